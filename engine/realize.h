@@ -1,0 +1,21 @@
+#pragma once
+
+#include "engine/report.h"
+#include "uop/uop.h"
+
+namespace onepass::engine {
+
+/// Computes `roots` on `device` and turns each into a Buffer, row-major in memory of its own; an Assign takes over
+/// its target's memory. Copy and Assign nodes beneath the roots are carried out too. It does not wait for the device.
+void realize(std::span<const UOp> roots, Device device);
+
+/// What `realize` would launch, on `device` and on those that it copies from.
+Explanation explain(std::span<const UOp> roots, Device device);
+
+/// Null unless `u` has been realized.
+std::shared_ptr<Memory> memory_of(const UOp& u);
+
+/// Waits for the device. Throws if a kernel has met bad data, such as an index out of range, since the last wait.
+void synchronize(Device device);
+
+}  // namespace onepass::engine

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "../uop/layout.h"
+
+namespace onepass {
+
+/// One kernel of a plan.
+struct KernelInfo {
+  std::string name;
+  std::vector<std::string> ops;  ///< The ops fused into it, as they were written.
+  std::string source;            ///< CUDA C++ for cuda and sim, C for cpu.
+  RegisterLayout layout;
+  std::vector<RegisterLayout> alternatives;  ///< The runners-up, which `tune` would time as well.
+  int64_t bytes_read = 0;                    ///< An input that is read in two passes counts twice.
+  int64_t bytes_written = 0;
+  std::vector<std::string> boundaries;  ///< Why values that it reads were left to earlier kernels.
+};
+
+/// What `realize` would do.
+struct Explanation {
+  std::vector<KernelInfo> kernels;
+  std::string dot;
+
+  /// The graph in Graphviz's language, with each kernel as a cluster.
+  [[nodiscard]] const std::string& to_dot() const { return dot; }
+};
+
+/// Counters of this process.
+struct Stats {
+  int64_t launches = 0;
+  int64_t compiles = 0;    ///< Kernels that were in neither the memory nor the disk cache.
+  int64_t live_bytes = 0;  ///< Device memory that onepass has allocated and still uses.
+};
+
+Stats stats();
+
+}  // namespace onepass

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "engine/report.h"
+#include "uop/error.h"

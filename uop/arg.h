@@ -1,0 +1,133 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "uop/device.h"
+#include "uop/layout.h"
+#include "uop/scalar.h"
+
+namespace onepass {
+
+class Memory;
+struct Combiner;
+
+constexpr int kMaxRank = 32;
+/// Sizes or strides, one per axis.
+using Dims = absl::InlinedVector<int64_t, 4>;
+/// A set of axes, one bit each.
+using AxisSet = uint32_t;
+
+constexpr bool has_axis(AxisSet axes, size_t axis) { return (axes >> axis & 1U) != 0; }
+
+namespace arg {
+
+struct Fast {};
+
+struct Id {
+  int64_t value;
+};
+
+struct Var {
+  /// What the value is for. Sizes that are equal by chance then stay apart, so the source does not depend on it.
+  enum class Role : uint8_t { Scalar, Rows, Length, Count, Trips, Blocks, Stride, Offset, Extent, Magic, Shift };
+  Role role;
+  /// The value. Once a graph is captured, a Scalar holds its position among the call's scalars instead.
+  Bits value;
+};
+
+struct Storage {
+  std::shared_ptr<Memory> memory;
+};
+
+struct Global {
+  enum class Use : uint8_t { Read, Write, Mailbox, FaultWord };
+  Use use;
+  int slot;              ///< Which of the plan's buffers it is, for Read and Write.
+  int misalignment = 0;  ///< Its address modulo 16.
+  bool aliased = false;  ///< Another argument may be the same memory.
+};
+
+struct Composite {
+  AxisSet axes;
+  double parameter = 0;
+};
+
+struct Strides {
+  Dims strides;
+  int64_t offset = 0;
+};
+
+struct Reduction {
+  std::shared_ptr<const Combiner> combiner;
+  AxisSet axes = 0;
+  int value_index = 0;     ///< Which member of the combiner's state this node is.
+  bool exclusive = false;  ///< A scan that leaves out each element's own value.
+};
+
+struct Hint {
+  std::optional<RegisterLayout> layout;
+  bool tune = false;
+  bool operator==(const Hint&) const = default;
+};
+
+enum class Fault : uint8_t { None, IndexOutOfRange, DivisionByZero };
+
+struct Coordinate {
+  enum class Kind : uint8_t { Row, Position, Flat };
+  Kind kind;
+  int64_t extent;
+};
+
+struct Digit {
+  int64_t divisor;
+  int64_t extent;
+};
+
+/// A scalar index names consecutive elements, moved `lanes` at a time by instructions aligned to that size.
+/// A vector index names one element per lane. Where the gate (a scalar, or one per lane) is false, nothing is touched
+/// and a load gives 0.
+struct Access {
+  int lanes = 1;
+};
+
+struct Lanes {
+  int first;
+  int step = 1;
+};
+
+enum class Special : uint8_t { Thread, Block, Phase };
+
+enum class Shuffle : uint8_t {
+  Xor,   ///< From lane ^ operand.
+  Up,    ///< From lane - operand; the lanes below `operand` get their own.
+  Index  ///< From lane `operand`.
+};
+
+enum class Barrier : uint8_t {
+  Block,
+  Cluster,
+  Announce,    ///< Tells the cluster that this block has started. It neither waits nor orders memory.
+  AwaitPeers,  ///< Waits for every block's Announce; only then may a Peer be touched.
+};
+
+}  // namespace arg
+
+using Arg = std::variant<std::monostate, Bits, Device, arg::Fast, arg::Id, arg::Var, arg::Storage, arg::Global,
+                         arg::Composite, arg::Strides, arg::Reduction, arg::Hint, arg::Fault, arg::Coordinate,
+                         arg::Digit, arg::Access, arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier>;
+
+/// A structure flattened for hashing and comparing.
+using Words = absl::InlinedVector<uint64_t, 12>;
+
+/// Appends words that tell `arg` from every other.
+void append(Words& words, const Arg& arg);
+
+/// A mailbox is an array of zeroed 64-bit cells, each holding 32 bits of a value beside a flag that says it has
+/// arrived. This is how many consecutive cells one lane of `dtype` takes.
+inline int cells_of(DType dtype) { return size_of(dtype) > 4 ? 2 : 1; }
+
+}  // namespace onepass

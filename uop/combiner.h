@@ -1,0 +1,57 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <string>
+
+#include "uop/digest.h"
+#include "uop/uop.h"
+
+namespace onepass {
+
+using CombinerPtr = std::shared_ptr<const Combiner>;
+
+/// What a reduction or a scan computes: an associative operation on a tuple, written in scalar UOps.
+/// The sources of a reduction are the states of its single elements.
+struct Combiner {
+  using Combine = absl::FunctionRef<UOps(const UOps& left, const UOps& right)>;
+  using Summarise = absl::FunctionRef<UOps(const UOps& element)>;
+
+  std::string name;
+  UOps identity;  ///< Literals.
+  /// The merged state. Param i is member i of the left state, and Param size() + i of the right one.
+  UOps combine;
+  /// Optional: the state of a whole tile, which is never empty, more cheaply than by merging its elements one by one.
+  /// Param i is member i of an element's state, and Op::Reduce folds over the tile.
+  UOps summarise;
+  Digest digest;  ///< Equal for combiners of the same structure.
+
+  /// Throws unless the graphs are elementwise functions of their Params and agree with `identity` in dtype.
+  /// Scalars in them become literals.
+  static CombinerPtr make(std::string name, const UOps& identity, Combine combine);
+  static CombinerPtr make(std::string name, const UOps& identity, Combine combine, Summarise summarise);
+  /// The combiner of one Add, Mul, Max, Min, And or Or.
+  static CombinerPtr of(Op op, DType dtype);
+
+  [[nodiscard]] size_t size() const { return identity.size(); }
+  /// The op, if this is one of the combiners that `of` makes.
+  [[nodiscard]] std::optional<Op> single_op() const;
+  /// `combine` on two states.
+  [[nodiscard]] UOps operator()(const UOps& left, const UOps& right) const;
+};
+
+namespace ir {
+
+/// `graphs` with `arguments` in place of their Params.
+UOps instantiate(const UOps& graphs, const UOps& arguments);
+
+/// The members of a tensor reduction or scan. The sources share one shape.
+UOps reduce_axes(const CombinerPtr& combiner, const UOps& sources, AxisSet axes);
+UOps scan_axis(const CombinerPtr& combiner, const UOps& sources, AxisSet axis, bool exclusive = false);
+
+/// The members of a reduction over a kernel's row or, inside `summarise`, over the tile.
+UOps reduce(const CombinerPtr& combiner, const UOps& sources);
+inline UOp reduce(Op op, const UOp& source) { return reduce(Combiner::of(op, source.dtype()), {source})[0]; }
+
+}  // namespace ir
+}  // namespace onepass

@@ -1,0 +1,24 @@
+#pragma once
+
+namespace onepass {
+
+constexpr int kWarpLanes = 32;
+
+/// All that the compiler knows about a device. The defaults are an H100's.
+struct DeviceLimits {
+  bool gpu = true;
+  int vector_bytes = 16;  ///< The widest access of one thread.
+  int multiprocessors = 132;
+  int threads_per_block = 1024;
+  int threads_per_multiprocessor = 2048;
+  int registers_per_multiprocessor = 65536;
+  int shared_bytes_per_block = 48 * 1024;
+  int blocks_per_cluster = 16;  ///< 1 before sm_90.
+
+  /// The same for every CPU, so that the order of a sum does not depend on how many cores run it.
+  static constexpr DeviceLimits cpu() {
+    return {.gpu = false, .vector_bytes = 64, .multiprocessors = 64, .threads_per_block = 1, .blocks_per_cluster = 1};
+  }
+};
+
+}  // namespace onepass

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+
+namespace onepass {
+
+/// A graph is a tensor graph until `fuse`, a kernel graph until `lower`, and a program after that.
+/// Each comment gives an op's sources in parentheses and then the type of its `arg`; uop/check.cc says where each is
+/// legal. In a program a node's shape is {} or {lanes}, a short vector in one thread's registers.
+enum class Op : uint8_t {
+  // Leaves.
+  Const,         ///< Bits.
+  DefineVar,     ///< Var. A scalar argument of the kernel.
+  Buffer,        ///< Storage. A tensor that has been computed.
+  DefineGlobal,  ///< Global. A pointer argument of the kernel.
+  Param,         ///< Id. An operand of a combiner.
+  Iota,          ///< Each element's row-major position; in a program, each lane's number.
+
+  // Composites: (x), Composite. They keep x's rank, and `expand` turns them into primitives.
+  Sum,
+  Prod,
+  Mean,
+  Amax,
+  Amin,
+  Argmax,
+  Argmin,
+  All,
+  Any,
+  CountNonzero,
+  Var,   ///< The parameter is the correction.
+  Std,   ///< The parameter is the correction.
+  Norm,  ///< The parameter is the order: 1, 2 or infinity.
+  Logsumexp,
+  Softmax,
+  LogSoftmax,
+  Cumsum,
+  Cumprod,
+
+  // Elementwise. Operands share one dtype and broadcast; Fast as the arg allows an approximation.
+  // Integers wrap, and each result is rounded to its own dtype.
+  Cast,     ///< A float becomes an integer by truncating to int64 (saturating; NaN is 0) and then wrapping.
+  Bitcast,  ///< Between types of one size.
+  Neg,
+  Abs,
+  Not,    ///< Logical on bool, else bitwise; so are And, Or and Xor.
+  Round,  ///< Ties go to even.
+  Floor,
+  Ceil,
+  Trunc,
+  Exp,
+  Exp2,
+  Exp10,
+  Log,
+  Log2,
+  Log10,
+  Log1p,
+  Sin,
+  Cos,
+  Tan,
+  Tanh,
+  Erf,
+  Sqrt,
+  Rsqrt,
+  Add,  ///< Never on bool, nor are Sub, Mul and Div.
+  Sub,
+  Mul,
+  Div,  ///< Integers truncate; x / 0 is 0 and the lowest value over -1 wraps.
+  Rem,  ///< With the sign of the dividend, like fmod; the integer x % 0 is 0.
+  Max,  ///< NaN if either operand is; so is Min.
+  Min,
+  Pow,  ///< Floats only.
+  Copysign,
+  And,
+  Or,
+  Xor,
+  Shl,  ///< A count outside the type's width shifts every bit out; so does Shr, which keeps the sign.
+  Shr,
+  Less,
+  LessEqual,
+  Equal,
+  NotEqual,
+  Where,   ///< (condition, a, b).
+  MulAcc,  ///< (a, b, c): a * b + c, rounded once.
+  Check,   ///< (value, ok), Fault. The value; the next read throws if `ok` was false anywhere.
+
+  // Tensor graphs.
+  View,        ///< (x), Strides into x's row-major elements.
+  Gather,      ///< (x, index), Id of the axis. The index broadcasts to the result, and is clamped to the axis.
+  ReduceAxis,  ///< (sources...), Reduction. Sources share one shape; reduced axes stay, with size 1.
+  ScanAxis,    ///< (sources...), Reduction, along one axis.
+  Copy,        ///< (x), the Device that x is on.
+  Assign,      ///< (buffer, value), Strides. The buffer's memory once `value` is written to that view of it.
+  Pin,         ///< (x), Hint. x, computed by a kernel that ends here and follows the hint.
+
+  // Kernel graphs: one element, as a function of its row and its position in the row.
+  Axis,    ///< Coordinate. The row or the position.
+  Digit,   ///< (x), Digit: x / divisor % extent.
+  Affine,  ///< (terms...), Strides: offset + the sum of term * stride.
+  Clamp,   ///< (x), Digit: an integer forced into [0, extent), as an index.
+  Reduce,  ///< (sources...), Reduction, over the row; inside a combiner's `summarise`, over the tile.
+  Scan,    ///< (sources...), Reduction, along the row.
+  Load,    ///< (memory, index), and in a program (memory, index, gate), Access. See Access.
+  Store,   ///< (memory, index, value), and in a program (memory, index, value, gate), Access.
+
+  // Programs.
+  Special,      ///< Special. The thread's or block's number, or the phase.
+  DefineLocal,  ///< Id. Shared memory; the shape counts its elements.
+  Peer,         ///< (local, rank). That shared memory in another block of the cluster.
+  After,        ///< (x, effects...). x, a memory or an Acc, once the effects have happened.
+  Range,        ///< (count), Id. Opens a loop and counts its trips; the count is the same across a block.
+  Acc,          ///< (initial, range), Id. A value carried from trip to trip.
+  End,          ///< (range, effects, acc, next, acc, next, ...). Closes the loop, updating every Acc at once.
+  Gep,          ///< (vector), Lanes. Some of its lanes.
+  Vectorize,    ///< (scalars...). One lane each.
+  Keep,         ///< (x), Id. x, hidden from the optimiser, which must then keep x rather than what it made of x.
+  Shuffle,      ///< (x, operand), Shuffle. x from another lane of the warp.
+  Barrier,      ///< (effects...), Barrier.
+  Post,         ///< (mailbox, cell, value, gate). Publishes a value to other blocks. See `cells_of`.
+  Await,        ///< (mailbox, cell, gate). Waits until the value is posted and returns it; 0 where gated off.
+  Raise,        ///< (fault word, gate), Fault. Records the fault if any lane of the gate holds.
+  Group,        ///< (effects...), in that order.
+};
+constexpr int kOpCount = static_cast<int>(Op::Group) + 1;
+
+constexpr bool is_composite(Op op) { return op >= Op::Sum && op <= Op::Cumprod; }
+constexpr bool is_elementwise(Op op) { return op >= Op::Cast && op <= Op::Check; }
+constexpr bool is_transcendental(Op op) { return (op >= Op::Exp && op <= Op::Rsqrt) || op == Op::Pow; }
+constexpr bool is_comparison(Op op) { return op >= Op::Less && op <= Op::NotEqual; }
+constexpr bool is_commutative(Op op) {
+  return op == Op::Add || op == Op::Mul || op == Op::Max || op == Op::Min || op == Op::And || op == Op::Or ||
+         op == Op::Xor || op == Op::Equal || op == Op::NotEqual;
+}
+
+/// The op's name in lower case, such as "log_softmax".
+const char* name_of(Op op);
+
+}  // namespace onepass

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "uop/uop.h"
+
+namespace onepass {
+
+/// How the blocks of a kernel are built and started. All of it shows in the source, so it is part of a kernel's key.
+struct LaunchShape {
+  int threads = 1;  ///< Per block; whole warps on a GPU.
+  int cluster = 1;  ///< Consecutive blocks that share their shared memory.
+  /// The compiler must leave room for this many blocks on a multiprocessor.
+  int resident_blocks = 1;
+  /// Blocks wait for each other through a mailbox, so all must be running at once.
+  bool cooperative = false;
+  /// A CPU cannot wait: it runs the whole grid this many times instead, and a phase awaits only earlier phases' posts.
+  int phases = 1;
+  bool wide_index = false;  ///< DType::Index has 64 bits rather than 32.
+};
+
+/// One kernel, linearized.
+///
+/// Every node of `code` follows its sources, except that a loop's Accs come just before its Range, where they take
+/// their initial values. The nodes between a Range and its End are the loop's body.
+struct Program {
+  std::string name;  ///< A C identifier.
+  LaunchShape launch;
+  /// The DefineGlobal and DefineVar nodes of `code`, in the order of the kernel's arguments. The sizes and values that
+  /// they carry belong to one plan, while a compiled kernel serves many.
+  std::vector<UOp> params;
+  std::vector<UOp> code;
+};
+
+}  // namespace onepass

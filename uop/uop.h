@@ -1,0 +1,133 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <utility>
+
+#include "uop/arg.h"
+#include "uop/op.h"
+
+namespace onepass {
+
+class UOp;
+using UOps = absl::InlinedVector<UOp, 3>;
+
+/// A counted handle to one node of a graph, or null. Equality is identity; see Sharing.
+///
+/// Nodes are immutable, with one exception: `realize` turns a node that it has computed into a Buffer. Code that
+/// builds on a user's graph may therefore read only `dtype` and `shape`, which never change.
+class UOp {
+ public:
+  UOp() = default;
+  UOp(Op op, DType dtype, Dims shape, UOps src = {}, Arg arg = {});
+  UOp(const UOp& other) noexcept;
+  UOp(UOp&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+  UOp& operator=(UOp other) noexcept {
+    std::swap(node_, other.node_);
+    return *this;
+  }
+  ~UOp();
+
+  [[nodiscard]] Op op() const;
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] const Dims& shape() const;
+  [[nodiscard]] const UOps& src() const;
+  [[nodiscard]] const UOp& src(size_t i) const { return src()[i]; }
+  [[nodiscard]] const Arg& arg() const;
+  template <class T>
+  [[nodiscard]] const T& arg() const {
+    return std::get<T>(arg());
+  }
+  /// The op that the user wrote, of which this node is a part. It serves to name kernels.
+  [[nodiscard]] Op origin() const;
+
+  [[nodiscard]] bool is(Op op) const { return this->op() == op; }
+  [[nodiscard]] bool is_fast() const { return std::holds_alternative<arg::Fast>(arg()); }
+  /// The number of elements; in a program, of lanes.
+  [[nodiscard]] int64_t size() const;
+  [[nodiscard]] int use_count() const;
+
+  /// The same node over other sources.
+  [[nodiscard]] UOp with_src(UOps src) const;
+  /// Makes this node a Buffer over `memory` for all who hold it, and lets go of its sources.
+  void become_buffer(std::shared_ptr<Memory> memory) const;
+
+  explicit operator bool() const { return node_ != nullptr; }
+  bool operator==(const UOp&) const = default;
+  [[nodiscard]] const void* identity() const { return node_; }
+
+  template <class State>
+  friend State AbslHashValue(State state, const UOp& u) {
+    return State::combine(std::move(state), u.identity());
+  }
+
+ private:
+  struct Node;
+  static void destroy(Node* node) noexcept;
+
+  Node* node_ = nullptr;
+};
+
+struct UOp::Node {
+  std::atomic<int> references;
+  Op op;
+  Op origin;
+  DType dtype;
+  Dims shape;
+  UOps src;
+  Arg arg;
+};
+
+inline int64_t product(std::span<const int64_t> sizes) {
+  int64_t total = 1;
+  for (const int64_t size : sizes) total *= size;
+  return total;
+}
+
+inline UOp::UOp(const UOp& other) noexcept : node_(other.node_) {
+  if (node_ != nullptr) node_->references.fetch_add(1, std::memory_order_relaxed);
+}
+inline UOp::~UOp() {
+  if (node_ != nullptr && node_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy(node_);
+}
+inline Op UOp::op() const { return node_->op; }
+inline Op UOp::origin() const { return node_->origin; }
+inline DType UOp::dtype() const { return node_->dtype; }
+inline const Dims& UOp::shape() const { return node_->shape; }
+inline const UOps& UOp::src() const { return node_->src; }
+inline const Arg& UOp::arg() const { return node_->arg; }
+inline int64_t UOp::size() const { return product(node_->shape); }
+inline int UOp::use_count() const { return node_->references.load(std::memory_order_acquire); }
+
+/// While one is alive, equal nodes built on this thread are one node, so that identity is structural equality.
+/// The compiler works inside one; building a user's graph does not, and so takes no table and no lock.
+class Sharing {
+ public:
+  Sharing();
+  Sharing(const Sharing&) = delete;
+  Sharing& operator=(const Sharing&) = delete;
+  ~Sharing();
+
+  struct Table;
+
+ private:
+  std::unique_ptr<Table> table_;
+  Table* outer_;
+};
+
+/// While one is alive, nodes built on this thread count as part of `origin`.
+class OriginScope {
+ public:
+  explicit OriginScope(Op origin);
+  OriginScope(const OriginScope&) = delete;
+  OriginScope& operator=(const OriginScope&) = delete;
+  ~OriginScope();
+
+ private:
+  std::optional<Op> outer_;
+};
+
+/// Appends words that describe the node apart from its sources.
+void append_label(Words& words, const UOp& u);
+
+}  // namespace onepass

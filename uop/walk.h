@@ -1,0 +1,24 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
+
+#include <vector>
+
+#include "uop/uop.h"
+
+namespace onepass {
+
+template <class T>
+using UOpMap = absl::flat_hash_map<UOp, T>;
+
+/// Every node under `roots`, once, after its sources and in their order.
+std::vector<UOp> toposort(std::span<const UOp> roots);
+inline std::vector<UOp> toposort(const UOp& root) { return toposort({&root, 1}); }
+/// The same, without looking beneath the nodes that `is_leaf` accepts.
+std::vector<UOp> toposort(std::span<const UOp> roots, absl::FunctionRef<bool(const UOp&)> is_leaf);
+
+/// Rebuilds a graph from its leaves up. `rebuild` gets each old node with its new sources.
+UOps transform(std::span<const UOp> roots, absl::FunctionRef<UOp(const UOp& old, UOps src)> rebuild);
+
+}  // namespace onepass
