@@ -1,0 +1,187 @@
+#include "device/sim/block.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace onepass::sim {
+namespace {
+
+int source_lane(arg::Shuffle kind, int lane, int operand) {
+  switch (kind) {
+    case arg::Shuffle::Xor: return lane ^ operand;
+    case arg::Shuffle::Up: return lane < operand ? lane : lane - operand;
+    default: return operand;
+  }
+}
+
+}  // namespace
+
+Block::Block(Launch& launch)
+    : launch_(launch),
+      kernel_(launch.kernel),
+      threads_(kernel_.shape.threads),
+      registers_(kernel_.registers),
+      arrays_(launch.globals),
+      addresses_(threads_) {
+  for (size_t i = 0; i < arrays_.size(); ++i) {
+    const Array& array = kernel_.arrays[i];
+    if (!array.is_shared()) continue;
+    TrackedMemory& memory = *shared_.emplace_back(std::make_unique<TrackedMemory>(array.shared_bytes));
+    arrays_[i] = {&memory, std::make_shared<Shadow>(memory.begin(), memory.bytes(), array.usage)};
+  }
+}
+
+void Block::start(int64_t number, std::span<Block> cluster) {
+  number_ = number;
+  cluster_ = cluster;
+  state_ = {.interval = launch_.timeline.begin_interval(number, 0)};
+  for (size_t i = 0; i < arrays_.size(); ++i) {
+    if (!kernel_.arrays[i].is_shared()) continue;
+    arrays_[i].memory->mark_all_unwritten();
+    arrays_[i].shadow->clear();
+  }
+}
+
+bool Block::advance() {
+  if (state_.exited) return false;
+  for (bool moved = false; state_.next < kernel_.code.size(); ++state_.next, moved = true) {
+    const Instruction& instruction = kernel_.code[state_.next];
+    if (!execute(instruction)) return moved;
+    if (instruction.dtype == DType::Index && !kernel_.shape.wide_index) check_indices(instruction);
+  }
+  exit();
+  return true;
+}
+
+bool Block::execute(const Instruction& instruction) {
+  if (instruction.loop != nullptr) {
+    instruction.loop(instruction, registers_.data());
+    return true;
+  }
+  switch (instruction.op) {
+    case Op::Barrier: return barrier(instruction);
+    case Op::Await: return await(instruction);
+    case Op::Post: post(instruction); break;
+    case Op::Load:
+    case Op::Store: transfer(instruction); break;
+    case Op::Raise: raise(instruction); break;
+    case Op::Shuffle: shuffle(instruction); break;
+    case Op::Range: enter_loop(instruction); break;
+    case Op::End: repeat_loop(instruction); break;
+    default: define(instruction);
+  }
+  return true;
+}
+
+void Block::define(const Instruction& instruction) {
+  const Operand& result = instruction.result;
+  Bits* out = lane_of(result).first;
+  switch (instruction.op) {
+    case Op::Const: std::fill_n(out, result.lanes, std::get<Bits>(instruction.arg)); break;
+    case Op::DefineVar: *out = read_element(&launch_.arguments[instruction.link].value, instruction.dtype); break;
+    case Op::Iota:
+      for (int64_t lane = 0; lane < result.lanes; ++lane) out[lane] = encode(lane, instruction.dtype);
+      break;
+    default:  // Threads count from 0, and so does the one phase.
+      const bool is_block = std::get<arg::Special>(instruction.arg) == arg::Special::Block;
+      std::iota(out, out + result.threads, is_block ? number_ : 0);
+  }
+}
+
+void Block::enter_loop(const Instruction& range) {
+  const Lane counts = lane_of(range.operands[0]);
+  const auto count = static_cast<int64_t>(counts[0]);
+  for (int thread = 1; thread < range.operands[0].threads; ++thread) {
+    const auto own = static_cast<int64_t>(counts[thread]);
+    if (own != count)
+      fault(thread, "the loop's count differs across the block: ", own, " here, ", count, " in thread 0");
+  }
+  lane_of(range.result)[0] = 0;
+  if (count <= 0) state_.next = range.link;
+}
+
+void Block::repeat_loop(const Instruction& end) {
+  if (++lane_of(end.result)[0] < lane_of(end.operands[0])[0]) state_.next = end.link;
+}
+
+void Block::shuffle(const Instruction& instruction) {
+  const auto kind = std::get<arg::Shuffle>(instruction.arg);
+  for (int i = 0; i < instruction.result.lanes; ++i) {
+    const Lane out = lane_of(instruction.result, i);
+    const Lane in = lane_of(instruction.operands[0], i);
+    const Lane operand = lane_of(instruction.operands[1], i);
+    for (int warp = 0, threads = threads_; warp < threads; warp += kWarpLanes) {
+      for (int lane = 0; lane < kWarpLanes; ++lane) {
+        out[warp + lane] = in[warp + source_lane(kind, lane, static_cast<int>(operand[warp + lane] % kWarpLanes))];
+      }
+    }
+  }
+}
+
+bool Block::barrier(const Instruction& instruction) {
+  const auto kind = std::get<arg::Barrier>(instruction.arg);
+  const auto all_reached = [&](int State::*count) {
+    return std::all_of(cluster_.begin(), cluster_.end(),
+                       [&](const Block& b) { return b.state_.*count >= state_.*count; });
+  };
+  // The hardware has one cluster barrier, of which Announce and AwaitPeers are the two halves.
+  if (state_.unawaited != nullptr && (kind == arg::Barrier::Announce || kind == arg::Barrier::Cluster)) {
+    fault(0, "arrives at the cluster's barrier again before its Announce is awaited");
+  }
+  switch (kind) {
+    case arg::Barrier::Announce:
+      ++state_.announcements;
+      state_.unawaited = &instruction;
+      return true;
+    case arg::Barrier::AwaitPeers:
+      if (state_.unawaited == nullptr) fault(0, "deadlock: AwaitPeers has no Announce before it");
+      if (!all_reached(&State::announcements)) return false;
+      state_.unawaited = nullptr;
+      state_.peers_started = true;
+      return true;
+    case arg::Barrier::Cluster:
+      state_.arrivals = state_.epoch + 1;
+      if (!all_reached(&State::arrivals)) return false;
+      ++state_.epoch;
+      state_.peers_started = true;
+      break;
+    case arg::Barrier::Block: break;
+  }
+  state_.interval = launch_.timeline.begin_interval(number_, state_.epoch);
+  return true;
+}
+
+void Block::check_indices(const Instruction& instruction) {
+  const Operand result = instruction.result;
+  for (int lane = 0; lane < result.lanes; ++lane) {
+    const Bits* values = lane_of(result, lane).first;
+    for (int thread = 0; thread < result.threads; ++thread) {
+      const auto index = static_cast<int64_t>(values[thread]);
+      if (index != static_cast<int32_t>(index)) fault(thread, "the index ", index, " does not fit in 32 bits");
+    }
+  }
+}
+
+void Block::exit() {
+  if (state_.unawaited != nullptr)
+    fail_at({state_.unawaited, number_}, "the block exits with this Announce not awaited");
+  if (state_.visitor_epoch == state_.epoch) {
+    fail_at(state_.visitor,
+            absl::StrCat("touches block ", number_, ", which may have exited: no cluster barrier follows"));
+  }
+  state_.exited = true;
+}
+
+void Block::fail_deadlocked() const {
+  if (kernel_.code[state_.next].op == Op::Await) {
+    fault(state_.awaiting_thread, "deadlock: cell ", state_.awaited_cell, " is never posted");
+  }
+  fault(0, "deadlock: a block of the cluster never reaches this barrier");
+}
+
+void Block::fail_at(const Site& site, const std::string& message) const {
+  kernel_.fail("instruction ", site.instruction->position, " (", name_of(site.instruction->op), "), block ", site.block,
+               ", thread ", site.thread, ": ", message);
+}
+
+}  // namespace onepass::sim

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include "device/sim/kernel.h"
+
+namespace onepass::sim {
+
+/// The memory behind an Array.
+struct Binding {
+  TrackedMemory* memory = nullptr;
+  std::shared_ptr<Shadow> shadow;
+};
+
+/// What the blocks of one launch have in common.
+struct Launch {
+  const Kernel& kernel;
+  std::span<const Argument> arguments;
+  std::vector<Binding> globals;  ///< One per array; those of shared memory are empty.
+  Timeline timeline;
+  absl::flat_hash_set<const std::byte*> posted_cells;
+};
+
+/// The state of a running block. Control flow is uniform, so each instruction runs for all threads before the next.
+/// That hides no race: those are judged by the barriers between two accesses, never by which came first here.
+class Block {
+ public:
+  explicit Block(Launch& launch);
+
+  /// Becomes block `number`, at its first instruction. `cluster` includes this block.
+  void start(int64_t number, std::span<Block> cluster);
+  /// Runs until the block exits or has to wait for another. Returns whether it got anywhere.
+  bool advance();
+  [[nodiscard]] bool has_exited() const { return state_.exited; }
+  [[noreturn]] void fail_deadlocked() const;
+
+ private:
+  /// One thread at one instruction.
+  struct Site {
+    const Instruction* instruction = nullptr;
+    int64_t block = 0;
+    int thread = 0;
+  };
+
+  struct State {
+    size_t next = 0;  ///< In Kernel::code.
+    bool exited = false;
+    Stamp interval = 0;
+    int arrivals = 0;  ///< At cluster barriers.
+    int epoch = 0;     ///< The cluster barriers passed.
+    int announcements = 0;
+    const Instruction* unawaited = nullptr;  ///< An Announce that AwaitPeers has yet to follow.
+    bool peers_started = false;
+    Site visitor;            ///< The last peer to touch our shared memory,
+    int visitor_epoch = -1;  ///< and when.
+    int awaiting_thread = 0;
+    int64_t awaited_cell = 0;
+  };
+
+  // Control, in block.cc. Those that return a bool return false if the block must wait and try again.
+  bool execute(const Instruction& instruction);
+  void define(const Instruction& instruction);
+  void enter_loop(const Instruction& range);
+  void repeat_loop(const Instruction& end);
+  void shuffle(const Instruction& instruction);
+  bool barrier(const Instruction& instruction);
+  void check_indices(const Instruction& instruction);
+  void exit();
+
+  // Memory, in access.cc.
+  void transfer(const Instruction& instruction);
+  void locate(const Instruction& instruction, int first_lane);
+  const Binding& visit(int array, int thread, int64_t rank);
+  void post(const Instruction& instruction);
+  bool await(const Instruction& instruction);
+  std::byte* cell_at(const Target& target, int thread, int64_t cell);
+  void raise(const Instruction& instruction);
+
+  Lane lane_of(const Operand& operand, int lane = 0) { return operand.lane(registers_.data(), lane); }
+  [[nodiscard]] Site site(int thread) const { return {&kernel_.code[state_.next], number_, thread}; }
+
+  [[noreturn]] void fail_at(const Site& site, const std::string& message) const;
+  /// A fault of `thread` at the current instruction.
+  template <class... Parts>
+  [[noreturn, gnu::noinline]] void fault(int thread, Parts... parts) const {
+    fail_at(site(thread), absl::StrCat(parts...));
+  }
+
+  Launch& launch_;
+  const Kernel& kernel_;
+  int threads_;
+  int64_t number_ = 0;
+  std::span<Block> cluster_;
+  State state_;
+  std::vector<Bits> registers_;
+  std::vector<std::unique_ptr<TrackedMemory>> shared_;
+  std::vector<Binding> arrays_;
+  std::vector<std::byte*> addresses_;  ///< From `locate`: one per thread, null where the gate is shut.
+};
+
+}  // namespace onepass::sim
