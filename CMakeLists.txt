@@ -14,13 +14,14 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPIL
 find_package(absl REQUIRED)
 find_package(xxHash REQUIRED)
 find_package(Threads REQUIRED)
+find_package(TBB REQUIRED)
 
 # What code inside the project compiles against. Users see only <onepass/onepass.h>.
 add_library(onepass_internal INTERFACE)
 target_include_directories(onepass_internal INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(onepass_internal INTERFACE
   absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector absl::str_format absl::strings
-  xxHash::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+  absl::cleanup TBB::tbb xxHash::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS uop/*.cc rewrite/*.cc renderer/*.cc device/*.cc engine/*.cc ops/*.cc)
 add_library(onepass ${sources})

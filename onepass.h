@@ -1,4 +1,5 @@
 #pragma once
 
+#include "device/cuda.h"
 #include "engine/report.h"
 #include "uop/error.h"

@@ -1,0 +1,124 @@
+#include "device/cpu/cpu_runtime.h"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
+
+#include <chrono>
+#include <cstring>
+
+#include "device/cpu/c_compiler.h"
+#include "device/cpu/host_memory.h"
+
+namespace onepass::cpu {
+namespace {
+
+/// Less than this is done before another thread could have woken up for it.
+constexpr size_t kBytesPerTask = size_t{64} << 10;
+
+/// False in a process that was forked after the workers had started: it has none, and their locks may be held.
+bool workers_usable() {
+  static bool usable = pthread_atfork(nullptr, nullptr, [] { usable = false; }) == 0;
+  return usable;
+}
+
+/// Calls `body(first, end)` on ranges that cover `count` items, which touch `bytes` in all.
+void for_ranges(int64_t count, size_t bytes, absl::FunctionRef<void(int64_t, int64_t)> body) {
+  const int64_t tasks = std::min(count, static_cast<int64_t>(bytes / kBytesPerTask));
+  if (tasks < 2 || !workers_usable()) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  // Isolated, or while it waits this thread could take up one of the host's own tasks, with our caller's locks held.
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, count / tasks),
+                      [&](const tbb::blocked_range<int64_t>& range) { body(range.begin(), range.end()); });
+  });
+}
+
+class BorrowedMemory final : public Memory {
+ public:
+  BorrowedMemory(void* data, size_t bytes, std::shared_ptr<void> owner)
+      : Memory(data, bytes), owner_(std::move(owner)) {}
+
+ private:
+  std::shared_ptr<void> owner_;
+};
+
+class CpuKernel final : public Executable {
+ public:
+  CpuKernel(const Program& program, const std::string& binary)
+      : library_(binary),
+        entry_(reinterpret_cast<Entry>(library_.symbol(program.name))),
+        phases_(program.launch.phases) {}
+
+  void launch(int64_t blocks, std::span<const Argument> arguments) override {
+    absl::InlinedVector<uint64_t, 32> words;
+    size_t bytes = 0;
+    for (const auto& [memory, value] : arguments) {
+      words.push_back(memory != nullptr ? reinterpret_cast<uintptr_t>(memory->data()) : value);
+      if (memory != nullptr) bytes += memory->bytes();
+    }
+    for (int phase = 0; phase < phases_; ++phase) {
+      for_ranges(blocks, bytes, [&](int64_t first, int64_t end) { entry_(words.data(), first, end, phase); });
+    }
+  }
+
+ private:
+  using Entry = void (*)(const uint64_t* args, int64_t first_block, int64_t end_block, int phase);
+
+  SharedLibrary library_;
+  Entry entry_;
+  int phases_;
+};
+
+void move_bytes(void* to, const void* from, size_t bytes) {
+  if (bytes != 0) std::memmove(to, from, bytes);
+}
+
+class CpuRuntime final : public Runtime {
+ public:
+  [[nodiscard]] std::string name() const override { return "CPU"; }
+  [[nodiscard]] const DeviceLimits& limits() const override { return limits_; }
+
+  std::shared_ptr<Memory> allocate(size_t bytes) override { return allocate_host(bytes); }
+  std::shared_ptr<Memory> borrow(void* data, size_t bytes, std::shared_ptr<void> owner) override {
+    return std::make_shared<BorrowedMemory>(data, bytes, std::move(owner));
+  }
+  void upload(Memory& to, const void* from) override { move_bytes(to.data(), from, to.bytes()); }
+  void download(void* to, Memory& from) override { move_bytes(to, from.data(), from.bytes()); }
+  void copy(Memory& to, Memory& from) override {
+    move_bytes(to.data(), from.data(), std::min(to.bytes(), from.bytes()));
+  }
+  void zero(Memory& memory) override {
+    if (memory.bytes() != 0) std::memset(memory.data(), 0, memory.bytes());
+  }
+
+  std::string toolchain() override { return CCompiler::system().identity(); }
+  std::string compile(const std::string& source) override { return CCompiler::system().compile(source); }
+  std::unique_ptr<Executable> load(const Program& program, const std::string& binary) override {
+    return std::make_unique<CpuKernel>(program, binary);
+  }
+
+  Memory& fault_word() override { return fault_word_; }
+  arg::Fault synchronize() override { return static_cast<arg::Fault>(fault_.exchange(0)); }
+  double time(absl::FunctionRef<void()> work) override {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+ private:
+  DeviceLimits limits_ = DeviceLimits::cpu();
+  std::atomic<uint32_t> fault_ = 0;
+  Memory fault_word_{&fault_, sizeof fault_};
+};
+
+}  // namespace
+
+Runtime& runtime() {
+  static auto* const instance = new CpuRuntime;
+  return *instance;
+}
+
+}  // namespace onepass::cpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "device/runtime.h"
+
+namespace onepass::cpu {
+
+/// Uninitialised and aligned to a cache line. Large blocks are recycled, since fresh pages cost more to fault in than
+/// a kernel takes to fill them.
+std::shared_ptr<Memory> allocate_host(size_t bytes);
+
+}  // namespace onepass::cpu

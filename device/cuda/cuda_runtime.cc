@@ -1,0 +1,281 @@
+#include "device/cuda/cuda_runtime.h"
+
+#include <bit>
+#include <limits>
+
+#include "device/accounting.h"
+#include "device/cuda.h"
+#include "device/cuda/gpu.h"
+#include "device/cuda/nvrtc.h"
+#include "device/cuda/pool.h"
+#include "uop/fail.h"
+
+namespace onepass {
+namespace cuda {
+namespace {
+
+class CudaMemory final : public Memory {
+ public:
+  CudaMemory(std::shared_ptr<Resource> resource, size_t bytes)
+      : Memory(resource->data, bytes), live_(resource->pooled_bytes != 0 ? bytes : 0), resource_(std::move(resource)) {}
+
+  static const std::shared_ptr<Resource>& resource_of(Memory& memory) {
+    return static_cast<CudaMemory&>(memory).resource_;
+  }
+
+ private:
+  LiveBytes live_;
+  std::shared_ptr<Resource> resource_;
+};
+
+struct PointerInfo {
+  MemoryType type = MemoryType::Unknown;
+  void* device_address = nullptr;
+  unsigned managed = 0;
+  int device = -1;
+
+  explicit PointerInfo(const void* pointer) {
+    std::array attributes = {PointerAttribute::MemoryType, PointerAttribute::DevicePointer, PointerAttribute::IsManaged,
+                             PointerAttribute::DeviceOrdinal};
+    std::array<void*, attributes.size()> values = {&type, &device_address, &managed, &device};
+    check(driver().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), pointer),
+          "look up a pointer");
+  }
+};
+
+class CudaKernel final : public Executable {
+ public:
+  CudaKernel(const Program& program, Function function, std::shared_ptr<Resource> code, Streams& streams)
+      : function_(function), code_(std::move(code)), streams_(streams), threads_(program.launch.threads) {
+    if (program.launch.cooperative) attributes_.push_back({LaunchAttribute::Id::Cooperative, {1}});
+    for (const UOp& param : program.params) {
+      // Streams need not take turns over the fault word: whichever fault is recorded last will do.
+      const auto* global = std::get_if<arg::Global>(&param.arg());
+      const bool shared =
+          global != nullptr && (global->use == arg::Global::Use::Read || global->use == arg::Global::Use::FaultWord);
+      uses_.push_back(shared ? Use::Read : Use::Write);
+    }
+  }
+
+  void launch(int64_t blocks, std::span<const Argument> arguments) override {
+    if (blocks == 0) return;
+    if (blocks > std::numeric_limits<int>::max()) fail("cuda: a kernel cannot have ", blocks, " blocks");
+    Work work(streams_);
+    work.use(code_, Use::Read);
+    absl::InlinedVector<void*, 32> addresses;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].memory == nullptr) {
+        addresses.push_back(const_cast<Bits*>(&arguments[i].value));
+        continue;
+      }
+      const std::shared_ptr<Resource>& resource = CudaMemory::resource_of(*arguments[i].memory);
+      work.use(resource, i < uses_.size() ? uses_[i] : Use::Write);
+      addresses.push_back(&resource->data);
+    }
+    const LaunchConfig config = {.grid = {static_cast<unsigned>(blocks), 1, 1},
+                                 .block = {threads_, 1, 1},
+                                 .stream = work.start(),
+                                 .attributes = attributes_.data(),
+                                 .attribute_count = static_cast<unsigned>(attributes_.size())};
+    check(driver().cuLaunchKernelEx(&config, function_, addresses.data(), nullptr), "launch a kernel");
+  }
+
+ private:
+  Function function_;
+  std::shared_ptr<Resource> code_;
+  Streams& streams_;
+  unsigned threads_;
+  std::vector<LaunchAttribute> attributes_;
+  std::vector<Use> uses_;
+};
+
+class CudaRuntime final : public Runtime {
+ public:
+  /// `context` must be current.
+  CudaRuntime(const Gpu& gpu, Context context)
+      : gpu_(gpu), limits_(gpu.limits()), streams_(gpu.index, context), pool_(gpu.index, streams_) {
+    // In host memory, so that looking at it takes no copy.
+    void* host = nullptr;
+    void* mapped = nullptr;
+    check(driver().cuMemHostAlloc(&host, sizeof *fault_, kHostAllocDeviceMap), "allocate host memory");
+    check(driver().cuMemHostGetDevicePointer(&mapped, host, 0), "map host memory");
+    fault_ = new (host) std::atomic<uint32_t>(0);
+    fault_word_ = std::make_unique<CudaMemory>(pool_.adopt(mapped, nullptr), sizeof *fault_);
+  }
+
+  Streams& streams() { return streams_; }
+
+  [[nodiscard]] std::string name() const override { return gpu_.name; }
+  [[nodiscard]] const DeviceLimits& limits() const override { return limits_; }
+
+  std::shared_ptr<Memory> allocate(size_t bytes) override {
+    return std::make_shared<CudaMemory>(pool_.allocate(bytes), bytes);
+  }
+
+  std::shared_ptr<Memory> borrow(void* data, size_t bytes, std::shared_ptr<void> owner) override {
+    std::shared_ptr<Resource> resource = pool_.adopt(data, std::move(owner));
+    Work work(streams_);
+    // Memory that the graph itself will allocate has no attributes yet.
+    if (work.capture() == nullptr && bytes != 0) {
+      check_accessible(data);
+      // Its contents are ready in the order of this stream, which a use on any other must therefore follow.
+      work.use(resource, Use::Write);
+      work.start();
+    }
+    return std::make_shared<CudaMemory>(std::move(resource), bytes);
+  }
+
+  void upload(Memory& to, const void* from) override {
+    if (to.bytes() == 0) return;
+    if (streams_.capturing()) {
+      CudaMemory staged(pool_.stage(from, to.bytes()), to.bytes());
+      copy(to, staged);
+      return;
+    }
+    Work work(streams_);
+    work.use(CudaMemory::resource_of(to), Use::Write);
+    check(driver().cuMemcpyHtoDAsync(to.data(), from, to.bytes(), work.start()), "copy to the device");
+    // The driver has taken a copy of ordinary memory by now, but it reads pinned memory later.
+    if (PointerInfo(from).type != MemoryType::Unknown) work.wait();
+  }
+
+  void download(void* to, Memory& from) override {
+    if (from.bytes() == 0) return;
+    Work work(streams_);
+    if (work.capture() != nullptr) fail("cuda: cannot read a tensor during a capture; read it after a replay");
+    work.use(CudaMemory::resource_of(from), Use::Read);
+    const BesideCapture beside;
+    check(driver().cuMemcpyDtoHAsync(to, from.data(), from.bytes(), work.start()), "copy from the device");
+    work.wait();
+  }
+
+  void copy(Memory& to, Memory& from) override {
+    const size_t bytes = std::min(to.bytes(), from.bytes());
+    if (bytes == 0) return;
+    Work work(streams_);
+    work.use(CudaMemory::resource_of(from), Use::Read);
+    work.use(CudaMemory::resource_of(to), Use::Write);
+    check(driver().cuMemcpyAsync(to.data(), from.data(), bytes, work.start()), "copy on the device");
+  }
+
+  void zero(Memory& memory) override {
+    if (memory.bytes() == 0) return;
+    Work work(streams_);
+    work.use(CudaMemory::resource_of(memory), Use::Write);
+    check(driver().cuMemsetD8Async(memory.data(), 0, memory.bytes(), work.start()), "clear memory");
+  }
+
+  std::string toolchain() override { return nvrtc_identity(gpu_.sm); }
+  std::string compile(const std::string& source) override { return compile_cubin(source, gpu_.sm); }
+
+  std::unique_ptr<Executable> load(const Program& program, const std::string& binary) override {
+    const Driver& cu = driver();
+    const ContextScope scope(streams_.context());
+    const BesideCapture beside;
+    Module module = nullptr;
+    check(cu.cuModuleLoadData(&module, binary.data()), "load a kernel");
+    // The pool makes the context current before it drops an owner.
+    std::shared_ptr<Resource> code = pool_.adopt(module, std::shared_ptr<void>(module, cu.cuModuleUnload));
+    Function function = nullptr;
+    check(cu.cuModuleGetFunction(&function, module, program.name.c_str()), "find a kernel in its module");
+    if (program.launch.cluster > kPortableCluster) {
+      check(cu.cuFuncSetAttribute(function, FunctionAttribute::NonPortableClusterSizeAllowed, 1), "allow a cluster");
+    }
+    return std::make_unique<CudaKernel>(program, function, std::move(code), streams_);
+  }
+
+  Memory& fault_word() override { return *fault_word_; }
+
+  arg::Fault synchronize() override {
+    const ContextScope scope(streams_.context());
+    streams_.synchronize();
+    pool_.sweep();
+    return static_cast<arg::Fault>(fault_->exchange(0));
+  }
+
+  double time(absl::FunctionRef<void()> work) override {
+    if (streams_.capturing()) {
+      work();
+      return 0;
+    }
+    const ContextScope scope(streams_.context());
+    const BesideCapture beside;
+    Event start(0);
+    Event stop(0);
+    start.record(streams_.current().handle);
+    work();
+    stop.record(streams_.current().handle);
+    stop.wait();
+    float milliseconds = 0;
+    check(driver().cuEventElapsedTime(&milliseconds, start.handle(), stop.handle()), "read the timer");
+    return milliseconds * 1e-3;
+  }
+
+ private:
+  /// A kernel that touched a bad pointer would take the whole process's CUDA down with it.
+  void check_accessible(void* data) const {
+    const PointerInfo info(data);
+    if (info.managed != 0 || (info.type == MemoryType::Host && info.device_address == data)) return;
+    if (info.type == MemoryType::Device && info.device == gpu_.index) return;
+    fail("cuda:", gpu_.index, ": cannot use the memory at 0x", absl::Hex(data), ", which ",
+         info.type == MemoryType::Device ? absl::StrCat("is on cuda:", info.device) : "is not on a GPU",
+         "; name the device that it is on, and copy the tensor from there");
+  }
+
+  Gpu gpu_;
+  DeviceLimits limits_;
+  Streams streams_;
+  Pool pool_;
+  std::atomic<uint32_t>* fault_;
+  std::unique_ptr<CudaMemory> fault_word_;
+};
+
+CudaRuntime& started(int index) {
+  static std::array<std::atomic<CudaRuntime*>, kMaxDevices> runtimes = {};
+  if (index < 0 || index >= kMaxDevices) fail("there is no cuda:", index, "; use cuda:0 to cuda:", kMaxDevices - 1);
+  if (CudaRuntime* runtime = runtimes[index].load(std::memory_order_acquire)) return *runtime;
+
+  const Gpu gpu = Gpu::find(index);
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (runtimes[index] == nullptr) {
+    const BesideCapture beside;
+    const Context context = gpu.primary_context();
+    const ContextScope scope(context);
+    runtimes[index] = new CudaRuntime(gpu, context);  // Never destroyed: the driver may be gone by then.
+  }
+  return *runtimes[index];
+}
+
+}  // namespace
+
+Runtime& runtime(int index) { return started(index); }
+
+void make_stream_wait(Device device, uintptr_t stream, Memory& memory) {
+  if (device.kind != Device::Kind::Cuda) return;
+  const StreamGuard guard(device, stream);
+  Work work(started(device.index).streams());
+  work.use(CudaMemory::resource_of(memory), Use::Write);
+  work.start();
+}
+
+}  // namespace cuda
+
+StreamGuard::StreamGuard(Device device, void* stream) {
+  if (device.kind != Device::Kind::Cuda) return;
+  streams_ = &cuda::started(device.index).streams();
+  outer_ = streams_->enter(static_cast<cuda::StreamHandle>(stream));
+}
+
+StreamGuard::StreamGuard(Device device, uintptr_t stream) : StreamGuard(device, std::bit_cast<void*>(stream)) {}
+
+StreamGuard::~StreamGuard() {
+  if (streams_ != nullptr) streams_->leave(outer_);
+}
+
+uintptr_t current_stream(Device device) {
+  if (device.kind != Device::Kind::Cuda) return cuda::kLegacyStream;
+  return std::bit_cast<uintptr_t>(cuda::started(device.index).streams().current().handle);
+}
+
+}  // namespace onepass

@@ -1,0 +1,67 @@
+#include "device/runtime.h"
+
+#include <cstdlib>
+#include <mutex>
+#include <vector>
+
+#include "device/accounting.h"
+#include "device/cpu/cpu_runtime.h"
+#include "device/cuda.h"
+#include "device/cuda/cuda_runtime.h"
+#include "device/sim/simulator.h"
+#include "uop/fail.h"
+
+namespace onepass {
+namespace {
+
+class Simulators {
+ public:
+  Simulators() { add(DeviceLimits{}); }
+
+  Device add(const DeviceLimits& limits) {
+    const std::lock_guard lock(mutex_);
+    runtimes_.push_back(make_simulator(limits));
+    return {Device::Kind::Sim, static_cast<int>(runtimes_.size()) - 1};
+  }
+
+  Runtime& at(Device device) {
+    const std::lock_guard lock(mutex_);
+    if (device.index < 0 || device.index >= std::ssize(runtimes_)) fail("there is no ", device.str(), "; use sim");
+    return *runtimes_[device.index];
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Runtime>> runtimes_;
+};
+
+// Runtimes are never destroyed: a tensor in static storage may outlive any destructor of ours.
+Simulators& simulators() {
+  static auto* const instance = new Simulators;
+  return *instance;
+}
+
+}  // namespace
+
+Runtime& runtime_of(Device device) {
+  if (device.kind == Device::Kind::Cuda) return cuda::runtime(device.index);
+  if (device.kind == Device::Kind::Sim) return simulators().at(device);
+  if (device.index != 0) fail("there is no ", device.str(), "; use cpu");
+  return cpu::runtime();
+}
+
+Device default_device() {
+  const char* name = std::getenv("ONEPASS_DEVICE");
+  if (name == nullptr || *name == '\0') return cuda_available() ? Device::cuda() : Device::cpu();
+  try {
+    return Device::parse(name);
+  } catch (const Error& error) {
+    fail("ONEPASS_DEVICE: ", error.what());
+  }
+}
+
+Device add_simulator(const DeviceLimits& limits) { return simulators().add(limits); }
+
+int64_t live_bytes() { return LiveBytes::total(); }
+
+}  // namespace onepass
