@@ -5,9 +5,13 @@
 namespace onepass::engine {
 
 /// The kernel for `source`, which is `program` rendered: from memory, else from disk, else compiled.
+/// Threads that want the same kernel share one compile, while different kernels compile side by side.
 std::shared_ptr<Executable> find_kernel(Runtime& runtime, const Program& program, const std::string& source);
 
 /// How many kernels this process has compiled.
 int64_t compile_count();
+
+/// How many kernels stay loaded for having been used recently. One that the caller still holds stays loaded anyway.
+constexpr size_t kMostKernelsInMemory = 2048;
 
 }  // namespace onepass::engine

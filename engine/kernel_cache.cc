@@ -1,0 +1,93 @@
+#include "engine/kernel_cache.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "engine/disk_cache.h"
+#include "uop/digest.h"
+
+namespace onepass::engine {
+namespace {
+
+std::atomic<int64_t> compiles = 0;
+
+/// The place of one kernel. Whoever finds it empty fills it, holding its mutex so that the others wait.
+struct Slot {
+  std::mutex mutex;
+  std::shared_ptr<Executable> kernel;
+};
+
+/// The slots that were asked for most recently.
+class Slots {
+ public:
+  static Slots& instance() {
+    static Slots* const slots = [] {
+      pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                     [] { instance().resume_in_child(); });
+      return new Slots;  // Never destroyed: unloading a kernel may need a driver that is gone by then.
+    }();
+    return *slots;
+  }
+
+  std::shared_ptr<Slot> find(const Runtime& runtime, const Digest& digest) {
+    std::shared_ptr<Slot> evicted;  // Unloaded once the lock is free.
+    const std::lock_guard lock(mutex_);
+    Entry& entry = entries_[{&runtime, digest}];
+    if (entry.slot == nullptr) entry.slot = std::make_shared<Slot>();
+    entry.last_use = ++clock_;
+    std::shared_ptr<Slot> slot = entry.slot;
+    if (entries_.size() > kMostKernelsInMemory) {
+      const auto oldest = std::min_element(entries_.begin(), entries_.end(), [](const auto& a, const auto& b) {
+        return a.second.last_use < b.second.last_use;
+      });
+      evicted = std::move(oldest->second.slot);
+      entries_.erase(oldest);
+    }
+    return slot;
+  }
+
+ private:
+  struct Entry {
+    std::shared_ptr<Slot> slot;
+    uint64_t last_use = 0;
+  };
+
+  /// A slot that another thread held at the fork would stay locked for ever.
+  void resume_in_child() {
+    absl::erase_if(entries_, [](const auto& item) { return item.second.slot.use_count() > 1; });
+    mutex_.unlock();
+  }
+
+  std::mutex mutex_;
+  absl::flat_hash_map<std::pair<const Runtime*, Digest>, Entry> entries_;
+  uint64_t clock_ = 0;
+};
+
+std::shared_ptr<Executable> build(Runtime& runtime, const Program& program, const std::string& source) {
+  const std::string toolchain = runtime.toolchain();
+  const bool persistent = !toolchain.empty();
+  const std::string key = toolchain + '\0' + source;
+  std::optional<std::string> binary = persistent ? load_entry(key) : std::nullopt;
+  if (!binary) {
+    binary = runtime.compile(source);
+    ++compiles;
+    if (persistent) store_entry(key, *binary);
+  }
+  return runtime.load(program, *binary);
+}
+
+}  // namespace
+
+std::shared_ptr<Executable> find_kernel(Runtime& runtime, const Program& program, const std::string& source) {
+  const std::shared_ptr<Slot> slot = Slots::instance().find(runtime, Digest::of(source));
+  const std::lock_guard lock(slot->mutex);
+  if (slot->kernel == nullptr) slot->kernel = build(runtime, program, source);
+  return slot->kernel;
+}
+
+int64_t compile_count() { return compiles; }
+
+}  // namespace onepass::engine
