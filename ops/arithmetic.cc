@@ -1,0 +1,247 @@
+// The elementwise functions of several operands.
+
+#include <cmath>
+
+#include "ops/elementwise.h"
+#include "ops/internal/elementwise_call.h"
+#include "ops/internal/promotion.h"
+
+namespace onepass {
+
+using api::describe;
+using api::ElementwiseCall;
+using namespace ir;
+
+namespace {
+
+/// `op` on two nodes. On bools, the arithmetic ops are logical ones.
+UOp apply(Op op, const UOp& a, const UOp& b, Arg arg = {}) {
+  if (a.dtype() == DType::Bool && (op == Op::Add || op == Op::Max)) return a | b;
+  if (a.dtype() == DType::Bool && (op == Op::Mul || op == Op::Min)) return a & b;
+  return elementwise(op, {a, b}, std::move(arg));
+}
+
+Tensor arithmetic(ElementwiseCall& call, Op op, const Operand& a, const Operand& b, Arg arg = {}) {
+  if (a.tensor() != nullptr && b.tensor() != nullptr) {
+    return call.result(apply(op, call.rounded(a), call.rounded(b), std::move(arg)));
+  }
+  return call.narrowed(apply(op, call.wide(a), call.wide(b), std::move(arg)));
+}
+
+Tensor true_division(const char* name, const Operand& a, const Operand& b, bool fastmath) {
+  ElementwiseCall call(name, {&a, &b});
+  call.promote_to_float();
+  return arithmetic(call, Op::Div, a, b, fastmath ? Arg(arg::Fast{}) : Arg());
+}
+
+/// One of the four divisions with a whole quotient; `formula` gets the dividend and the divisor.
+Tensor whole_division(const char* name, const Operand& a, const Operand& b, UOp (*formula)(const UOp&, const UOp&)) {
+  ElementwiseCall call(name, {&a, &b});
+  call.refuse_bool("cast it to an integer");
+  UOp divisor = call.wide(b);
+  if (is_integer(call.dtype()) && b.tensor() != nullptr) {
+    divisor =
+        elementwise(Op::Check, {divisor, not_equal(divisor, constant_like(divisor, 0))}, arg::Fault::DivisionByZero);
+  } else if (is_integer(call.dtype()) && api::bits_of(*b.scalar(), call.dtype()) == 0) {
+    call.fail("division by zero: the divisor ", b.scalar()->integer(), " is 0 in ", name_of(call.dtype()));
+  }
+  return call.narrowed(formula(call.wide(a), divisor));
+}
+
+/// Whether a division that left `rest` rounded up, having rounded toward zero.
+UOp rounded_up(const UOp& rest, const UOp& divisor) {
+  const UOp zero = constant_like(rest, 0);
+  return not_equal(rest, zero) & elementwise(Op::Xor, {less(rest, zero), less(divisor, zero)});
+}
+
+UOp floor_remainder(const UOp& a, const UOp& b) {
+  const UOp rest = a % b;
+  return ir::where(rounded_up(rest, b), rest + b, rest);
+}
+
+// floor(a / b) would be wrong where the quotient rounds up to a whole number, as 1 / 0.1 does.
+UOp floor_quotient(const UOp& a, const UOp& b) {
+  const UOp rest = a % b;
+  const UOp excess = cast(rounded_up(rest, b), a.dtype());
+  if (is_integer(a.dtype())) return a / b - excess;
+  const UOp zero = constant_like(a, 0);
+  const UOp nearly_whole = (a - rest) / b - excess;
+  const UOp below = elementwise(Op::Floor, {nearly_whole});
+  const UOp whole = below + cast(less(constant_like(a, 0.5), nearly_whole - below), a.dtype());
+  return ir::where(equal(b, zero), a / b, elementwise(Op::Copysign, {whole, a / b}));
+}
+
+/// base^exponent by squaring, for an exponent of at least 1.
+UOp repeated_product(const UOp& base, int64_t exponent) {
+  if (exponent == 1) return base;
+  const UOp even = repeated_product(base * base, exponent / 2);
+  return exponent % 2 == 0 ? even : even * base;
+}
+
+/// The same for integer tensors, bit by bit. A negative power is 0 unless the base is 1 or -1.
+UOp integer_power(const UOp& base, const UOp& exponent) {
+  const DType dtype = base.dtype();
+  const UOp one = constant(1, dtype);
+  UOp power = one;
+  UOp factor = base;
+  for (int bit = 0; bit < 8 * size_of(dtype) - (is_unsigned(dtype) ? 0 : 1); ++bit) {
+    power = ir::where(cast(exponent & literal(Bits{1} << bit, dtype), DType::Bool), power * factor, power);
+    factor = factor * factor;
+  }
+  const UOp zero = constant(0, dtype);
+  return ir::where(less(exponent, zero) & not_equal(ir::abs(base), one), zero, power);
+}
+
+/// The powers that PyTorch computes without pow, or null.
+UOp simple_power(const UOp& x, double exponent) {
+  const UOp one = constant_like(x, 1);
+  if (exponent == 1 || exponent == 2 || exponent == 3) return repeated_product(x, std::lround(exponent));
+  if (exponent == -1 || exponent == -2) return one / repeated_product(x, std::lround(-exponent));
+  if (exponent == 0.5) return ir::sqrt(x);
+  if (exponent == -0.5) return elementwise(Op::Rsqrt, {x});
+  return {};
+}
+
+Tensor extreme(const char* name, Op op, const Operand& a, const Operand& b) {
+  ElementwiseCall call(name, {&a, &b});
+  return call.result(apply(op, call.selectable(a), call.selectable(b)));
+}
+
+Tensor comparison(const char* name, Op op, const Operand& a, const Operand& b, bool swapped = false) {
+  ElementwiseCall call(name, {&a, &b});
+  return call.result(elementwise(op, {call.rounded(swapped ? b : a), call.rounded(swapped ? a : b)}));
+}
+
+Tensor logical(const char* name, Op op, const Operand& a, const Operand& b) {
+  ElementwiseCall call(name, {&a, &b});
+  return call.result(elementwise(op, {call.value(a, DType::Bool), call.value(b, DType::Bool)}));
+}
+
+Tensor bitwise(const char* name, Op op, const Operand& a, const Operand& b) {
+  ElementwiseCall call(name, {&a, &b});
+  call.refuse_floats();
+  if (op == Op::Shl || op == Op::Shr) call.refuse_bool("cast it to an integer");
+  return call.result(elementwise(op, {call.rounded(a), call.rounded(b)}));
+}
+
+Tensor update(const char* name, const Tensor& x, const Tensor& value) {
+  if (api::category_of(value.dtype()) > api::category_of(x.dtype())) {
+    fail(name, ": the result is ", describe(value), ", which ", describe(x), " cannot hold; use assign to cast it");
+  }
+  return x.assign(value);
+}
+
+}  // namespace
+
+DType result_type(const Operand& a, const Operand& b) {
+  api::Promotion promotion;
+  promotion.add(a);
+  promotion.add(b);
+  return promotion.dtype();
+}
+
+Tensor add(const Operand& a, const Operand& b) {
+  ElementwiseCall call("add", {&a, &b});
+  return arithmetic(call, Op::Add, a, b);
+}
+
+Tensor sub(const Operand& a, const Operand& b) {
+  ElementwiseCall call("sub", {&a, &b});
+  call.refuse_bool("use ^ or ~");
+  return arithmetic(call, Op::Sub, a, b);
+}
+
+Tensor mul(const Operand& a, const Operand& b) {
+  ElementwiseCall call("mul", {&a, &b});
+  return arithmetic(call, Op::Mul, a, b);
+}
+
+Tensor div(const Operand& a, const Operand& b) { return true_division("div", a, b, false); }
+Tensor divf(const Operand& a, const Operand& b, bool fastmath) { return true_division("divf", a, b, fastmath); }
+
+Tensor floor_divide(const Operand& a, const Operand& b) { return whole_division("floor_divide", a, b, floor_quotient); }
+Tensor remainder(const Operand& a, const Operand& b) { return whole_division("remainder", a, b, floor_remainder); }
+Tensor trunc_divide(const Operand& a, const Operand& b) {
+  return whole_division("trunc_divide", a, b, [](const UOp& x, const UOp& y) {
+    return is_float(x.dtype()) ? elementwise(Op::Trunc, {x / y}) : x / y;
+  });
+}
+Tensor fmod(const Operand& a, const Operand& b) { return whole_division("fmod", a, b, ir::operator%); }
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  ElementwiseCall call("pow", {&base, &exponent});
+  call.refuse_bool("cast it to an integer");
+  const UOp x = call.wide(base);
+  if (const Scalar* n = exponent.scalar()) {
+    if (n->real() == 0) return call.result(ir::expand(constant(1, call.dtype()), call.shape()));
+    if (is_integer(call.dtype())) {
+      if (n->integer() < 0)
+        call.fail("an integer cannot have the negative power ", n->integer(), "; cast it to a float");
+      return call.result(repeated_product(x, n->integer()));
+    }
+    if (const UOp power = simple_power(x, n->real())) return call.narrowed(power);
+  }
+  const UOp y = call.wide(exponent);
+  return call.narrowed(is_integer(call.dtype()) ? integer_power(x, y) : elementwise(Op::Pow, {x, y}));
+}
+
+Tensor xlogy(const Operand& x, const Operand& y) {
+  ElementwiseCall call("xlogy", {&x, &y});
+  call.promote_to_float();
+  const UOp weight = call.wide(x);
+  const UOp argument = call.wide(y);
+  const UOp zero = constant_like(weight, 0);
+  return call.narrowed(ir::where(equal(weight, zero) & equal(argument, argument), zero, weight * ir::log(argument)));
+}
+
+Tensor copysignf(const Operand& a, const Operand& b, bool /*fastmath*/) {
+  ElementwiseCall call("copysignf", {&a, &b});
+  call.promote_to_float();
+  return call.result(elementwise(Op::Copysign, {call.rounded(a), call.rounded(b)}));
+}
+
+Tensor maximum(const Operand& a, const Operand& b) { return extreme("maximum", Op::Max, a, b); }
+Tensor minimum(const Operand& a, const Operand& b) { return extreme("minimum", Op::Min, a, b); }
+Tensor max2(const Operand& a, const Operand& b) { return extreme("max2", Op::Max, a, b); }
+Tensor min2(const Operand& a, const Operand& b) { return extreme("min2", Op::Min, a, b); }
+
+// Rounding keeps order, so rounding the bounds first gives what rounding the result would.
+Tensor clamp(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
+  const Operand input = x;
+  ElementwiseCall call("clamp", {&input, min ? &*min : nullptr, max ? &*max : nullptr});
+  if (!min && !max) call.fail("give ", describe(x), " a min, a max or both");
+  UOp value = call.rounded(input);
+  if (min) value = apply(Op::Max, value, call.selectable(*min));
+  if (max) value = apply(Op::Min, value, call.selectable(*max));
+  return call.result(std::move(value));
+}
+
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
+  ElementwiseCall call("where", {&a, &b}, &condition);
+  if (condition.dtype() != DType::Bool) call.fail("the condition is ", describe(condition), "; it must be bool");
+  return call.result(ir::where(call.value(condition), call.selectable(a), call.selectable(b)));
+}
+
+Tensor eq(const Operand& a, const Operand& b) { return comparison("eq", Op::Equal, a, b); }
+Tensor ne(const Operand& a, const Operand& b) { return comparison("ne", Op::NotEqual, a, b); }
+Tensor lt(const Operand& a, const Operand& b) { return comparison("lt", Op::Less, a, b); }
+Tensor le(const Operand& a, const Operand& b) { return comparison("le", Op::LessEqual, a, b); }
+Tensor gt(const Operand& a, const Operand& b) { return comparison("gt", Op::Less, a, b, /*swapped=*/true); }
+Tensor ge(const Operand& a, const Operand& b) { return comparison("ge", Op::LessEqual, a, b, /*swapped=*/true); }
+
+Tensor logical_and(const Operand& a, const Operand& b) { return logical("logical_and", Op::And, a, b); }
+Tensor logical_or(const Operand& a, const Operand& b) { return logical("logical_or", Op::Or, a, b); }
+Tensor logical_xor(const Operand& a, const Operand& b) { return logical("logical_xor", Op::Xor, a, b); }
+
+Tensor bitwise_and(const Operand& a, const Operand& b) { return bitwise("bitwise_and", Op::And, a, b); }
+Tensor bitwise_or(const Operand& a, const Operand& b) { return bitwise("bitwise_or", Op::Or, a, b); }
+Tensor bitwise_xor(const Operand& a, const Operand& b) { return bitwise("bitwise_xor", Op::Xor, a, b); }
+Tensor bitwise_left_shift(const Operand& a, const Operand& b) { return bitwise("bitwise_left_shift", Op::Shl, a, b); }
+Tensor bitwise_right_shift(const Operand& a, const Operand& b) { return bitwise("bitwise_right_shift", Op::Shr, a, b); }
+
+Tensor operator+=(const Tensor& x, const Operand& y) { return update("+=", x, add(x, y)); }
+Tensor operator-=(const Tensor& x, const Operand& y) { return update("-=", x, sub(x, y)); }
+Tensor operator*=(const Tensor& x, const Operand& y) { return update("*=", x, mul(x, y)); }
+Tensor operator/=(const Tensor& x, const Operand& y) { return update("/=", x, div(x, y)); }
+
+}  // namespace onepass

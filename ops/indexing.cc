@@ -1,0 +1,192 @@
+#include "ops/indexing.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "ops/internal/call.h"
+#include "ops/internal/promotion.h"
+#include "ops/views.h"
+
+namespace onepass {
+
+using api::Call;
+using api::describe;
+using api::Window;
+using namespace ir;
+
+namespace {
+
+UOp integer(int64_t value, DType dtype) { return scalar(encode(value, dtype), dtype); }
+
+/// A 0-d tensor acts as one element on one axis.
+Window with_an_axis(const Window& window) { return window.shape.empty() ? Window{{1}, {1}, window.offset} : window; }
+
+/// Stands in for a result that has no elements.
+UOp nothing(const Dims& shape, DType dtype) { return ir::expand(constant(0, dtype), shape); }
+
+/// Gathers by a user's indices, which are checked as the kernel runs.
+UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis) {
+  if (index.dtype() != DType::Int64 && index.dtype() != DType::Int32) {
+    call.fail("the index is ", name_of(index.dtype()), "; it must be int64 or int32");
+  }
+  Dims shape = x.shape();
+  const int64_t size = std::exchange(shape[axis], index.shape()[axis]);
+  call.check_shape(shape, x.dtype());
+  if (product(shape) == 0) return nothing(shape, x.dtype());
+  if (size == 0) call.fail("axis ", axis, " of the input is empty, so every index is out of range");
+  const UOp last = integer(std::min(size - 1, static_cast<int64_t>(highest_of(index.dtype()))), index.dtype());
+  const UOp in_range = less_equal(constant_like(index, 0), index) & less_equal(index, last);
+  return ir::gather(x, elementwise(Op::Check, {index, in_range}, arg::Fault::IndexOutOfRange), axis);
+}
+
+/// The positions along an axis that grows to `size`, for laying tensors out on it.
+class Ruler {
+ public:
+  Ruler(size_t rank, int axis, int64_t size) : axis_(axis) {
+    Dims shape(rank, 1);
+    shape[axis] = size;
+    position_ = iota(size <= std::numeric_limits<int32_t>::max() ? DType::Int32 : DType::Int64, shape);
+  }
+
+  [[nodiscard]] UOp before(int64_t mark) const { return less(position_, integer(mark, position_.dtype())); }
+  /// `x`, which is not empty, starting at `mark`. Its two edges repeat over the rest of the axis.
+  [[nodiscard]] UOp place(const UOp& x, int64_t mark) const {
+    return ir::gather(x, mark == 0 ? position_ : position_ - integer(mark, position_.dtype()), axis_);
+  }
+
+ private:
+  int axis_;
+  UOp position_;
+};
+
+/// Joins by halves, so that the graph is shallow and an element is copied only a few times.
+UOp join(std::span<const UOp> parts, int axis) {
+  if (parts.size() == 1) return parts[0];
+  const UOp left = join(parts.first(parts.size() / 2), axis);
+  const UOp right = join(parts.subspan(parts.size() / 2), axis);
+  const int64_t seam = left.shape()[axis];
+  const Ruler ruler(left.shape().size(), axis, seam + right.shape()[axis]);
+  return ir::where(ruler.before(seam), ruler.place(left, 0), ruler.place(right, seam));
+}
+
+Tensor concatenated(Call& call, const Tensors& tensors, int64_t dim) {
+  // PyTorch lets a tensor of shape [0] join any others.
+  const auto counts = [](const Tensor& x) { return x.rank() != 1 || x.numel() > 0; };
+  DType dtype = DType::Bool;
+  for (const Tensor& x : tensors) dtype = api::promote(dtype, call.take(x).dtype);
+  const auto found = std::ranges::find_if(tensors, counts);
+  const Tensor& first = found == tensors.end() ? tensors[0] : *found;
+  if (first.rank() == 0) call.fail(describe(first), " has no axis to join along; use stack");
+  const int axis = call.axis(first, dim);
+
+  Dims shape = reduced_shape(first.impl().window.shape, api::axis_bit(axis));
+  const Dims across = shape;
+  shape[axis] = 0;
+  UOps parts;
+  for (const Tensor& x : tensors) {
+    const UOp part = call.value(x);
+    if (!counts(x)) continue;
+    if (reduced_shape(part.shape(), api::axis_bit(axis)) != across) {
+      call.fail("cannot join ", describe(first), " and ", describe(x), " along axis ", dim,
+                "; the other sizes must match");
+    }
+    shape[axis] += part.shape()[axis];
+    call.check_shape(shape, dtype);
+    if (part.size() > 0) parts.push_back(cast(part, dtype));
+  }
+  return call.result(parts.empty() ? nothing(shape, dtype) : join(parts, axis));
+}
+
+}  // namespace
+
+Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
+  Call call("gather");
+  Window from = with_an_axis(call.take(x).window);
+  const Window at = with_an_axis(call.take(index).window);
+  const int axis = call.axis(x, dim);
+  if (at.shape.size() != from.shape.size()) {
+    call.fail("the index ", describe(index), " must have the rank of ", describe(x));
+  }
+  for (int other = 0; other < std::ssize(at.shape); ++other) {
+    if (other == axis) continue;
+    if (at.shape[other] > from.shape[other]) {
+      call.fail("the index ", describe(index), " is larger than ", describe(x), " on axis ", other);
+    }
+    from.shape[other] = at.shape[other];
+  }
+  const UOp source = call.value(x, from);
+  return call.result(checked_gather(call, source, call.value(index, at), axis), index.impl().window.shape, x.dtype());
+}
+
+Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
+  Call call("index_select");
+  const Window from = with_an_axis(call.take(x).window);
+  const Window list = with_an_axis(call.take(index).window);
+  const int axis = call.axis(x, dim);
+  if (index.rank() > 1) call.fail("the index ", describe(index), " must have at most one axis");
+  if (x.rank() == 0 && index.numel() != 1) call.fail(describe(x), " takes one index, not ", index.numel());
+
+  Window at{Dims(from.shape.size(), 1), Dims(from.shape.size(), 0), list.offset};
+  at.shape[axis] = list.shape[0];
+  at.strides[axis] = list.strides[0];
+  const UOp source = call.value(x, from);
+  const UOp selected = checked_gather(call, source, call.value(index, at), axis);
+  return call.result(selected, x.rank() == 0 ? Dims{} : selected.shape(), x.dtype());
+}
+
+Tensor pad(const Tensor& x, const Shape& widths, Scalar value) {
+  Call call("pad");
+  Window kept = call.take(x).window;
+  if (widths.size() % 2 != 0 || std::ssize(widths) > 2 * x.rank()) {
+    call.fail("the widths ", describe(widths), " must be pairs, at most one for each axis of ", describe(x));
+  }
+  call.check_fits(value, x.dtype());
+
+  Dims shape = kept.shape;
+  Dims start(shape.size(), 0);
+  for (size_t pair = 0; pair < widths.size() / 2; ++pair) {
+    const int axis = static_cast<int>(shape.size() - 1 - pair);
+    const auto [before, after] = std::pair(widths[2 * pair], widths[2 * pair + 1]);
+    const int64_t size = shape[axis];
+    if (std::min(before, after) < -size || std::max(before, after) > api::kMaxElements || before + size < -after) {
+      call.fail("the widths ", before, " and ", after, " do not fit axis ", axis, " of ", describe(x));
+    }
+    const int64_t cropped = std::max<int64_t>(-before, 0);
+    kept = kept.sliced(axis, cropped, size - cropped - std::max<int64_t>(-after, 0));
+    start[axis] = before + cropped;
+    shape[axis] = before + size + after;
+  }
+  call.check_shape(shape, x.dtype());
+
+  UOp padded = call.value(x, kept);
+  const UOp border = api::stored_scalar(value, x.dtype());
+  if (kept.size() == 0) return call.result(ir::expand(border, shape));
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (shape[axis] == kept.shape[axis]) continue;
+    const Ruler ruler(shape.size(), axis, shape[axis]);
+    const UOp inside = ~ruler.before(start[axis]) & ruler.before(start[axis] + kept.shape[axis]);
+    padded = ir::where(inside, ruler.place(padded, start[axis]), border);
+  }
+  return call.result(padded);
+}
+
+Tensor cat(const Tensors& tensors, int64_t dim) {
+  Call call("cat");
+  if (tensors.empty()) call.fail("the list is empty; give at least one tensor");
+  return concatenated(call, tensors, dim);
+}
+
+Tensor stack(const Tensors& tensors, int64_t dim) {
+  Call call("stack");
+  if (tensors.empty()) call.fail("the list is empty; give at least one tensor");
+  Tensors slices;
+  for (const Tensor& x : tensors) {
+    if (const Shape& shape = call.take(x).shape; shape != tensors[0].shape()) {
+      call.fail(describe(tensors[0]), " and ", describe(x), " must have the same shape");
+    }
+    slices.push_back(unsqueeze(x, call.axis(x, dim, x.rank() + 1)));
+  }
+  return concatenated(call, slices, dim);
+}
+
+}  // namespace onepass

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "tensor.h"
+
+namespace onepass {
+
+/// `x` at the positions that `index` gives along `dim`. `index` is int64 or int32, has `x`'s rank, and is no larger on
+/// the other axes; the result has its shape.
+///
+/// An index outside [0, size) touches no other memory, and makes the next read or `synchronize` throw.
+Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
+/// The slices of `x` along `dim` that the vector `index` names. Its entries are checked like those of `gather`.
+Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
+
+/// `x` with a border of `value`. `widths` holds (before, after) for the last axis, then for the one before it, and so
+/// on. A negative width crops.
+Tensor pad(const Tensor& x, const Shape& widths, Scalar value = 0);
+
+/// The tensors joined along `dim`, in their promoted dtype.
+Tensor cat(const Tensors& tensors, int64_t dim = 0);
+/// The tensors, of one shape, joined along a new axis.
+Tensor stack(const Tensors& tensors, int64_t dim = 0);
+
+}  // namespace onepass

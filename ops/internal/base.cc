@@ -1,0 +1,35 @@
+#include "ops/internal/base.h"
+
+#include "engine/realize.h"
+
+namespace onepass::api {
+
+// The lock is never held while the engine runs or a node dies: either may call back into the owner of borrowed memory.
+void Base::assign(const Window& window, const UOp& elements) {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    const UOp old = value_;
+    const bool assigned = assigned_;
+    lock.unlock();
+
+    UOp next;
+    if (!assigned && window.covers(old) && engine::memory_of(old) == nullptr) {
+      next = copy_of(elements);
+    } else {
+      // At most one write is ever pending, so a loop of them does not grow a graph.
+      engine::realize({&old, 1}, place_.device);
+      next = UOp(Op::Assign, old.dtype(), old.shape(), {old, elements}, arg::Strides{window.strides, window.offset});
+    }
+
+    lock.lock();
+    const bool unchanged = value_ == old;
+    if (unchanged) {
+      value_ = next;
+      assigned_ = true;
+    }
+    lock.unlock();
+    if (unchanged) return;
+  }
+}
+
+}  // namespace onepass::api

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <mutex>
+
+#include "ops/internal/window.h"
+#include "ops/tensor.h"
+
+namespace onepass {
+namespace api {
+
+/// Where a tensor's elements are.
+struct Place {
+  Device device;
+  /// Not 0 for the stand-ins that a Reducer's functions get, which are on no device. Each tracing has its own number.
+  uint64_t trace = 0;
+};
+
+/// The elements that a tensor and its views share. No two Bases have the same node as their value, so writing to the
+/// memory of one never shows in another.
+class Base {
+ public:
+  Base(Place place, UOp value, bool read_only = false)
+      : place_(place), read_only_(read_only), value_(std::move(value)) {}
+
+  [[nodiscard]] const Place& place() const { return place_; }
+  [[nodiscard]] bool read_only() const { return read_only_; }
+
+  [[nodiscard]] UOp value() const {
+    const std::lock_guard lock(mutex_);
+    return value_;
+  }
+
+  /// Writes `elements`, which have the window's shape and the value's dtype, to `window`.
+  void assign(const Window& window, const UOp& elements);
+
+ private:
+  const Place place_;
+  const bool read_only_;
+  mutable std::mutex mutex_;
+  UOp value_;
+  bool assigned_ = false;  ///< The value comes from an `assign`, which is pending until it is realized.
+};
+
+/// A new node with the elements of `value`.
+inline UOp copy_of(const UOp& value) { return ir::view(value, value.shape(), {ir::contiguous_strides(value.shape())}); }
+
+/// The dtype that the IR holds a tensor in: for complex, that of its two parts.
+constexpr DType stored_type(DType t) {
+  return !is_complex(t) ? t : t == DType::Complex64 ? DType::Float32 : DType::Float64;
+}
+
+inline Dims dims_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+}  // namespace api
+
+struct Tensor::Impl {
+  Impl(std::shared_ptr<api::Base> base, DType dtype, api::Window window)
+      : base(std::move(base)),
+        dtype(dtype),
+        window(std::move(window)),
+        shape(this->window.shape.begin(), this->window.shape.end()) {}
+
+  /// The window onto the Base's value, which for a complex tensor holds floats.
+  [[nodiscard]] api::Window stored_window() const { return is_complex(dtype) ? window.parts() : window; }
+
+  std::shared_ptr<api::Base> base;
+  DType dtype;
+  api::Window window;
+  Shape shape;  ///< The window's, in the type that users see.
+};
+
+}  // namespace onepass

@@ -1,0 +1,27 @@
+#include "ops/internal/promotion.h"
+
+namespace onepass::api {
+
+DType promote(DType a, DType b) {
+  if (a > b) std::swap(a, b);
+  if (a == DType::UInt8 && b == DType::Int8) return DType::Int16;
+  if (a == DType::Float16 && b == DType::BFloat16) return DType::Float32;
+  if (a == DType::Float64 && b == DType::Complex64) return DType::Complex128;
+  return b;
+}
+
+void Promotion::add(const Operand& operand) {
+  const Tensor* x = operand.tensor();
+  DType& dtype = by_rank_[x == nullptr ? 2 : x->rank() == 0 ? 1 : 0];
+  dtype = promote(dtype, x == nullptr ? operand.scalar()->dtype() : x->dtype());
+}
+
+DType Promotion::dtype() const {
+  DType result = DType::Bool;
+  for (const DType dtype : by_rank_) {
+    if (category_of(dtype) > category_of(result)) result = dtype;
+  }
+  return result;
+}
+
+}  // namespace onepass::api

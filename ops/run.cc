@@ -1,0 +1,53 @@
+#include "ops/run.h"
+
+#include <algorithm>
+
+#include "engine/realize.h"
+#include "ops/internal/call.h"
+
+namespace onepass {
+
+using api::Call;
+
+namespace {
+
+struct Roots {
+  Device device;
+  UOps values;
+};
+
+/// The values of `tensors`, grouped by device.
+absl::InlinedVector<Roots, 1> roots_of(const char* op, std::span<const Tensor> tensors) {
+  absl::InlinedVector<Roots, 1> groups;
+  for (const Tensor& x : tensors) {
+    const api::Base& base = *Call(op).take_concrete(x).base;
+    const Device device = base.place().device;
+    auto* group = std::ranges::find(groups, device, &Roots::device);
+    if (group == groups.end()) group = &groups.emplace_back(Roots{device});
+    group->values.push_back(base.value());
+  }
+  return groups;
+}
+
+}  // namespace
+
+void realize(std::span<const Tensor> tensors) {
+  for (const auto& [device, values] : roots_of("realize", tensors)) engine::realize(values, device);
+}
+
+Explanation explain(std::span<const Tensor> tensors) {
+  Explanation whole;
+  for (const auto& [device, values] : roots_of("explain", tensors)) {
+    const Explanation part = engine::explain(values, device);
+    whole.kernels.insert(whole.kernels.end(), part.kernels.begin(), part.kernels.end());
+    whole.dot += part.dot;
+  }
+  return whole;
+}
+
+void synchronize(Device device) { engine::synchronize(device); }
+
+Tensor pin(const Tensor& x, const RegisterLayout& layout) { return with_hint(Call("pin"), x, {.layout = layout}); }
+Tensor tune(const Tensor& x) { return with_hint(Call("tune"), x, {.tune = true}); }
+
+}  // namespace onepass

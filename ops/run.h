@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "../engine/report.h"
+#include "tensor.h"
+
+namespace onepass {
+
+/// ONEPASS_DEVICE if it is set; else cuda if there is a GPU; else cpu.
+Device default_device();  // NOLINT(readability-redundant-declaration)
+
+/// Queues the work that computes `tensors`, and does not wait. Tensors realized together share kernels where they can.
+/// Realizing a view computes the whole of the tensor that it is a view of.
+void realize(std::span<const Tensor> tensors);
+template <std::same_as<Tensor>... Rest>
+void realize(const Tensor& first, const Rest&... rest) {
+  realize(std::array{first, rest...});
+}
+
+/// The kernels that `realize` would launch. Nothing is compiled or run.
+Explanation explain(std::span<const Tensor> tensors);
+template <std::same_as<Tensor>... Rest>
+Explanation explain(const Tensor& first, const Rest&... rest) {
+  return explain(std::array{first, rest...});
+}
+
+/// Waits for the device. Throws if a kernel has met bad data, such as an index out of range, since the last wait.
+void synchronize(Device device = default_device());
+
+/// `x`, computed by a kernel that ends there and has this layout. Give each output of one kernel the same layout.
+/// `realize` refuses a layout that cannot work, with the reason.
+Tensor pin(const Tensor& x, const RegisterLayout& layout);
+/// `x`, computed by a kernel that ends there and has the fastest of its candidate layouts, found by timing them once.
+Tensor tune(const Tensor& x);
+
+}  // namespace onepass

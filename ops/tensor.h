@@ -1,0 +1,181 @@
+#pragma once
+
+#include <iosfwd>
+#include <memory>
+#include <type_traits>
+#include <variant>
+
+#include "../uop/device.h"
+#include "arguments.h"
+
+namespace onepass {
+
+class Operand;
+
+/// A cheap handle to a lazy array. Nothing runs until it is realized or read.
+///
+/// A computed tensor keeps the value that it had when its expression was written. Copies of a handle, and views, share
+/// their elements and see each other's `assign`s. Any number of threads may use one tensor.
+class Tensor {
+ public:
+  struct Impl;
+
+  /// A handle to nothing, to be given a tensor later. Every other use of it throws.
+  Tensor() = default;
+  explicit Tensor(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  [[nodiscard]] bool defined() const { return impl_ != nullptr; }
+  [[nodiscard]] const Impl& impl() const;
+
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] const Shape& shape() const;
+  [[nodiscard]] int64_t rank() const { return static_cast<int64_t>(shape().size()); }
+  [[nodiscard]] int64_t size(int64_t dim) const;
+  [[nodiscard]] int64_t numel() const;
+  /// In elements. They hold before the tensor is realized, and after.
+  [[nodiscard]] Shape strides() const;
+  [[nodiscard]] bool is_contiguous() const;
+  [[nodiscard]] bool is_read_only() const;
+  [[nodiscard]] bool is_realized() const;
+
+  /// Queues the work that computes it, and does not wait.
+  Tensor realize() const;  // NOLINT(modernize-use-nodiscard)
+  /// Realizes it and returns the device's address of its first element, without waiting. The address is good for as
+  /// long as a handle or view of the tensor lives.
+  [[nodiscard]] void* data() const;
+
+  /// Realizes it, waits, and writes its elements to the host in row-major order, converted to `as` if that is given.
+  /// Throws if a kernel has met bad data, such as an index out of range.
+  void read(void* to, std::optional<DType> as = std::nullopt) const;
+  /// `read` into a vector of a C++ number or std::complex.
+  template <class T>
+  [[nodiscard]] std::vector<T> to_vector() const {
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>> values(static_cast<size_t>(numel()));
+    read(values.data(), dtype_of<T>());
+    if constexpr (std::is_same_v<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+  /// The value of a tensor of one element.
+  template <class T = double>
+  [[nodiscard]] T item() const {
+    T value{};
+    read_item(&value, dtype_of<T>());
+    return value;
+  }
+
+  /// Replaces its elements with `value`, broadcast and cast, all of which is read before any is written. Like other
+  /// work it is lazy: borrowed memory changes when the tensor is realized. Expressions written earlier keep the old
+  /// values. Throws for read-only memory, and for a view in which elements overlap, such as an expanded one.
+  Tensor assign(const Operand& value) const;  // NOLINT(modernize-use-nodiscard)
+
+  /// These two return the tensor itself if there is nothing to change.
+  [[nodiscard]] Tensor to(DType dtype) const;
+  [[nodiscard]] Tensor to(Device device) const;
+
+  // The rest are the functions of the same names.
+
+  [[nodiscard]] Tensor reshape(const Shape& shape) const;
+  [[nodiscard]] Tensor view(const Shape& shape) const;
+  [[nodiscard]] Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  [[nodiscard]] Tensor permute(const Shape& dims) const;
+  [[nodiscard]] Tensor transpose(int64_t dim0, int64_t dim1) const;
+  [[nodiscard]] Tensor expand(const Shape& shape) const;
+  [[nodiscard]] Tensor squeeze(const Axes& dim = std::nullopt) const;
+  [[nodiscard]] Tensor unsqueeze(int64_t dim) const;
+  [[nodiscard]] Tensor slice(int64_t dim, std::optional<int64_t> start, std::optional<int64_t> end = std::nullopt,
+                             int64_t step = 1) const;
+  [[nodiscard]] Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
+  [[nodiscard]] Tensor select(int64_t dim, int64_t index) const;
+  [[nodiscard]] Tensor operator[](int64_t index) const { return select(0, index); }
+  [[nodiscard]] Tensor contiguous() const;
+  [[nodiscard]] Tensor clone() const;
+  [[nodiscard]] Tensor flip(const Axes& dims) const;
+  [[nodiscard]] Tensor pad(const Shape& widths, Scalar value = 0) const;
+  [[nodiscard]] Tensor gather(int64_t dim, const Tensor& index) const;
+  [[nodiscard]] Tensor index_select(int64_t dim, const Tensor& index) const;
+
+  [[nodiscard]] Tensor bitcast(DType dtype) const;
+  [[nodiscard]] Tensor neg() const;
+  [[nodiscard]] Tensor abs() const;
+  [[nodiscard]] Tensor round() const;
+  [[nodiscard]] Tensor floor() const;
+  [[nodiscard]] Tensor ceil() const;
+  [[nodiscard]] Tensor trunc() const;
+  [[nodiscard]] Tensor square() const;
+  [[nodiscard]] Tensor reciprocal() const;
+  [[nodiscard]] Tensor erf() const;
+  [[nodiscard]] Tensor sigmoid() const;
+  [[nodiscard]] Tensor isnan() const;
+  [[nodiscard]] Tensor isinf() const;
+  [[nodiscard]] Tensor isfinite() const;
+  [[nodiscard]] Tensor pow(const Operand& exponent) const;
+  [[nodiscard]] Tensor clamp(const std::optional<Operand>& min, const std::optional<Operand>& max) const;
+  [[nodiscard]] Tensor exp(bool fastmath = false) const;
+  [[nodiscard]] Tensor exp2(bool fastmath = false) const;
+  [[nodiscard]] Tensor exp10(bool fastmath = false) const;
+  [[nodiscard]] Tensor log(bool fastmath = false) const;
+  [[nodiscard]] Tensor log2(bool fastmath = false) const;
+  [[nodiscard]] Tensor log10(bool fastmath = false) const;
+  [[nodiscard]] Tensor log1p(bool fastmath = false) const;
+  [[nodiscard]] Tensor sin(bool fastmath = false) const;
+  [[nodiscard]] Tensor cos(bool fastmath = false) const;
+  [[nodiscard]] Tensor tan(bool fastmath = false) const;
+  [[nodiscard]] Tensor tanh(bool fastmath = false) const;
+  [[nodiscard]] Tensor sqrt(bool fastmath = false) const;
+  [[nodiscard]] Tensor rsqrt(bool fastmath = false) const;
+
+  [[nodiscard]] Tensor sum(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor mean(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor amax(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor amin(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor prod(const Axes& dim = -1, bool keepdim = false) const;
+  [[nodiscard]] Tensor var(const Axes& dim = std::nullopt, double correction = 1, bool keepdim = false) const;
+  [[nodiscard]] Tensor std(const Axes& dim = std::nullopt, double correction = 1, bool keepdim = false) const;
+  [[nodiscard]] std::pair<Tensor, Tensor> var_mean(const Axes& dim = std::nullopt, double correction = 1,
+                                                   bool keepdim = false) const;
+  [[nodiscard]] Tensor argmax(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor argmin(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor softmax(const Axes& dim = std::nullopt) const;
+  [[nodiscard]] Tensor log_softmax(const Axes& dim = std::nullopt) const;
+  [[nodiscard]] Tensor logsumexp(const Axes& dim = -1, bool keepdim = false) const;
+  [[nodiscard]] Tensor l1_norm(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor l2_norm(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor inf_norm(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor cumsum(const Axes& dim = -1) const;
+  [[nodiscard]] Tensor cumprod(const Axes& dim = -1) const;
+  [[nodiscard]] Tensor all(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor any(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor count_nonzero(const Axes& dim = std::nullopt) const;
+
+ private:
+  void read_item(void* to, DType as) const;
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+using Tensors = std::vector<Tensor>;
+
+/// A tensor or a C++ number, for the arguments that may be either.
+class Operand {
+ public:
+  Operand(Tensor tensor) : value_(std::move(tensor)) {}
+  Operand(Scalar scalar) : value_(scalar) {}
+  template <Number T>
+  Operand(T number) : value_(Scalar(number)) {}
+
+  /// One of these two is null.
+  [[nodiscard]] const Tensor* tensor() const { return std::get_if<Tensor>(&value_); }
+  [[nodiscard]] const Scalar* scalar() const { return std::get_if<Scalar>(&value_); }
+
+ private:
+  std::variant<Tensor, Scalar> value_;
+};
+
+/// Reads the tensor and prints it as nested lists, leaving out the middle of a large one.
+std::ostream& operator<<(std::ostream& out, const Tensor& x);
+
+}  // namespace onepass

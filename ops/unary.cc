@@ -1,0 +1,138 @@
+// The elementwise functions of one tensor.
+
+#include <cmath>
+
+#include "ops/elementwise.h"
+#include "ops/internal/call.h"
+
+namespace onepass {
+
+using api::Call;
+using api::describe;
+using namespace ir;
+
+namespace {
+
+/// `formula` of the elements of `x`.
+template <class Formula>
+Tensor mapped(const char* name, const Tensor& x, Formula formula) {
+  Call call(name);
+  return call.result(formula(call.value(x)));
+}
+
+UOp as_float(const UOp& x) { return is_float(x.dtype()) ? x : cast(x, DType::Float32); }
+
+/// A float function of several steps, which are carried out in at least float32 and rounded once.
+template <class Formula>
+Tensor composed(const char* name, const Tensor& x, Formula formula) {
+  return mapped(name, x, [&](const UOp& value) {
+    const UOp input = as_float(value);
+    return cast(formula(cast(input, compute_type(input.dtype()))), input.dtype());
+  });
+}
+
+Tensor math(Op op, const Tensor& x, bool fastmath) {
+  return mapped(name_of(op), x, [&](const UOp& value) {
+    return elementwise(op, {as_float(value)}, fastmath ? Arg(arg::Fast{}) : Arg());
+  });
+}
+
+Tensor whole(Op op, const Tensor& x) {
+  return mapped(name_of(op), x,
+                [op](const UOp& value) { return is_float(value.dtype()) ? elementwise(op, {value}) : value; });
+}
+
+Tensor magnitude(const char* name, const Tensor& x) {
+  return mapped(name, x, [](const UOp& value) {
+    return value.dtype() == DType::Bool || is_unsigned(value.dtype()) ? value : ir::abs(value);
+  });
+}
+
+/// Compares the magnitude of a float with infinity. An integer is always `for_integers`.
+Tensor against_infinity(const char* name, const Tensor& x, Op comparison, bool for_integers) {
+  return mapped(name, x, [&](const UOp& value) {
+    if (!is_float(value.dtype())) return ir::expand(boolean(for_integers), value.shape());
+    const UOp wide = cast(value, compute_type(value.dtype()));
+    return elementwise(comparison, {ir::abs(wide), constant_like(wide, INFINITY)});
+  });
+}
+
+}  // namespace
+
+Tensor bitcast(const Tensor& x, DType dtype) {
+  Call call("bitcast");
+  const UOp value = call.value(x);
+  call.check_dtype(dtype);
+  if (size_of(dtype) != size_of(x.dtype()) || is_complex(dtype)) {
+    call.fail("cannot read ", describe(x), " as ", name_of(dtype), "; use a real dtype of ", size_of(x.dtype()),
+              " bytes");
+  }
+  // A bool has only the bits 0 and 1, so to and from it this is a cast.
+  const bool logical = dtype == DType::Bool || x.dtype() == DType::Bool;
+  return call.result(logical ? cast(value, dtype) : ir::bitcast(value, dtype));
+}
+
+Tensor neg(const Tensor& x) {
+  return mapped("neg", x, [&](const UOp& value) {
+    if (value.dtype() == DType::Bool) fail("neg: cannot take ", describe(x), "; use ~");
+    return -value;
+  });
+}
+
+Tensor bitwise_not(const Tensor& x) {
+  return mapped("bitwise_not", x, [&](const UOp& value) {
+    if (is_float(value.dtype())) fail("bitwise_not: cannot take ", describe(x), "; it works on integers");
+    return ~value;
+  });
+}
+
+Tensor logical_not(const Tensor& x) {
+  return mapped("logical_not", x, [](const UOp& value) { return ~cast(value, DType::Bool); });
+}
+
+Tensor square(const Tensor& x) {
+  return mapped("square", x, [](const UOp& value) {
+    return value.dtype() == DType::Bool ? cast(value, DType::Int64) : value * value;
+  });
+}
+
+Tensor abs(const Tensor& x) { return magnitude("abs", x); }
+Tensor abs2(const Tensor& x) { return magnitude("abs2", x); }
+Tensor fabsf(const Tensor& x, bool /*fastmath*/) { return magnitude("fabsf", x); }
+
+Tensor round(const Tensor& x) { return whole(Op::Round, x); }
+Tensor floor(const Tensor& x) { return whole(Op::Floor, x); }
+Tensor ceil(const Tensor& x) { return whole(Op::Ceil, x); }
+Tensor trunc(const Tensor& x) { return whole(Op::Trunc, x); }
+
+Tensor isnan(const Tensor& x) { return mapped("isnan", x, is_nan); }
+Tensor isinf(const Tensor& x) { return against_infinity("isinf", x, Op::Equal, false); }
+Tensor isfinite(const Tensor& x) { return against_infinity("isfinite", x, Op::Less, true); }
+
+Tensor reciprocal(const Tensor& x) {
+  return composed("reciprocal", x, [](const UOp& value) { return constant_like(value, 1) / value; });
+}
+
+Tensor sigmoid(const Tensor& x) {
+  return composed("sigmoid", x, [](const UOp& value) {
+    const UOp one = constant_like(value, 1);
+    return one / (one + elementwise(Op::Exp, {-value}));
+  });
+}
+
+Tensor erf(const Tensor& x) { return math(Op::Erf, x, false); }
+Tensor exp(const Tensor& x, bool fastmath) { return math(Op::Exp, x, fastmath); }
+Tensor exp2(const Tensor& x, bool fastmath) { return math(Op::Exp2, x, fastmath); }
+Tensor exp10(const Tensor& x, bool fastmath) { return math(Op::Exp10, x, fastmath); }
+Tensor log(const Tensor& x, bool fastmath) { return math(Op::Log, x, fastmath); }
+Tensor log2(const Tensor& x, bool fastmath) { return math(Op::Log2, x, fastmath); }
+Tensor log10(const Tensor& x, bool fastmath) { return math(Op::Log10, x, fastmath); }
+Tensor log1p(const Tensor& x, bool fastmath) { return math(Op::Log1p, x, fastmath); }
+Tensor sin(const Tensor& x, bool fastmath) { return math(Op::Sin, x, fastmath); }
+Tensor cos(const Tensor& x, bool fastmath) { return math(Op::Cos, x, fastmath); }
+Tensor tan(const Tensor& x, bool fastmath) { return math(Op::Tan, x, fastmath); }
+Tensor tanh(const Tensor& x, bool fastmath) { return math(Op::Tanh, x, fastmath); }
+Tensor sqrt(const Tensor& x, bool fastmath) { return math(Op::Sqrt, x, fastmath); }
+Tensor rsqrt(const Tensor& x, bool fastmath) { return math(Op::Rsqrt, x, fastmath); }
+
+}  // namespace onepass
