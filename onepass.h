@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/cuda.h"
+#include "device/cuda.h"
 #include "engine/report.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
