@@ -66,25 +66,23 @@ class Slots {
   uint64_t clock_ = 0;
 };
 
-std::shared_ptr<Executable> build(Runtime& runtime, const Program& program, const std::string& source) {
+}  // namespace
+
+std::string find_binary(Runtime& runtime, const std::string& source) {
   const std::string toolchain = runtime.toolchain();
   const bool persistent = !toolchain.empty();
   const std::string key = toolchain + '\0' + source;
-  std::optional<std::string> binary = persistent ? load_entry(key) : std::nullopt;
-  if (!binary) {
-    binary = runtime.compile(source);
-    ++compiles;
-    if (persistent) store_entry(key, *binary);
-  }
-  return runtime.load(program, *binary);
+  if (std::optional<std::string> stored = persistent ? load_entry(key) : std::nullopt) return *std::move(stored);
+  std::string binary = runtime.compile(source);
+  ++compiles;
+  if (persistent) store_entry(key, binary);
+  return binary;
 }
-
-}  // namespace
 
 std::shared_ptr<Executable> find_kernel(Runtime& runtime, const Program& program, const std::string& source) {
   const std::shared_ptr<Slot> slot = Slots::instance().find(runtime, Digest::of(source));
   const std::lock_guard lock(slot->mutex);
-  if (slot->kernel == nullptr) slot->kernel = build(runtime, program, source);
+  if (slot->kernel == nullptr) slot->kernel = runtime.load(program, find_binary(runtime, source));
   return slot->kernel;
 }
 

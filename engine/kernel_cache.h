@@ -8,6 +8,10 @@ namespace onepass::engine {
 /// Threads that want the same kernel share one compile, while different kernels compile side by side.
 std::shared_ptr<Executable> find_kernel(Runtime& runtime, const Program& program, const std::string& source);
 
+/// What `runtime` compiles `source` to: from disk, else compiled and stored there. Calling it ahead of `find_kernel`
+/// leaves that only the loading to do.
+std::string find_binary(Runtime& runtime, const std::string& source);
+
 /// How many kernels this process has compiled.
 int64_t compile_count();
 
