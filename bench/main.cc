@@ -1,0 +1,69 @@
+#include <absl/flags/flag.h>
+#include <absl/flags/parse.h>
+#include <absl/flags/usage.h>
+#include <absl/flags/usage_config.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+
+#include <cstdio>
+
+#include "bench/supervisor.h"
+#include "uop/fail.h"
+
+ABSL_FLAG(std::string, filter, "",
+          "Run only the workloads whose names hold all of these words; | gives another choice.");
+ABSL_FLAG(bool, alternatives, false, "Also pin, check and time the runners-up and a workload's own \"layouts\".");
+ABSL_FLAG(std::string, json, "", "Write the results to this file too.");
+ABSL_FLAG(unsigned, timeout, 30, "The seconds that one layout of one workload may take; 0 for no limit.");
+ABSL_FLAG(std::string, suites, "bench/workloads", "The folder that holds the named suites.");
+
+namespace onepass::bench {
+namespace {
+
+constexpr const char* kUsage = R"(checks each workload against float64, then times it on the default device.
+Its share is the time of a kernel that only moves the same bytes, over its own time.
+
+  scripts/bench [operators] [large] [fused] [rows] [FILE.json ...] [flags]
+
+With no suite or file, it runs all four suites.)";
+
+bool matches(const std::string& name, const std::string& filter) {
+  for (const absl::string_view choice : absl::StrSplit(filter, '|')) {
+    const std::vector<std::string> words = absl::StrSplit(choice, ' ');
+    if (std::ranges::all_of(words, [&](const std::string& word) { return absl::StrContains(name, word); })) return true;
+  }
+  return false;
+}
+
+int run(std::vector<std::string> suites) {
+  if (suites.empty()) suites = {"operators", "large", "fused", "rows"};
+  const std::string filter = absl::GetFlag(FLAGS_filter);
+  std::vector<Workload> workloads;
+  for (const std::string& suite : suites) {
+    const std::string path = suite.ends_with(".json") ? suite : absl::GetFlag(FLAGS_suites) + "/" + suite + ".json";
+    for (Workload& workload : read_workloads(path)) {
+      if (matches(workload.name, filter)) workloads.push_back(std::move(workload));
+    }
+  }
+  if (workloads.empty()) fail("no workload matches '", filter, "'; names look like 'sum bf16[2048,4096] dim=-1'");
+
+  Report report;
+  supervise(workloads, absl::GetFlag(FLAGS_alternatives), absl::GetFlag(FLAGS_timeout), report);
+  report.print_summary();
+  if (const std::string path = absl::GetFlag(FLAGS_json); !path.empty()) report.write_json(path);
+  return report.failed() ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace onepass::bench
+
+int main(int argc, char** argv) try {
+  absl::SetProgramUsageMessage(onepass::bench::kUsage);
+  absl::SetFlagsUsageConfig(
+      {.contains_help_flags = [](absl::string_view file) { return absl::EndsWith(file, "main.cc"); }});
+  const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
+  return onepass::bench::run({arguments.begin() + 1, arguments.end()});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "bench: %s\n", error.what());
+  return 2;
+}
