@@ -104,7 +104,7 @@ TEST_CASE("cuda: without a driver, asking for it says what to install" * doctest
 }
 
 TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
-  TEST_CASE("cuda: memory is copied, cleared and counted") {
+  TEST_CASE("runtime: memory is copied, cleared and counted [cuda]") {
     const int64_t before = live_bytes();
     {
       const Buffer a = add(filled(10), -3);
@@ -120,7 +120,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(live_bytes() == before);
   }
 
-  TEST_CASE("cuda: running out of memory leaves all else intact") {
+  TEST_CASE("runtime: running out of memory leaves all else intact [cuda]") {
     const Buffer kept = filled(5);
     CHECK_THROWS_WITH_AS(gpu().allocate(size_t{1} << 50), Contains("out of memory"), Error);
     std::vector<Buffer> hoard;
@@ -134,7 +134,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(value_of(add(kept, 1)) == 6);
   }
 
-  TEST_CASE("cuda: faults, the largest cluster and cooperative launches") {
+  TEST_CASE("runtime: faults, the largest cluster and cooperative launches [cuda]") {
     const int cluster = gpu().limits().blocks_per_cluster;
     MESSAGE(gpu().name(), " has clusters of ", cluster);
     const auto load = [](LaunchShape launch, const std::string& attribute, const std::string& body) {
@@ -158,7 +158,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(value_of(out) == cluster);
   }
 
-  TEST_CASE("cuda: any thread may use it, and keeps its own context") {
+  TEST_CASE("runtime: any thread may use it, and keeps its own context [cuda]") {
     Buffer result;
     cuda::Context context = nullptr;
     std::thread([&] {
@@ -177,7 +177,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(value_of(add(result, 1)) == 5);
   }
 
-  TEST_CASE("cuda: a forked child gets an error, not a hang") {
+  TEST_CASE("runtime: a forked child gets an error, not a hang [cuda]") {
     Buffer inherited = filled(1);
     const testing::Child child([&] {
       inherited.reset();
@@ -192,7 +192,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(value_of(inherited) == 1);
   }
 
-  TEST_CASE("cuda: borrowed memory is checked, and its owner outlives the work") {
+  TEST_CASE("runtime: borrowed memory is checked, and its owner outlives the work [cuda]") {
     std::vector<int> on_host(kCount);
     CHECK_THROWS_WITH_AS(gpu().borrow(on_host.data(), 4, nullptr), Contains("not on a GPU"), Error);
     Buffer owner = filled(8);
@@ -207,7 +207,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(value_of(result) == 9);
   }
 
-  TEST_CASE("cuda: work follows its memory from stream to stream without blocking the host") {
+  TEST_CASE("runtime: work follows its memory from stream to stream without blocking the host [cuda]") {
     const HostStream second;
     const Buffer input = add(filled(0), 1);
     gpu().synchronize();
@@ -228,7 +228,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(value_of(result) == 7);
   }
 
-  TEST_CASE("cuda: memory is not overwritten or reused while another stream reads it") {
+  TEST_CASE("runtime: memory is not overwritten or reused while another stream reads it [cuda]") {
     const HostStream side;
     for (const size_t bytes : {kCount * sizeof(int), size_t{32} << 20}) {
       for (const bool drop : {false, true}) {
@@ -248,7 +248,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     }
   }
 
-  TEST_CASE("cuda: a caller's stream can wait for memory") {
+  TEST_CASE("runtime: a caller's stream can wait for memory [cuda]") {
     const HostStream consumer;
     const Buffer result = add(filled(30), 1, kSlow);
     cuda::make_stream_wait(kGpu, reinterpret_cast<uintptr_t>(consumer.handle()), *result);
@@ -258,7 +258,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(first == 31);
   }
 
-  TEST_CASE("cuda: a captured graph replays with its memory and kernels intact") {
+  TEST_CASE("runtime: a captured graph replays with its memory and kernels intact [cuda]") {
     for (const bool blocking : {false, true}) {
       CAPTURE(blocking);
       const HostStream stream(blocking);
@@ -291,7 +291,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     }
   }
 
-  TEST_CASE("cuda: a graph holds its memory only while it lives, and results outlive it") {
+  TEST_CASE("runtime: a graph holds its memory only while it lives, and results outlive it [cuda]") {
     const HostStream stream;
     const StreamGuard guard(kGpu, stream.handle());
     Buffer owner = filled(1);
@@ -313,7 +313,7 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(value_of(result) == 2);
   }
 
-  TEST_CASE("cuda: allocating, launching and freeing cost little more than a bare launch") {
+  TEST_CASE("runtime: allocating, launching and freeing cost little more than a bare launch [cuda]") {
     constexpr int kCalls = 200;  // Few enough not to fill the queue.
     const Buffer input = filled(0);
     add(input, 0);

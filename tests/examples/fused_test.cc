@@ -5,6 +5,7 @@
 
 #include "bench/workload.h"
 #include "examples/fused/catalog.h"
+#include "tests/support/devices.h"
 
 namespace onepass {
 namespace {
@@ -19,17 +20,13 @@ void check_programs(Device device, int64_t rows, int64_t columns) {
   }
 }
 
-TEST_CASE("fused programs match float64 on cpu") { check_programs(Device::cpu(), 37, 1003); }
-
-TEST_CASE("fused programs match float64 on sim") {
-  check_programs(Device::sim(), 5, 1003);
-  check_programs(Device::sim(), 19, 64);
-}
-
-TEST_CASE("fused programs match float64 on cuda" * doctest::skip(!cuda_available())) {
-  check_programs(Device::cuda(), 37, 1003);
-  check_programs(Device::cuda(), 300, 4096);
-  check_programs(Device::cuda(), 4, 128256);
+DEVICE_TEST("fused programs match float64") {
+  check_programs(device, 19, 1003);
+  if (device == Device::cpu()) return;  // Each new shape could cost a dozen runs of the C compiler.
+  check_programs(device, 19, 64);
+  if (device == Device::sim()) return;
+  check_programs(device, 300, 4096);
+  check_programs(device, 4, 128256);
 }
 
 TEST_CASE("fused programs are one kernel and one read at their real sizes") {
