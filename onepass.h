@@ -1,7 +1,6 @@
 #pragma once
 
 #include "device/cuda.h"
-#include "device/cuda.h"
 #include "engine/report.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
@@ -14,4 +13,5 @@
 #include "ops/tensor.h"
 #include "ops/views.h"
 #include "ops/warning.h"
+#include "rewrite/register_tensor.h"
 #include "uop/error.h"

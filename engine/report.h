@@ -13,6 +13,8 @@ struct KernelInfo {
   std::string name;
   std::vector<std::string> ops;  ///< The ops fused into it, as they were written.
   std::string source;            ///< CUDA C++ for cuda and sim, C for cpu.
+  int64_t rows = 0;              ///< The two axes of the layout: its reductions run along `rows` rows
+  int64_t length = 0;            ///< of this many elements.
   RegisterLayout layout;
   std::vector<RegisterLayout> alternatives;  ///< The runners-up, which `tune` would time as well.
   int64_t bytes_read = 0;                    ///< An input that is read in two passes counts twice.

@@ -47,6 +47,12 @@ struct Flatten {
 
 }  // namespace
 
+const char* name_of(arg::Var::Role role) {
+  static constexpr std::array kNames = {"scalar", "rows",   "length", "count", "trips", "blocks",
+                                        "stride", "offset", "extent", "magic", "shift"};
+  return kNames.at(static_cast<size_t>(role));
+}
+
 void append(Words& words, const Arg& arg) {
   words.push_back(arg.index());
   std::visit(Flatten{words}, arg);

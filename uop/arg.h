@@ -116,6 +116,8 @@ enum class Barrier : uint8_t {
 
 }  // namespace arg
 
+const char* name_of(arg::Var::Role role);
+
 using Arg = std::variant<std::monostate, Bits, Device, arg::Fast, arg::Id, arg::Var, arg::Storage, arg::Global,
                          arg::Composite, arg::Strides, arg::Reduction, arg::Hint, arg::Fault, arg::Coordinate,
                          arg::Digit, arg::Access, arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier>;

@@ -24,6 +24,7 @@ class RegisterLayout {
   struct Digit {
     int64_t extent;
     Level level;
+    bool operator==(const Digit&) const = default;
   };
 
   /// One list of digits per axis; a level that is left out has extent 1.

@@ -107,7 +107,7 @@ enum class Op : uint8_t {
   DefineLocal,  ///< Id. Shared memory; the shape counts its elements.
   Peer,         ///< (local, rank). That shared memory in another block of the cluster.
   After,        ///< (x, effects...). x, a memory or an Acc, once the effects have happened.
-  Range,        ///< (count), Id. Opens a loop and counts its trips; the count is the same across a block.
+  Range,        ///< (count, [enclosing range]), Id. Opens a loop and counts its trips, equally many across a block.
   Acc,          ///< (initial, range), Id. A value carried from trip to trip.
   End,          ///< (range, effects, acc, next, acc, next, ...). Closes the loop, updating every Acc at once.
   Gep,          ///< (vector), Lanes. Some of its lanes.

@@ -15,12 +15,6 @@ namespace {
 thread_local Sharing::Table* shared_nodes = nullptr;
 thread_local std::optional<Op> current_origin;
 
-void append_label(Words& words, Op op, DType dtype, const Dims& shape, size_t sources, const Arg& arg) {
-  words.push_back(static_cast<uint64_t>(op) | static_cast<uint64_t>(dtype) << 8 | shape.size() << 16 | sources << 24);
-  words.insert(words.end(), shape.begin(), shape.end());
-  append(words, arg);
-}
-
 }  // namespace
 
 UOp::UOp(Op op, DType dtype, Dims shape, UOps src, Arg arg) {
@@ -68,6 +62,12 @@ Sharing::~Sharing() { shared_nodes = outer_; }
 
 OriginScope::OriginScope(Op origin) : outer_(std::exchange(current_origin, origin)) {}
 OriginScope::~OriginScope() { current_origin = outer_; }
+
+void append_label(Words& words, Op op, DType dtype, const Dims& shape, size_t sources, const Arg& arg) {
+  words.push_back(static_cast<uint64_t>(op) | static_cast<uint64_t>(dtype) << 8 | shape.size() << 16 | sources << 24);
+  words.insert(words.end(), shape.begin(), shape.end());
+  append(words, arg);
+}
 
 void append_label(Words& words, const UOp& u) {
   append_label(words, u.op(), u.dtype(), u.shape(), u.src().size(), u.arg());

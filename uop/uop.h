@@ -129,5 +129,6 @@ class OriginScope {
 
 /// Appends words that describe the node apart from its sources.
 void append_label(Words& words, const UOp& u);
+void append_label(Words& words, Op op, DType dtype, const Dims& shape, size_t sources, const Arg& arg);
 
 }  // namespace onepass

@@ -1,40 +1,17 @@
 #include "device/cpu/cpu_runtime.h"
 
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-#include <pthread.h>
-
 #include <chrono>
 #include <cstring>
 
 #include "device/cpu/c_compiler.h"
 #include "device/cpu/host_memory.h"
+#include "device/parallel.h"
 
 namespace onepass::cpu {
 namespace {
 
 /// Less than this is done before another thread could have woken up for it.
 constexpr size_t kBytesPerTask = size_t{64} << 10;
-
-/// False in a process that was forked after the workers had started: it has none, and their locks may be held.
-bool workers_usable() {
-  static bool usable = pthread_atfork(nullptr, nullptr, [] { usable = false; }) == 0;
-  return usable;
-}
-
-/// Calls `body(first, end)` on ranges that cover `count` items, which touch `bytes` in all.
-void for_ranges(int64_t count, size_t bytes, absl::FunctionRef<void(int64_t, int64_t)> body) {
-  const int64_t tasks = std::min(count, static_cast<int64_t>(bytes / kBytesPerTask));
-  if (tasks < 2 || !workers_usable()) {
-    if (count > 0) body(0, count);
-    return;
-  }
-  // Isolated, or while it waits this thread could take up one of the host's own tasks, with our caller's locks held.
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, count / tasks),
-                      [&](const tbb::blocked_range<int64_t>& range) { body(range.begin(), range.end()); });
-  });
-}
 
 class BorrowedMemory final : public Memory {
  public:
@@ -60,7 +37,8 @@ class CpuKernel final : public Executable {
       if (memory != nullptr) bytes += memory->bytes();
     }
     for (int phase = 0; phase < phases_; ++phase) {
-      for_ranges(blocks, bytes, [&](int64_t first, int64_t end) { entry_(words.data(), first, end, phase); });
+      parallel_ranges(blocks, static_cast<int64_t>(bytes / kBytesPerTask),
+                      [&](int64_t first, int64_t end) { entry_(words.data(), first, end, phase); });
     }
   }
 

@@ -1,0 +1,132 @@
+#include "engine/capture.h"
+
+#include <bit>
+
+#include "uop/build.h"
+
+namespace onepass::engine {
+namespace {
+
+bool is_input(const UOp& u) { return u.is(Op::Buffer) || u.is(Op::Copy); }
+
+int misalignment(const UOp& input) {
+  return input.is(Op::Copy) ? 0
+                            : static_cast<int>(std::bit_cast<uintptr_t>(input.arg<arg::Storage>().memory->data()) % 16);
+}
+
+}  // namespace
+
+void Capture::run(std::span<const UOp> roots, Device device) {
+  for (auto* list : {&inputs_, &copies_, &outputs_}) list->clear();
+  entries_.clear();
+  positions_.clear();
+  scalar_slots_.clear();
+  scalars_.clear();
+  path_.clear();
+  words_.erase(words_.begin(), words_.end());  // Unlike `clear`, this keeps the allocation.
+  assigns_ = false;
+  append(words_, device);
+
+  for (const UOp& root : roots) {
+    if (root.is(Op::Buffer)) continue;
+    if (!positions_.contains(root.identity())) path_.push_back({&root, 0});
+    while (!path_.empty()) {
+      auto& [node, next_source] = path_.back();
+      if (!is_input(*node) && next_source < node->src().size()) {
+        const UOp& source = node->src(next_source++);
+        if (!positions_.contains(source.identity())) path_.push_back({&source, 0});
+        continue;
+      }
+      const int at = record(*node);
+      if (node->is(Op::Assign)) add_output(at);
+      assigns_ = assigns_ || node->is(Op::Assign);
+      path_.pop_back();
+    }
+    if (!root.is(Op::Copy)) add_output(position(root));
+  }
+}
+
+int Capture::record(const UOp& u) {
+  const int at = static_cast<int>(entries_.size());
+  Entry& entry = entries_.emplace_back(Entry{&u});
+  positions_.emplace(u.identity(), at);
+  if (is_input(u)) {
+    entry.slot = static_cast<int>(inputs_.size());
+    inputs_.push_back(&u);
+    if (u.is(Op::Copy)) copies_.push_back(&u);
+    append_label(words_, Op::DefineGlobal, u.dtype(), u.shape(), 0, arg::Id{misalignment(u)});
+  } else if (u.is(Op::DefineVar)) {
+    // Equal scalars share a slot, so that an expression written twice is recognised as one.
+    const auto [found, is_new] =
+        scalar_slots_.try_emplace(std::pair(u.arg<arg::Var>().value, u.dtype()), scalars_.size());
+    if (is_new) scalars_.push_back(found->first.first);
+    entry.slot = found->second;
+    append_label(words_, Op::DefineVar, u.dtype(), u.shape(), 0, arg::Id{entry.slot});
+  } else {
+    append_label(words_, u);
+    for (const UOp& source : u.src()) words_.push_back(position(source));
+  }
+  return at;
+}
+
+void Capture::add_output(int position) {
+  if (std::exchange(entries_[position].is_output, true)) return;
+  outputs_.push_back(entries_[position].node);
+  append_label(words_, Op::Store, DType::Void, {}, 0, arg::Id{position});
+}
+
+std::vector<bool> Capture::outliving_inputs() const {
+  std::vector<int> released(entries_.size());  // References from nodes that will be gone, or will have let go.
+  std::vector<bool> outlives(inputs_.size());
+  for (size_t at = entries_.size(); at-- > 0;) {
+    const auto& [node, slot, is_output] = entries_[at];
+    const bool held = node->use_count() > released[at];
+    if (is_input(*node)) {
+      outlives[slot] = held;
+    } else if (is_output || !held) {
+      for (const UOp& source : node->src()) ++released[position(source)];
+    }
+  }
+  return outlives;
+}
+
+Template Capture::to_template() const {
+  using Use = arg::Global::Use;
+  Template graph{.inputs = static_cast<int>(inputs_.size())};
+  std::vector<bool> overwritten(inputs_.size());
+  absl::flat_hash_map<const void*, int> output_slots;
+  for (const UOp* output : outputs_) {
+    output_slots.emplace(output->identity(), graph.inputs + static_cast<int>(graph.overwrites.size()));
+    graph.overwrites.push_back(output->is(Op::Assign) ? entries_[position(output->src(0))].slot : -1);
+    if (output->is(Op::Assign)) overwritten[graph.overwrites.back()] = true;
+  }
+  const auto global = [](const UOp& like, arg::Global arg) {
+    return UOp(Op::DefineGlobal, like.dtype(), like.shape(), {}, arg);
+  };
+
+  std::vector<UOp> copied;
+  for (const auto& [node, slot, is_output] : entries_) {
+    const UOp& u = *node;
+    if (is_input(u)) {
+      copied.push_back(global(u, {Use::Read, slot, misalignment(u), overwritten[slot]}));
+    } else if (u.is(Op::DefineVar)) {
+      copied.push_back(ir::variable(arg::Var::Role::Scalar, slot, u.dtype()));
+    } else {
+      UOps src;
+      for (const UOp& source : u.src()) src.push_back(copied[position(source)]);
+      if (u.is(Op::Assign))
+        src[0] = global(u, {Use::Write, output_slots.at(u.identity()), misalignment(u.src(0)), true});
+      copied.push_back(u.with_src(std::move(src)));
+    }
+  }
+  for (const UOp* output : outputs_) {
+    const UOp& value = copied[position(*output)];
+    const UOp fresh = global(value, {Use::Write, output_slots.at(output->identity())});
+    graph.outputs.push_back(value.is(Op::Assign) ? value
+                                                 : UOp(Op::Assign, value.dtype(), value.shape(), {fresh, value},
+                                                       arg::Strides{ir::contiguous_strides(value.shape())}));
+  }
+  return graph;
+}
+
+}  // namespace onepass::engine

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <vector>
+
+#include "device/runtime.h"
+#include "uop/digest.h"
+
+namespace onepass::engine {
+
+/// A graph over argument slots, with nothing in it that belongs to one call. The inputs' slots come first.
+struct Template {
+  std::vector<UOp> outputs;  ///< An Assign to the slot of each.
+  int inputs = 0;
+  /// For each output, the input whose memory it takes over; -1 if it gets new memory.
+  std::vector<int> overwrites;
+};
+
+/// One walk over a user's graph, which splits it into a key, the same for every call that one plan can serve, and the
+/// buffers and scalars of this call. It points into the graph, and so is valid while the graph's lock is held.
+class Capture {
+ public:
+  /// Replaces what was captured before, keeping the allocations.
+  void run(std::span<const UOp> roots, Device device);
+
+  [[nodiscard]] Digest key() const { return Digest::of(words_); }
+  /// The Buffer nodes, by slot. A Copy that is still to be carried out counts as one, and is among `copies` too.
+  [[nodiscard]] const std::vector<const UOp*>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<const UOp*>& copies() const { return copies_; }
+  /// The roots that are not buffers yet, and every Assign.
+  [[nodiscard]] const std::vector<const UOp*>& outputs() const { return outputs_; }
+  [[nodiscard]] const std::vector<Bits>& scalars() const { return scalars_; }
+  [[nodiscard]] bool assigns() const { return assigns_; }
+
+  /// For each input, whether anything can still read it once the outputs have let go of their sources.
+  [[nodiscard]] std::vector<bool> outliving_inputs() const;
+  /// Call it inside a Sharing.
+  [[nodiscard]] Template to_template() const;
+
+ private:
+  struct Entry {
+    const UOp* node;
+    int slot = -1;  ///< Among the inputs or, for a scalar, the scalars.
+    bool is_output = false;
+  };
+  struct Visit {
+    const UOp* node;
+    size_t next_source;
+  };
+
+  int record(const UOp& u);
+  void add_output(int position);
+  [[nodiscard]] int position(const UOp& u) const { return positions_.at(u.identity()); }
+
+  std::vector<Entry> entries_;  // Sources first.
+  absl::flat_hash_map<const void*, int> positions_;
+  absl::flat_hash_map<std::pair<Bits, DType>, int> scalar_slots_;
+  std::vector<Visit> path_;
+  Words words_;
+  std::vector<const UOp*> inputs_;
+  std::vector<const UOp*> copies_;
+  std::vector<const UOp*> outputs_;
+  std::vector<Bits> scalars_;
+  bool assigns_ = false;
+};
+
+}  // namespace onepass::engine

@@ -1,0 +1,80 @@
+#include "engine/compile.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "engine/debug.h"
+#include "renderer/render.h"
+#include "rewrite/choose_layout.h"
+#include "rewrite/fit_layout.h"
+#include "rewrite/rules.h"
+#include "uop/check.h"
+#include "uop/print.h"
+
+namespace onepass::engine {
+namespace {
+
+constexpr size_t kOpsInName = 4;
+
+void finish_stage(const char* name, Stage stage, std::span<const UOp> nodes) {
+  if (debug_level() >= 5) debug_print("--- ", name, "\n", listing(nodes));
+  check(stage, nodes);
+}
+
+/// The ops of the user's that a kernel is made of; `important` leaves out the elementwise ones.
+std::vector<std::string> ops_of(const Kernel& kernel, bool important) {
+  std::vector<std::string> names;
+  for (const UOp& u : toposort(kernel.stores)) {
+    const Op op = u.origin();
+    const bool reduces = is_composite(op) || op == Op::ReduceAxis || op == Op::ScanAxis;
+    const bool computes = is_elementwise(u.op()) || u.is(Op::Reduce) || u.is(Op::Scan) || u.is(Op::Clamp);
+    if (!computes || !(reduces || (!important && (is_elementwise(op) || op == Op::Gather)))) continue;
+    const char* name = op == Op::ReduceAxis ? "reduce" : op == Op::ScanAxis ? "scan" : name_of(op);
+    if (std::find(names.begin(), names.end(), name) == names.end()) names.emplace_back(name);
+  }
+  return names;
+}
+
+std::string name_of(const Kernel& kernel) {
+  std::vector<std::string> ops = ops_of(kernel, true);
+  ops.resize(std::min(ops.size(), kOpsInName));
+  return absl::StrCat(ops.empty() ? "elementwise" : absl::StrJoin(ops, "_"), "_kernel");
+}
+
+}  // namespace
+
+Schedule schedule(const Template& graph) {
+  finish_stage("captured", Stage::Captured, toposort(graph.outputs));
+  const UOps expanded = simplify_rules()(expand_rules()(graph.outputs));
+  finish_stage("expanded", Stage::Expanded, toposort(expanded));
+  return fuse(expanded, graph.inputs + static_cast<int>(graph.outputs.size()));
+}
+
+Compiled compile(const Kernel& fused, const DeviceLimits& limits) {
+  finish_stage("fused", Stage::Fused, toposort(fused.stores));
+  const Kernel kernel = arrange(merge(fused));
+  const Survey survey(kernel);
+  finish_stage("merged", Stage::Fused, survey.graph.nodes());
+
+  std::vector<RegisterLayout> layouts = kernel.hint.layout
+                                            ? std::vector{fit_pinned(*kernel.hint.layout, survey, limits)}
+                                            : choose_layouts(survey, limits);
+  const Lowered lowered = lower(kernel, survey, layouts[0], limits);
+  Program program = linearize(name_of(fused), lowered.launch, lowered.sink);
+  finish_stage("lowered", Stage::Lowered, program.code);
+
+  KernelInfo info{.name = program.name,
+                  .ops = ops_of(fused, false),
+                  .source = limits.gpu ? render_cuda(program) : render_c(program),
+                  .rows = kernel.rows,
+                  .length = kernel.length,
+                  .layout = layouts[0],
+                  .alternatives = {layouts.begin() + 1, layouts.end()},
+                  .bytes_read = lowered.bytes_read,
+                  .bytes_written = lowered.bytes_written,
+                  .boundaries = kernel.boundaries};
+  return {std::move(info), std::move(program), lowered.blocks, lowered.mailbox_cells};
+}
+
+}  // namespace onepass::engine

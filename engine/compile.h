@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/capture.h"
+#include "engine/report.h"
+#include "rewrite/fuse.h"
+#include "rewrite/lower.h"
+
+/// The compiler's passes, in order. Call them inside a Sharing.
+namespace onepass::engine {
+
+/// Expands, simplifies and fuses.
+Schedule schedule(const Template& graph);
+
+/// A kernel as source code, with what it takes to launch it.
+struct Compiled {
+  KernelInfo info;
+  Program program;
+  int64_t blocks = 0;
+  int64_t mailbox_cells = 0;
+};
+
+/// Merges, lays out, lowers, linearizes and renders. The kernel's hint, if it has a layout, overrules the chooser.
+Compiled compile(const Kernel& fused, const DeviceLimits& limits);
+
+}  // namespace onepass::engine

@@ -1,0 +1,101 @@
+#include "engine/plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "device/parallel.h"
+#include "engine/debug.h"
+#include "engine/tune.h"
+
+namespace onepass::engine {
+namespace {
+
+std::vector<UOp> accesses(const Kernel& kernel) {
+  std::vector<UOp> nodes = toposort(kernel.stores);
+  std::erase_if(nodes, [](const UOp& u) { return !is_access(u); });
+  return nodes;
+}
+
+/// Writing in place is safe if the old values are read by earlier kernels, or by the very thread that replaces them.
+bool is_read_late(const Schedule& schedule, int old_slot, int new_slot) {
+  UOp write;
+  for (const Kernel& kernel : schedule.kernels) {
+    const auto own = std::find_if(kernel.stores.begin(), kernel.stores.end(),
+                                  [&](const UOp& s) { return global_of(s).slot == new_slot; });
+    const bool writes = own != kernel.stores.end();
+    if (writes) write = *own;
+    if (!write) continue;
+    const bool one_thread_each = writes && Index(write.src(1)).span() == kernel.rows * kernel.length;
+    for (const UOp& read : accesses(kernel)) {
+      if (global_of(read).slot == old_slot && !(one_thread_each && read.src(1) == write.src(1))) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Plan::Plan(Runtime& runtime, const Template& graph) : runtime_(runtime), overwrites_(graph.overwrites) {
+  const Schedule kernels = schedule(graph);
+  for (size_t output = 0; output < overwrites_.size(); ++output) {
+    reads_late_.push_back(overwrites_[output] >= 0 &&
+                          is_read_late(kernels, overwrites_[output], graph.inputs + static_cast<int>(output)));
+  }
+  share_scratch(kernels, graph.inputs + static_cast<int>(overwrites_.size()));
+
+  std::vector<Compiled> compiled;
+  stages_ = std::vector<Stage>(kernels.kernels.size());
+  for (const Kernel& kernel : kernels.kernels) {
+    if (kernel.hint.tune && !kernel.hint.layout) stages_[compiled.size()].untuned = kernel;
+    debug_planned(compiled.emplace_back(compile(kernel, runtime.limits())).info);
+  }
+  parallel_each(compiled.size(), [&](size_t i) { stages_[i].step.emplace(runtime, std::move(compiled[i])); });
+}
+
+void Plan::share_scratch(const Schedule& schedule, int first_temporary) {
+  // From the last kernel back, a temporary comes alive at its last read and is free again before it is written.
+  constexpr size_t kNone = ~size_t{0};
+  scratch_of_.assign(schedule.temporaries.size(), kNone);
+  std::multimap<int64_t, size_t> free;
+  for (auto kernel = schedule.kernels.rbegin(); kernel != schedule.kernels.rend(); ++kernel) {
+    for (const UOp& access : accesses(*kernel)) {
+      const int temporary = global_of(access).slot - first_temporary;
+      if (temporary < 0 || scratch_of_[temporary] != kNone) continue;
+      if (const auto fit = free.lower_bound(schedule.temporaries[temporary]); fit != free.end()) {
+        scratch_of_[temporary] = free.extract(fit).mapped();
+      } else {
+        scratch_of_[temporary] = scratch_bytes_.size();
+        scratch_bytes_.push_back(schedule.temporaries[temporary]);
+      }
+    }
+    for (const UOp& store : kernel->stores) {
+      const int temporary = global_of(store).slot - first_temporary;
+      if (temporary >= 0) free.emplace(scratch_bytes_[scratch_of_[temporary]], scratch_of_[temporary]);
+    }
+  }
+}
+
+void Plan::run(Bindings& bindings) {
+  absl::InlinedVector<std::shared_ptr<Memory>, 4> scratch;
+  for (const int64_t bytes : scratch_bytes_) scratch.push_back(runtime_.allocate(bytes));
+  for (const size_t shared : scratch_of_) bindings.slots.push_back(scratch[shared]);
+  absl::InlinedVector<std::shared_ptr<Memory>, 4> mailboxes;
+  for (Stage& stage : stages_) mailboxes.push_back(stage.untuned ? nullptr : stage.step->new_mailbox());
+
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    Stage& stage = stages_[i];
+    if (stage.untuned) {
+      std::call_once(stage.tuning, [&] { stage.step = tune(runtime_, *stage.untuned, bindings); });
+      mailboxes[i] = stage.step->new_mailbox();
+    }
+    const auto launch = [&] { stage.step->launch(bindings, mailboxes[i].get()); };
+    if (debug_level() >= 2) {
+      debug_launched(stage.step->info(), runtime_.time(launch));
+      continue;
+    }
+    launch();
+    if (debug_level() == 1) debug_launched(stage.step->info(), 0);
+  }
+}
+
+}  // namespace onepass::engine

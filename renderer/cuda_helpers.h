@@ -1,0 +1,121 @@
+#pragma once
+
+#include <array>
+
+#include "renderer/printer.h"
+
+namespace onepass {
+
+/// All that a kernel needs beyond the language: NVRTC has no headers.
+// clang-format off
+inline constexpr auto kCudaHelpers = std::to_array<Helper>({
+{"HELPER", "#define HELPER __device__ __forceinline__"},
+{"EACH", R"(#define EACH(lanes) _Pragma("unroll") for (int i = 0; i < lanes; ++i))"},
+{"LOOP", R"(#define LOOP _Pragma("unroll 1") for)"},
+{"INFINITY", "#define INFINITY __int_as_float(0x7f800000)"},
+{"NAN", "#define NAN __int_as_float(0x7fffffff)"},
+{"half_bits", "typedef unsigned short half_bits;"},
+{"BIT_CAST", R"(template <class To, class From> HELPER To bit_cast(From x) { To y; memcpy(&y, &x, sizeof y); return y; }
+#define BIT_CAST(To, From, x) bit_cast<To, From>(x))"},
+{"Packed", R"(template <class T, int N> struct Packed {
+  static constexpr int kBits = 8 * sizeof(T), kPerWord = 32 / kBits;
+  unsigned word[N / kPerWord];
+  HELPER T operator[](int i) const { return (T)(word[i / kPerWord] >> i % kPerWord * kBits); }
+  HELPER void set(int i, T x) {
+    const int shift = i % kPerWord * kBits;
+    const unsigned field = ((1u << kBits) - 1) << shift;
+    word[i / kPerWord] = word[i / kPerWord] & ~field | (unsigned)x << shift & field;
+  }
+};)"},
+{"load<", R"(template <class Word, class Vector> HELPER void load(Vector& v, const void* from) {
+  Word words[sizeof v / sizeof(Word)];
+  EACH(sizeof v / sizeof(Word)) words[i] = ((const Word*)from)[i];
+  memcpy(&v, words, sizeof v);
+})"},
+{"store<", R"(template <class Word, class Vector> HELPER void store(const Vector& v, void* to) {
+  Word words[sizeof v / sizeof(Word)];
+  memcpy(words, &v, sizeof v);
+  EACH(sizeof v / sizeof(Word)) ((Word*)to)[i] = words[i];
+})"},
+{"keep(", R"(HELPER unsigned keep(unsigned x) { asm volatile("" : "+r"(x)); return x; })"},
+
+{"from_bf16", "HELPER float from_bf16(half_bits x) { return __uint_as_float((unsigned)x << 16); }"},
+{"from_f16", R"(HELPER float from_f16(half_bits x) {
+  float y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y;
+})"},
+{"to_bf16", R"(HELPER half_bits to_bf16(float x) {
+  half_bits y; asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y;
+})"},
+{"to_f16", R"(HELPER half_bits to_f16(float x) {
+  half_bits y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y;
+})"},
+{"unpack_bf16", R"(template <class Vector> HELPER float unpack_bf16(const Vector& v, int i) {
+  return __uint_as_float(i % 2 ? v.word[i / 2] & 0xffff0000u : v.word[i / 2] << 16);
+})"},
+{"unpack_f16", R"(template <class Vector> HELPER float unpack_f16(const Vector& v, int i) {
+  float low, high;
+  asm("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
+      : "=f"(low), "=f"(high) : "r"(v.word[i / 2]));
+  return i % 2 ? high : low;
+})"},
+{"round_bf16x2", R"(HELPER unsigned round_bf16x2(float low, float high) {
+  unsigned y; asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(y) : "f"(high), "f"(low)); return y;
+})"},
+{"round_f16x2", R"(HELPER unsigned round_f16x2(float low, float high) {
+  unsigned y; asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(y) : "f"(high), "f"(low)); return y;
+})"},
+{"truncate_f32", "HELPER long long truncate_f32(float x) { return x == x ? __float2ll_rz(x) : 0; }"},
+{"truncate_f64", "HELPER long long truncate_f64(double x) { return x == x ? __double2ll_rz(x) : 0; }"},
+
+{"UNARY", R"(#define UNARY(name, ptx) \
+  HELPER float name(float x) { float y; asm(ptx " %0, %1;" : "=f"(y) : "f"(x)); return y; })"},
+{"BINARY", R"(#define BINARY(name, T, r, ptx) \
+  HELPER T name(T a, T b) { T y; asm(ptx " %0, %1, %2;" : "=" r(y) : r(a), r(b)); return y; })"},
+{"max_nan", R"(BINARY(max_nan, float, "f", "max.NaN.f32"))"},
+{"min_nan", R"(BINARY(min_nan, float, "f", "min.NaN.f32"))"},
+{"max_bf16x2", R"(BINARY(max_bf16x2, unsigned, "r", "max.NaN.bf16x2"))"},
+{"min_bf16x2", R"(BINARY(min_bf16x2, unsigned, "r", "min.NaN.bf16x2"))"},
+{"max_f16x2", R"(BINARY(max_f16x2, unsigned, "r", "max.NaN.f16x2"))"},
+{"min_f16x2", R"(BINARY(min_f16x2, unsigned, "r", "min.NaN.f16x2"))"},
+{"approx_ex2", R"(UNARY(approx_ex2, "ex2.approx.ftz.f32"))"},
+{"approx_tanh", R"(UNARY(approx_tanh, "tanh.approx.f32"))"},
+{"approx_sqrt", R"(UNARY(approx_sqrt, "sqrt.approx.ftz.f32"))"},
+{"approx_rsqrt", R"(UNARY(approx_rsqrt, "rsqrt.approx.ftz.f32"))"},
+{"approx_exp", "HELPER float approx_exp(float x) { return approx_ex2(x * 1.442695041f); }"},
+{"approx_log1p", "HELPER float approx_log1p(float x) { return __logf(1.0f + x); }"},
+
+{"cluster_announce", R"(HELPER void cluster_announce() { asm volatile("barrier.cluster.arrive.relaxed.aligned;"); })"},
+{"cluster_wait", R"(HELPER void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); })"},
+{"cluster_sync", R"(HELPER void cluster_sync() {
+  asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+})"},
+
+// A cell holds its flag beside its data, so neither side needs a fence.
+{"post<", R"(template <class T> HELPER void post(long long* cells, int lane, T value) {
+  constexpr int kCells = sizeof(T) > 4 ? 2 : 1;
+  unsigned words[kCells] = {};
+  memcpy(words, &value, sizeof value);
+  EACH(kCells) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" :: "l"(cells + lane * kCells + i), "l"(1ull << 32 | words[i]));
+  }
+})"},
+{"Mail<", R"(template <class T, int N> struct Mail {
+  static constexpr int kCells = sizeof(T) > 4 ? 2 : 1;
+  unsigned words[N * kCells];
+  HELPER Mail(const long long* cells) {
+    for (unsigned arrived = 0; !arrived;) {
+      arrived = 1;
+      EACH(N * kCells) {
+        unsigned long long cell;
+        asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(cell) : "l"(cells + i));
+        words[i] = cell;
+        arrived &= cell >> 32;
+      }
+    }
+  }
+  HELPER T operator[](int lane) const { T value; memcpy(&value, words + lane * kCells, sizeof value); return value; }
+};)"},
+});
+// clang-format on
+
+}  // namespace onepass

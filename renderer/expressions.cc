@@ -1,0 +1,137 @@
+#include "renderer/expressions.h"
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+namespace onepass {
+namespace {
+
+constexpr auto kHelpers = std::to_array<Helper>({
+    {"quotient", R"(HELPER long long quotient(long long a, long long b) {
+  return b == 0 || b == -1 ? (long long)((unsigned long long)a * b) : a / b;
+})"},
+    {"leftover", "HELPER long long leftover(long long a, long long b) { return b == 0 || b == -1 ? 0 : a % b; }"},
+    {"shift_left", R"(HELPER long long shift_left(unsigned long long a, unsigned long long by, int bits) {
+  return by < bits ? a << by : 0;
+})"},
+    {"shift_right", R"(HELPER long long shift_right(long long a, unsigned long long by, int bits) {
+  return a >> (by < bits ? by : 63);
+})"},
+});
+
+const char* infix(Op op, DType dtype) {
+  switch (op) {
+    case Op::Add: return "+";
+    case Op::Sub: return "-";
+    case Op::Mul: return "*";
+    case Op::Div: return "/";
+    case Op::Rem: return is_float(dtype) ? nullptr : "%";
+    case Op::And: return "&";
+    case Op::Or: return "|";
+    case Op::Xor: return "^";
+    case Op::Less: return "<";
+    case Op::LessEqual: return "<=";
+    case Op::Equal: return "==";
+    case Op::NotEqual: return "!=";
+    default: return nullptr;
+  }
+}
+
+/// The function of the C library, without its suffix.
+const char* libm_name(Op op) {
+  switch (op) {
+    case Op::Abs: return "fabs";
+    case Op::Round: return "rint";
+    case Op::Rem: return "fmod";
+    case Op::MulAcc: return "fma";
+    default: return name_of(op);
+  }
+}
+
+template <class Float>
+std::string shortest(Float value) {
+  std::array<char, 32> digits{};
+  const std::string text(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+std::string conversion(DType from, DType to, const std::string& x, const char* type) {
+  if (is_half(from)) return absl::StrCat("from_", short_name_of(from), "(", bare(x), ")");
+  if (is_half(to)) return absl::StrCat("to_", short_name_of(to), "(", bare(x), ")");
+  if (to == DType::Bool) return absl::StrCat("(", x, " != 0)");
+  if (is_float(from) && !is_float(to))
+    return absl::StrCat("((", type, ")truncate_", short_name_of(from), "(", bare(x), "))");
+  return absl::StrCat("((", type, ")", x, ")");
+}
+
+// Signed overflow is undefined in C, so whatever can wrap is done unsigned.
+std::string integer_expression(const UOp& u, std::span<const std::string> x, const char* type) {
+  const auto narrowed = [&](const auto&... parts) { return absl::StrCat("((", type, ")(", parts..., "))"); };
+  const char* wraps = u.dtype() == DType::Int64 ? "(unsigned long long)" : "(unsigned)";
+  const int bits = 8 * size_of(u.dtype());
+  switch (u.op()) {
+    case Op::Neg: return narrowed("0 - ", wraps, x[0]);
+    case Op::Abs: return narrowed(x[0], " < 0 ? 0 - ", wraps, x[0], " : ", x[0]);
+    case Op::Not: return narrowed("~", x[0]);
+    case Op::Div: return narrowed("quotient(", x[0], ", ", x[1], ")");
+    case Op::Rem: return narrowed("leftover(", x[0], ", ", x[1], ")");
+    case Op::Shl: return narrowed("shift_left(", x[0], ", ", x[1], ", ", bits, ")");
+    case Op::Shr: return narrowed("shift_right(", x[0], ", ", x[1], ", ", bits, ")");
+    case Op::MulAcc: return narrowed(wraps, x[0], " * ", x[1], " + ", x[2]);
+    default: return narrowed(wraps, x[0], " ", infix(u.op(), u.dtype()), " ", x[1]);
+  }
+}
+
+}  // namespace
+
+std::span<const Helper> expression_helpers() { return kHelpers; }
+
+bool repeats_operands(const UOp& u) {
+  return u.is(Op::Max) || u.is(Op::Min) || (u.is(Op::Abs) && !is_float(u.dtype()));
+}
+
+std::string c_literal(const UOp& u, const char* type) {
+  const Bits bits = u.arg<Bits>();
+  if (is_half(u.dtype())) return absl::StrFormat("0x%04x", bits);
+  std::string text;
+  if (is_float(u.dtype())) {
+    const double value = decode(bits, u.dtype());
+    if (std::isnan(value)) return absl::StrCat("((", type, ")NAN)");
+    if (std::isinf(value)) return absl::StrCat("((", type, value < 0 ? ")-INFINITY)" : ")INFINITY)");
+    text = u.dtype() == DType::Float32 ? shortest(static_cast<float>(value)) + "f" : shortest(value);
+  } else {
+    const char* suffix = u.dtype() == DType::Int64 ? "LL" : u.dtype() == DType::UInt32 ? "u" : "";
+    const auto value = static_cast<int64_t>(bits);
+    // C has no literal for the lowest value of a type.
+    text = value < 0 && bits == lowest_of(u.dtype()) ? absl::StrCat(value + 1, suffix, " - 1")
+                                                     : absl::StrCat(value, suffix);
+  }
+  return text.front() == '-' ? absl::StrCat("(", text, ")") : text;
+}
+
+std::string c_expression(const UOp& u, std::span<const std::string> x, const char* type, const char* from) {
+  const DType dtype = u.dtype();
+  if (u.is(Op::Bitcast)) return absl::StrCat("BIT_CAST(", type, ", ", from, ", ", x[0], ")");
+  if (u.is(Op::Cast)) return conversion(u.src(0).dtype(), dtype, x[0], type);
+  if (u.is(Op::Where)) return absl::StrCat("(", x[0], " ? ", x[1], " : ", x[2], ")");
+  if (u.is(Op::Max) || u.is(Op::Min)) {
+    const auto value = [&](const std::string& v) {
+      return is_half(dtype) ? conversion(dtype, DType::Float32, v, "float") : v;
+    };
+    const std::string wins = absl::StrCat(value(x[0]), u.is(Op::Max) ? " > " : " < ", value(x[1]));
+    return absl::StrCat(
+        "(", is_float(dtype) ? absl::StrCat("(", wins, ") | (", value(x[0]), " != ", value(x[0]), ")") : wins, " ? ",
+        x[0], " : ", x[1], ")");
+  }
+  if (is_integer(dtype) && dtype != DType::Index) return integer_expression(u, x, type);
+  if (u.is(Op::Neg) || u.is(Op::Not)) return absl::StrCat(u.is(Op::Neg) ? "(-" : "(!", x[0], ")");
+  if (const char* symbol = infix(u.op(), dtype)) return absl::StrCat("(", x[0], " ", symbol, " ", x[1], ")");
+  const auto argument = [](std::string* out, const std::string& operand) { out->append(bare(operand)); };
+  return absl::StrCat(libm_name(u.op()), dtype == DType::Float32 ? "f(" : "(", absl::StrJoin(x, ", ", argument), ")");
+}
+
+}  // namespace onepass

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <optional>
+
+#include "uop/uop.h"
+
+namespace onepass {
+
+using AxisKind = arg::Coordinate::Kind;
+
+constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/// Index arithmetic in a normal form: a constant plus multiples of digits of the kernel's axes.
+///
+/// Views are closed under it. A division that does not fall between digits is never refused: its dividend becomes the
+/// base of new digits, which cost a real division at run time unless a later sum joins them again.
+class Index {
+ public:
+  /// (base / divisor % extent) * stride. The base is an Axis, a Clamp or an Affine.
+  struct Term {
+    UOp base;
+    int64_t divisor;
+    int64_t extent;
+    int64_t stride;
+
+    [[nodiscard]] bool is_on(AxisKind kind) const;
+    /// Whether the digit is all that is left of its base after the division.
+    [[nodiscard]] bool is_top() const;
+    [[nodiscard]] Index digit() const;
+  };
+  using Terms = absl::InlinedVector<Term, 3>;
+
+  Index() = default;
+  explicit Index(int64_t constant) : offset_(constant) {}
+  /// Reads an Axis, a Clamp, a Digit or an Affine.
+  explicit Index(const UOp& u);
+  static Index axis(AxisKind kind, int64_t extent);
+  /// The integer `value`, forced into [0, extent).
+  static Index clamped(const UOp& value, int64_t extent);
+
+  /// An Affine of Digits.
+  [[nodiscard]] UOp uop() const;
+  [[nodiscard]] const Terms& terms() const { return terms_; }
+  [[nodiscard]] int64_t offset() const { return offset_; }
+  [[nodiscard]] int64_t min() const;
+  [[nodiscard]] int64_t max() const;
+  /// The product of the extents of the digits of one axis, or of all digits.
+  [[nodiscard]] int64_t span(AxisKind kind) const;
+  [[nodiscard]] int64_t span() const;
+
+  Index operator+(const Index& other) const;
+  Index operator*(int64_t factor) const;
+  /// The quotient and the remainder of an index that is never negative.
+  [[nodiscard]] std::pair<Index, Index> divide(int64_t divisor) const;
+  [[nodiscard]] Index digit(int64_t divisor, int64_t extent) const {
+    return divide(divisor).first.divide(extent).second;
+  }
+  /// Takes this as a row-major position in `shape`, and gives the sum of its coordinates times `strides`.
+  [[nodiscard]] Index restride(const Dims& shape, const Dims& strides) const;
+
+  /// Whether it takes each value in [0, span()) exactly once as its digits, all of them of axes, run through theirs.
+  [[nodiscard]] bool is_permutation() const;
+  /// For a permutation of digits of one axis, of the given extent: the value of the axis at which it equals `target`,
+  /// while the digits that it leaves out count through `rest`.
+  [[nodiscard]] Index solve(int64_t extent, const Index& target, const Index& rest) const;
+  /// The digits of one axis renumbered so that the smallest stride counts fastest, and upwards.
+  [[nodiscard]] Index memory_order(AxisKind kind) const;
+
+ private:
+  Index(Terms terms, int64_t offset);
+  [[nodiscard]] Terms by_stride() const;
+
+  Terms terms_;
+  int64_t offset_ = 0;
+};
+
+/// One more than the greatest value of the base of a digit.
+int64_t extent_of(const UOp& base);
+
+/// Kernel graphs with new values for the row and the position.
+UOps substitute_axes(std::span<const UOp> roots, const Index& row, const Index& position);
+
+}  // namespace onepass

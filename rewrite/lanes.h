@@ -1,0 +1,50 @@
+#pragma once
+
+#include "uop/build.h"
+
+/// Constructors for the short vectors of a program. A scalar stands for a vector of equal lanes throughout.
+namespace onepass::ir {
+
+inline Dims lanes_shape(int64_t lanes) { return lanes == 1 ? Dims{} : Dims{lanes}; }
+
+inline UOp slice(const UOp& v, int first, int64_t lanes, int step = 1) {
+  return v.size() == 1 ? v : UOp(Op::Gep, v.dtype(), lanes_shape(lanes), {v}, arg::Lanes{first, step});
+}
+inline UOp lane(const UOp& v, int i) { return slice(v, i, 1); }
+inline UOp reversed(const UOp& v) { return slice(v, static_cast<int>(v.size()) - 1, v.size(), -1); }
+inline UOp vectorize(const UOps& scalars) {
+  if (scalars.size() == 1) return scalars[0];
+  return {Op::Vectorize, scalars[0].dtype(), {static_cast<int64_t>(scalars.size())}, scalars};
+}
+inline UOp widen(const UOp& v, int64_t lanes) { return v.size() == lanes ? v : vectorize(UOps(lanes, v)); }
+
+/// Index arithmetic and masks that leave out what a literal makes trivial.
+inline UOp plus(const UOp& a, const UOp& b) { return is_constant(a, 0) ? b : is_constant(b, 0) ? a : a + b; }
+inline UOp times(const UOp& a, const UOp& b) { return is_constant(a, 0) || is_constant(b, 1) ? a : a * b; }
+inline UOp times(const UOp& a, int64_t b) { return times(a, index(b)); }
+inline UOp both(const UOp& a, const UOp& b) { return is_constant(a, 1) ? b : is_constant(b, 1) ? a : a & b; }
+inline UOp equals(const UOp& a, int64_t b) { return a == index(b) ? boolean(true) : equal(a, index(b)); }
+/// first, first + step, ... over `lanes` lanes.
+inline UOp ramp(const UOp& first, int64_t lanes, const UOp& step = index(1)) {
+  return lanes == 1 ? first : plus(first, times(iota(DType::Index, {lanes}), step));
+}
+/// A size that the kernel takes as an argument.
+inline UOp size(arg::Var::Role role, int64_t value) { return variable(role, static_cast<Bits>(value), DType::Index); }
+
+/// `function` of each member of a state.
+template <class Function>
+UOps each(const UOps& state, Function function) {
+  UOps result;
+  for (const UOp& member : state) result.push_back(function(member));
+  return result;
+}
+inline UOps select(const UOp& mask, const UOps& a, const UOps& b) {
+  UOps result = a;
+  for (size_t i = 0; i < a.size() && !is_constant(mask, 1); ++i) result[i] = where(mask, a[i], b[i]);
+  return result;
+}
+
+inline UOp group(UOps effects) { return {Op::Group, DType::Void, {}, std::move(effects)}; }
+inline UOp after(const UOp& x, const UOp& effect) { return {Op::After, x.dtype(), x.shape(), {x, effect}}; }
+
+}  // namespace onepass::ir

@@ -1,0 +1,80 @@
+#include <bit>
+
+#include "rewrite/rules.h"
+#include "uop/build.h"
+
+namespace onepass {
+namespace {
+
+using namespace ir;
+
+bool is_index(const UOp& u) { return u.dtype() == DType::Index; }
+
+/// Max and Min stay narrow on whole vectors: a GPU does two at a time.
+bool is_half_arithmetic(const UOp& u) {
+  if (!is_elementwise(u.op()) || !is_half(u.src().back().dtype())) return false;
+  if (u.is(Op::Max) || u.is(Op::Min)) return u.src(0).size() == 1 || u.src(1).size() == 1;
+  return !u.is(Op::Cast) && !u.is(Op::Bitcast) && !u.is(Op::Where);
+}
+
+UOp widen(const Match& m) {
+  UOps operands;
+  for (const UOp& operand : m.root().src()) operands.push_back(cast(operand, DType::Float32));
+  return cast(reapply(m.root(), std::move(operands)), m.root().dtype());
+}
+
+bool skips_float32(const UOp& cast) {
+  const DType from = cast.src(0).dtype();
+  const DType to = cast.dtype();
+  return (is_half(from) && to != DType::Float32) || (is_half(to) && from != DType::Float32);
+}
+
+RuleSet make_legalize_rules() {
+  const Pat x = Pat::any();
+  const Pat i = Pat::any(is_index);
+  const Pat j = Pat::any([](const UOp& u) { return !u.is(Op::Const); });
+  const Pat c = Pat::of(Op::Const);
+  const Pat d = Pat::of(Op::Const);
+  return {
+      {"widen_half", Pat::any(is_half_arithmetic), widen},
+      {"cast_through_float32", Pat::of(Op::Cast, {x}, skips_float32),
+       [=](const Match& m) { return cast(cast(m[x], DType::Float32), m.root().dtype()); }},
+      {"shuffle_literal", Pat::of(Op::Shuffle, {c, x}), [=](const Match& m) { return m[c]; }},
+      // A constant that is added last becomes the immediate offset of a load or a store.
+      exact("constant_last", (i + c) + j, (i + j) + c),
+      exact("constants_together", (i + c) + d, i + (c + d)),
+  };
+}
+
+/// With l = ceil(log2 n) and magic = ceil(2^(30 + l) / n), i * magic >> (30 + l) is i / n for every i below 2^30.
+UOp divide_by_multiplying(const UOp& i, const UOp& n) {
+  using Role = arg::Var::Role;
+  const uint64_t divisor = n.arg<arg::Var>().value;
+  const uint64_t shift = 30 + std::bit_width(divisor - 1);
+  const UOp magic = variable(Role::Magic, ((uint64_t{1} << shift) + divisor - 1) / divisor, DType::Int32);
+  const UOp count = variable(Role::Shift, shift, DType::Int64) & constant(63, DType::Int64);
+  return cast(elementwise(Op::Shr, {cast(i, DType::Int64) * cast(magic, DType::Int64), count}), DType::Index);
+}
+
+RuleSet make_division_rules() {
+  const Pat i = Pat::any(is_index);
+  const Pat n = Pat::of(Op::DefineVar);
+  return {
+      {"divide_by_multiplying", i / n, [=](const Match& m) { return divide_by_multiplying(m[i], m[n]); }},
+      exact("remainder_by_dividing", i % n, i - i / n * n),
+  };
+}
+
+}  // namespace
+
+const RuleSet& legalize_rules() {
+  static const auto* const rules = new RuleSet(make_legalize_rules());
+  return *rules;
+}
+
+const RuleSet& division_rules() {
+  static const auto* const rules = new RuleSet(make_division_rules());
+  return *rules;
+}
+
+}  // namespace onepass

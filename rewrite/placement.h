@@ -1,0 +1,65 @@
+#pragma once
+
+#include "rewrite/survey.h"
+#include "uop/limits.h"
+#include "uop/program.h"
+
+namespace onepass {
+
+/// Consecutive elements of a row that one thread holds: a vector, or a single element.
+struct Chunk {
+  UOp position;  ///< Of the first.
+  int lanes;
+  UOp mask;  ///< Which of them exist: a scalar, or one per lane.
+  UOp any;   ///< Whether the first does.
+};
+
+/// The rows that a thread works on at one time: one, or a vector of them.
+struct RowSlot {
+  UOp first;     ///< Past the last row it repeats an earlier one, so that loads need no gate.
+  UOp readable;  ///< Which lanes of a vector are rows at all.
+  UOp owned;     ///< Which lanes are this thread's to write.
+};
+
+/// A layout as arithmetic on the thread's and the block's number.
+class Placement {
+ public:
+  Placement(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits);
+
+  /// The digit of the elements' axis at `level`.
+  [[nodiscard]] int64_t extent(Level level) const { return layout.extent(kElements, level); }
+  /// Null if the tile covers the row, which then stays in registers from pass to pass.
+  [[nodiscard]] UOp trips(int pass) const;
+  [[nodiscard]] RowSlot row_slot(int64_t register_index) const;
+  /// This thread's tile on one trip, in the order of the row. `lead` is the anchor's value where the row begins.
+  [[nodiscard]] std::vector<Chunk> chunks(const UOp& trip, const UOp& lead) const;
+  /// True in one of the threads that share a row.
+  [[nodiscard]] UOp is_leader() const;
+
+  const Survey& kernel;
+  const RegisterLayout layout;
+  const bool gpu;
+  const LaunchShape launch;
+  const Vectors vectors;
+  const int row_lanes;  ///< The rows in a vector.
+
+  // This thread among those that share its row, at each level.
+  UOp lane, warp, rank, part;
+  UOp parts;  ///< How many blocks of the grid share a row.
+  /// The distance within a warp between neighbouring lanes of a row, and the first of them.
+  int64_t lane_stride;
+  UOp first_lane;
+  /// This thread's row among those of its block, not counting vector and register; how many there are; the block's
+  /// rows.
+  UOp row_in_block;
+  int64_t rows_in_block;
+  UOp row_block;
+  UOp phase;
+
+ private:
+  [[nodiscard]] std::vector<Chunk> edge(const UOp& first, const UOp& end, const UOp& gate) const;
+
+  UOp row_lane_, row_warp_;
+};
+
+}  // namespace onepass

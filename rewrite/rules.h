@@ -1,0 +1,18 @@
+#pragma once
+
+#include "rewrite/pattern.h"
+
+namespace onepass {
+
+/// Tensor graphs: composites become primitives, and reductions over no elements or one disappear.
+const RuleSet& expand_rules();
+/// Any graph: algebra that changes no bit of any result.
+const RuleSet& simplify_rules();
+/// Kernel graphs: a reduction that waits for another becomes one that need not.
+const RuleSet& merge_rules();
+/// Programs: what no device has an instruction for becomes what it has.
+const RuleSet& legalize_rules();
+/// Programs with a 32-bit index: division by a size becomes a multiplication.
+const RuleSet& division_rules();
+
+}  // namespace onepass

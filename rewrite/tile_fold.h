@@ -1,0 +1,20 @@
+#pragma once
+
+#include "rewrite/placement.h"
+#include "rewrite/register_tensor.h"
+#include "uop/combiner.h"
+
+namespace onepass {
+
+/// The first rung of a reduction: the state of the elements that one thread holds, or the identity if it has none.
+/// A CPU keeps one state for each lane of a vector, and leaves them to `fold_lanes`.
+UOps fold_tile(const Placement& threads, const std::vector<Chunk>& chunks, const Combiner& combiner,
+               const std::vector<RegisterTensor>& sources);
+
+/// Merges the lanes of a state by halves.
+UOps fold_lanes(const Combiner& combiner, UOps state, int lanes);
+
+/// `u`'s elementwise op on tiles.
+RegisterTensor map_elementwise(const UOp& u, const std::vector<RegisterTensor>& operands);
+
+}  // namespace onepass
