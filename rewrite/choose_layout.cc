@@ -147,7 +147,7 @@ std::vector<RegisterLayout> cpu_layouts(const Survey& kernel, const DeviceLimits
   const int64_t vectors = across_rows ? kernel.length : ceil_div(kernel.length, lanes);
   const int64_t row_blocks = across_rows ? ceil_div(kernel.rows, lanes) : kernel.rows;
   std::vector<RegisterLayout> all;
-  for (const int64_t most : {kernel.reduced_bytes > 0 && kernel.ops < 256 ? 4 : 1, 1, 2, 4, 8}) {
+  for (const int64_t most : {kernel.communicates() && kernel.ops < 256 ? 4 : 1, 1, 2, 4, 8}) {
     const int64_t registers = std::min(most, floor_pow2(vectors));
     const int64_t trips = ceil_div(vectors, registers);
     const int64_t for_threads = std::min(limits.multiprocessors / row_blocks, trips / kShortestRun);
