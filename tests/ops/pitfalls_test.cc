@@ -88,7 +88,7 @@ DEVICE_TEST("pitfall: a common offset cancels the variance") {
   CHECK(holds(mean(x), {50000.375}, {.absolute = 0.05}));
 }
 
-HARDWARE_TEST("pitfall: more than 65535 blocks in y or z") {
+DEVICE_TEST("pitfall: more than 65535 blocks in y or z") {
   for (const auto& [shape, dim] : std::map<Shape, int>{{{70001, 2, 3}, 2}, {{2, 70001, 3}, 2}, {{2, 3, 70001}, 0}}) {
     const Tensor x = filled(shape, 1, device);
     for (const char* name : {"sum", "cumsum", "softmax"}) {
@@ -186,19 +186,18 @@ DEVICE_TEST("pitfall: too many kernel arguments") {
 }
 
 DEVICE_TEST("pitfall: a loop of assigns grows without bound") {
-  // The simulator takes as long for a few thousand launches as the others do for all of them.
-  const int steps = device == Device::sim() ? 2000 : 50000;
+  constexpr int kSteps = 50000;
   for (const bool realize_each_step : {false, true}) {
     CAPTURE(realize_each_step);
     const Tensor s = zeros({256}, DType::Float32, device);
     int64_t settled = 0;
-    for (int step = 0; step < steps; ++step) {
+    for (int step = 0; step < kSteps; ++step) {
       s.assign(s + filled({256}, 1, device));
       if (realize_each_step) s.realize();
       if (step == 100) settled = stats().live_bytes;
     }
     CHECK(stats().live_bytes <= settled);
-    CHECK(holds(s, Values(256, steps)));
+    CHECK(holds(s, Values(256, kSteps)));
   }
 }
 
