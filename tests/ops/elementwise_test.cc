@@ -200,7 +200,10 @@ DEVICE_TEST("elementwise: composed and approximate functions") {
           {divf(3, x, true), {12, 3, 1}},
       },
       {1e-3, 1e-5});
-  CHECK(explain(exp(x, true)).kernels.at(0).source != explain(exp(x)).kernels.at(0).source);
+  // Only a GPU has an approximation to switch to.
+  if (device != Device::cpu()) {
+    CHECK(explain(exp(x, true)).kernels.at(0).source != explain(exp(x)).kernels.at(0).source);
+  }
 
   // Rounding each step to float16 would overflow at exp(12), and give 0.
   CHECK(holds(sigmoid(vector_on(device, {-12}, Float16)), {103 * 0x1p-24}));
