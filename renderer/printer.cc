@@ -151,7 +151,9 @@ void Printer::print_access(const UOp& u) {
                                   ? absl::StrCat(name(u.src(0)), "[", at(index), "]")
                                   : absl::StrCat("*(", address(u.src(0), index), lanes > 1 ? " + i)" : ")");
   const std::string declaration = u.is(Op::Load) ? declare(u) : "";
-  line(declaration, each(lanes), when(u.src().back()),
+  // A gate that all lanes share stays outside their loop: inside it, GCC 12 vectorises it into a mask that is never on.
+  const UOp& gate = u.src().back();
+  line(declaration, gate.size() == 1 ? when(gate) + each(lanes) : each(lanes) + when(gate),
        u.is(Op::Load) ? assign(u, element) : absl::StrCat(element, " = ", at(data), ";"));
 }
 
