@@ -10,7 +10,7 @@
 namespace onepass {
 namespace {
 
-constexpr auto kHelpers = std::to_array<Helper>({
+constexpr auto kExpressionHelpers = std::to_array<Helper>({
     {"quotient", R"(HELPER long long quotient(long long a, long long b) {
   return b == 0 || b == -1 ? (long long)((unsigned long long)a * b) : a / b;
 })"},
@@ -88,7 +88,7 @@ std::string integer_expression(const UOp& u, std::span<const std::string> x, con
 
 }  // namespace
 
-std::span<const Helper> expression_helpers() { return kHelpers; }
+std::span<const Helper> expression_helpers() { return kExpressionHelpers; }
 
 bool repeats_operands(const UOp& u) {
   return u.is(Op::Max) || u.is(Op::Min) || (u.is(Op::Abs) && !is_float(u.dtype()));

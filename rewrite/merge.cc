@@ -149,7 +149,7 @@ UOp comoment(const UOp& dx, const UOp& dy) {
   return mulacc((state[1] - dx.src(1)) * state[0], state[last_mean] - dy.src(1), state.back());
 }
 
-RuleSet make_rules() {
+RuleSet make_merge_rules() {
   const Pat summand = Pat::any();
   const Pat dx = Pat::of(Op::Sub, is_deviation);
   const Pat dy = Pat::of(Op::Sub, is_deviation);
@@ -163,7 +163,7 @@ RuleSet make_rules() {
 }  // namespace
 
 const RuleSet& merge_rules() {
-  static const auto* const rules = new RuleSet(make_rules());
+  static const auto* const rules = new RuleSet(make_merge_rules());
   return *rules;
 }
 

@@ -33,7 +33,7 @@ bool loses_nothing(const UOp& cast) {
   return is_float(from) ? is_float(to) : is_integer(to) && !is_unsigned(to);
 }
 
-RuleSet make_rules() {
+RuleSet make_simplify_rules() {
   const Pat x = Pat::any();
   const Pat y = Pat::any();
   const Pat f = Pat::any(has_floats);
@@ -61,7 +61,7 @@ RuleSet make_rules() {
 }  // namespace
 
 const RuleSet& simplify_rules() {
-  static const auto* const rules = new RuleSet(make_rules());
+  static const auto* const rules = new RuleSet(make_simplify_rules());
   return *rules;
 }
 

@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(onepass_tests ${sources})
+onepass_unite_folders(onepass_tests)
 # The tests' time is in the library and the kernels, so optimising them would only slow the build.
 target_compile_options(onepass_tests PRIVATE -O0)
 target_link_libraries(onepass_tests PRIVATE onepass onepass_internal doctest::doctest nlohmann_json::nlohmann_json)

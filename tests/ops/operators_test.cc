@@ -7,8 +7,6 @@
 namespace onepass::testing {
 namespace {
 
-constexpr Device kSim = Device::sim();
-
 static_assert(std::is_base_of_v<ops::CumulativeOp, ops::CumsumFwdOp>);
 static_assert(std::is_base_of_v<ops::CumulativeOp, ops::CumprodFwdOp>);
 

@@ -11,9 +11,6 @@
 namespace onepass::testing {
 namespace {
 
-constexpr Device kCpu = Device::cpu();
-constexpr Device kSim = Device::sim();
-
 std::string printed(const Tensor& x) { return (std::ostringstream() << x).str(); }
 
 DEVICE_TEST("creation: fills and ranges") {

@@ -12,6 +12,8 @@ namespace onepass::testing {
 
 constexpr double kInf = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr Device kCpu = Device::cpu();
+constexpr Device kSim = Device::sim();
 
 using Values = std::vector<double>;
 
