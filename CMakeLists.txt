@@ -35,6 +35,7 @@ file(CONFIGURE OUTPUT include/onepass/onepass.h CONTENT "#include \"${PROJECT_SO
 target_include_directories(onepass PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 
 if(ONEPASS_DEVELOP)
+  add_subdirectory(examples/custom_reductions)
   add_subdirectory(examples/fused)
   add_subdirectory(examples/softmax)
   add_subdirectory(bench)

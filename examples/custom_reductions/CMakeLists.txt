@@ -1,0 +1,2 @@
+add_executable(onepass_custom_reductions main.cc)
+target_link_libraries(onepass_custom_reductions PRIVATE onepass)
