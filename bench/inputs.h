@@ -20,7 +20,7 @@ class InputPool {
 
   /// Notes what `problem` will need, so that no array has to be made twice.
   void reserve(const fused::Problem& problem);
-  /// They do not overlap, and last until the next call.
+  /// They do not overlap, and last until a problem needs more than has been reserved.
   Inputs inputs_for(const fused::Problem& problem);
 
  private:

@@ -12,8 +12,12 @@
 
 ABSL_FLAG(std::string, filter, "",
           "Run only the workloads whose names hold all of these words; | gives another choice.");
+ABSL_FLAG(unsigned, every, 1, "Of those, run only the first and every Nth after it.");
+ABSL_FLAG(std::string, dtype, "", "Give every operator inputs of this dtype, such as float32.");
+ABSL_FLAG(uint64_t, seed, 0, "The seed of the suite \"random\".");
+ABSL_FLAG(int, repeats, 0, "Check that this many more runs give the same bits, alone and on two streams at once.");
 ABSL_FLAG(bool, alternatives, false, "Also pin, check and time the runners-up and a workload's own \"layouts\".");
-ABSL_FLAG(std::string, json, "", "Write the results to this file too.");
+ABSL_FLAG(std::string, json, "", "Write the results to this file too, as they come.");
 ABSL_FLAG(unsigned, timeout, 30, "The seconds that one layout of one workload may take; 0 for no limit.");
 ABSL_FLAG(std::string, suites, "bench/workloads", "The folder that holds the named suites.");
 
@@ -23,9 +27,9 @@ namespace {
 constexpr const char* kUsage = R"(checks each workload against float64, then times it on the default device.
 Its share is the time of a kernel that only moves the same bytes, over its own time.
 
-  scripts/bench [operators] [large] [fused] [rows] [FILE.json ...] [flags]
+  scripts/bench [operators] [large] [fused] [rows] [combiners] [random] [FILE.json ...] [flags]
 
-With no suite or file, it runs all four suites.)";
+With no suite or file, it runs the first four.)";
 
 bool matches(const std::string& name, const std::string& filter) {
   for (const absl::string_view choice : absl::StrSplit(filter, '|')) {
@@ -35,22 +39,37 @@ bool matches(const std::string& name, const std::string& filter) {
   return false;
 }
 
-int run(std::vector<std::string> suites) {
-  if (suites.empty()) suites = {"operators", "large", "fused", "rows"};
+std::vector<Workload> load(const std::string& suite) {
+  const std::string name = absl::GetFlag(FLAGS_dtype);
+  const std::optional<DType> dtype = name.empty() ? std::nullopt : std::optional(parse_dtype(name));
+  if (suite == "random") return random_workloads(absl::GetFlag(FLAGS_seed), dtype);
+  return read_workloads(suite.ends_with(".json") ? suite : absl::GetFlag(FLAGS_suites) + "/" + suite + ".json", dtype);
+}
+
+std::vector<Workload> select(const std::vector<std::string>& suites) {
   const std::string filter = absl::GetFlag(FLAGS_filter);
+  const unsigned every = absl::GetFlag(FLAGS_every);
+  if (every == 0) fail("--every is 0; use 1 or more");
   std::vector<Workload> workloads;
+  unsigned matching = 0;
   for (const std::string& suite : suites) {
-    const std::string path = suite.ends_with(".json") ? suite : absl::GetFlag(FLAGS_suites) + "/" + suite + ".json";
-    for (Workload& workload : read_workloads(path)) {
-      if (matches(workload.name, filter)) workloads.push_back(std::move(workload));
+    for (Workload& workload : load(suite)) {
+      if (matches(workload.name, filter) && matching++ % every == 0) workloads.push_back(std::move(workload));
     }
   }
   if (workloads.empty()) fail("no workload matches '", filter, "'; names look like 'sum bf16[2048,4096] dim=-1'");
+  return workloads;
+}
 
-  Report report;
-  supervise(workloads, absl::GetFlag(FLAGS_alternatives), absl::GetFlag(FLAGS_timeout), report);
+int run(std::vector<std::string> suites) {
+  if (suites.empty()) suites = {"operators", "large", "fused", "rows"};
+  const std::vector<Workload> workloads = select(suites);
+  const Settings settings = {.alternatives = absl::GetFlag(FLAGS_alternatives),
+                             .repeats = absl::GetFlag(FLAGS_repeats),
+                             .timeout = absl::GetFlag(FLAGS_timeout)};
+  Report report(absl::GetFlag(FLAGS_json));
+  supervise(workloads, settings, report);
   report.print_summary();
-  if (const std::string path = absl::GetFlag(FLAGS_json); !path.empty()) report.write_json(path);
   return report.failed() ? 1 : 0;
 }
 

@@ -1,10 +1,14 @@
 #include "bench/measure.h"
 
 #include <absl/strings/str_join.h>
+#include <oneapi/tbb/concurrent_set.h>
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for_each.h>
 
-#include <set>
+#include <deque>
+#include <future>
 
+#include "bench/compare.h"
 #include "bench/inputs.h"
 #include "bench/stopwatch.h"
 #include "engine/kernel_cache.h"
@@ -16,18 +20,21 @@ namespace {
 /// How many elements of a workload's input the rows that are checked add up to.
 constexpr int64_t kCheckedElements = int64_t{1} << 20;
 
-/// The layout to pin, or none for the compiler's choice.
-using Choice = std::optional<RegisterLayout>;
+/// One way of running a workload.
+struct Candidate {
+  std::optional<RegisterLayout> pinned;  ///< None for the compiler's choice.
+  Timing planned;                        ///< Its kernels, or why there are none.
+};
 
-Tensors build(const Workload& workload, const Tensors& inputs, const Choice& choice) {
+Tensors build(const Workload& workload, const Tensors& inputs, const Candidate& candidate) {
   Tensors results = workload.problem.run(inputs);
-  if (choice) std::ranges::transform(results, results.begin(), [&](const Tensor& x) { return pin(x, *choice); });
+  if (!candidate.pinned) return results;
+  for (Tensor& result : results) result = pin(result, *candidate.pinned);
   return results;
 }
 
 /// The runners-up for the last kernel, which is the one that a pinned result decides, and the workload's own layouts.
-std::vector<RegisterLayout> other_layouts(const Workload& workload, const Tensors& inputs) {
-  const Explanation plan = explain(build(workload, inputs, std::nullopt));
+std::vector<RegisterLayout> other_layouts(const Workload& workload, const Explanation& plan) {
   if (plan.kernels.empty()) return {};
   std::vector<RegisterLayout> layouts = plan.kernels.back().alternatives;
   for (const RegisterLayout& layout : workload.layouts) {
@@ -48,100 +55,154 @@ std::string error_of(absl::FunctionRef<void()> step) {
 
 class Bench {
  public:
-  Bench(const std::vector<Workload>& workloads, bool alternatives, Progress& progress)
-      : workloads_(workloads), alternatives_(alternatives), progress_(progress) {}
+  Bench(const std::vector<Workload>& workloads, const Settings& settings, Progress& progress)
+      : workloads_(workloads), settings_(settings), progress_(progress) {}
 
   void run(const std::vector<size_t>& indices) {
-    if (device_.kind == Device::Kind::Sim)
+    if (device_.kind == Device::Kind::Sim) {
       fail("the simulator's times mean nothing; set ONEPASS_DEVICE to cuda or cpu");
+    }
     progress_.found_device(runtime_of(device_).name());
     for (const size_t index : indices) pool_.reserve(workloads_[index].problem);
-    compile_ahead(indices);
+    std::deque<Job> jobs;
+    for (const size_t index : indices) plan(jobs.emplace_back(Job{index, pool_.inputs_for(workloads_[index].problem)}));
+    compile_ahead();
+
     Stopwatch stopwatch(device_);
-    for (const size_t index : indices) {
-      progress_.finish(index, measure(index, stopwatch));
+    // The reference for one long row can take seconds. A GPU's times do not suffer if the host works on those to come.
+    const size_t ahead = device_.kind == Device::Kind::Cuda ? tbb::info::default_concurrency() / 2 : 0;
+    for (; !jobs.empty(); jobs.pop_front()) {
+      for (size_t i = 0; i <= ahead && i < jobs.size(); ++i) start_reference(jobs[i]);
+      progress_.finish(jobs[0].index, measure(jobs[0], stopwatch));
       if (!error_of([&] { runtime_of(device_).synchronize(); }).empty()) return;
     }
   }
 
  private:
-  /// Fills the disk cache on all cores. Errors are left for `measure` to meet again and report.
-  void compile_ahead(const std::vector<size_t>& indices) {
-    std::set<std::string> sources;
-    for (const std::string& source : Stopwatch::sources(device_)) sources.insert(source);
-    for (const size_t index : indices) {
-      const Workload& workload = workloads_[index];
-      error_of([&] {
-        const Tensors inputs = pool_.inputs_for(workload.problem).tensors;
-        const auto collect = [&](const Choice& choice) {
-          const std::string doing = choice ? "planning " + choice->str() : "planning";
-          progress_.begin_step(index, {.suite = workload.suite, .name = workload.name, .chosen = {.error = doing}});
-          for (const KernelInfo& kernel : explain(build(workload, inputs, choice)).kernels)
-            sources.insert(kernel.source);
-        };
-        collect(std::nullopt);
-        if (!alternatives_) return;
-        for (const RegisterLayout& layout : other_layouts(workload, inputs)) error_of([&] { collect(layout); });
-      });
-      progress_.end_step();
+  struct Job {
+    size_t index;
+    InputPool::Inputs inputs;
+    Candidate chosen;
+    std::vector<Candidate> alternatives;
+    std::future<fused::Checker> checker;
+  };
+
+  /// The plan for `results`, whose sources it notes.
+  Explanation collect(const Tensors& results) {
+    Explanation plan = explain(results);
+    for (const KernelInfo& kernel : plan.kernels) sources_.insert(kernel.source);
+    return plan;
+  }
+
+  Explanation plan(const Job& job, Candidate& candidate) {
+    Explanation plan;
+    Timing& timing = candidate.planned;
+    timing.error = error_of([&] { plan = collect(build(workloads_[job.index], job.inputs.tensors, candidate)); });
+    timing.kernels = static_cast<int>(plan.kernels.size());
+    timing.layout = absl::StrJoin(plan.kernels, " then ",
+                                  [](std::string* out, const KernelInfo& kernel) { *out += kernel.layout.str(); });
+    if (plan.kernels.empty() && candidate.pinned) timing.layout = candidate.pinned->str();
+    return plan;
+  }
+
+  void plan(Job& job) {
+    const Workload& workload = workloads_[job.index];
+    progress_.begin_step(job.index, {.suite = workload.suite, .name = workload.name, .chosen = {.error = "planning"}});
+    const Explanation chosen = plan(job, job.chosen);
+    if (settings_.alternatives) {
+      for (const RegisterLayout& layout : other_layouts(workload, chosen)) job.alternatives.push_back({layout});
+      tbb::parallel_for_each(job.alternatives, [&](Candidate& candidate) { plan(job, candidate); });
     }
+    error_of([&] {
+      const Tensors results = workload.problem.run(job.inputs.tensors);
+      for (const Tensors& graph : comparisons(results, settings_.alternatives, settings_.repeats > 0)) collect(graph);
+    });
+    progress_.end_step();
+  }
+
+  /// Fills the disk cache on all cores. Errors are left for `measure` to meet again and report.
+  void compile_ahead() {
+    std::vector<std::string> sources = Stopwatch::sources(device_);
+    sources.insert(sources.end(), sources_.begin(), sources_.end());
     tbb::parallel_for_each(sources, [&](const std::string& source) {
       error_of([&] { engine::find_binary(runtime_of(device_), source); });
     });
   }
 
-  Result measure(size_t index, Stopwatch& stopwatch) {
-    const Workload& workload = workloads_[index];
-    Result result = {workload.suite, workload.name};
-    const std::string error = error_of([&] {
-      const InputPool::Inputs inputs = pool_.inputs_for(workload.problem);
-      for (const Tensor& x : inputs.tensors) result.bytes_read += x.numel() * size_of(x.dtype());
-      for (const Tensor& y : workload.problem.run(inputs.tensors))
-        result.bytes_written += y.numel() * size_of(y.dtype());
-      result.floor_microseconds = 1e6 * stopwatch.floor(result.bytes_read, result.bytes_written);
-      const fused::Checker checker(workload.problem, inputs.on_host, kCheckedElements);
+  void start_reference(Job& job) const {
+    if (job.checker.valid()) return;
+    job.checker = std::async(std::launch::async, [&] {
+      return fused::Checker(workloads_[job.index].problem, job.inputs.on_host, kCheckedElements);
+    });
+  }
 
-      const auto time = [&](const Choice& choice, Timing& timing) {
-        timing = {.layout = choice ? choice->str() : "", .error = "running"};
-        progress_.begin_step(index, result);
-        timing.error = error_of([&] {
-          check(build(workload, inputs.tensors, choice), checker, timing);
-          timing.microseconds = 1e6 * stopwatch.seconds([&] { realize(build(workload, inputs.tensors, choice)); });
+  Result measure(Job& job, Stopwatch& stopwatch) {
+    const Workload& workload = workloads_[job.index];
+    const Tensors& inputs = job.inputs.tensors;
+    Result result = {.suite = workload.suite, .name = workload.name, .chosen = job.chosen.planned};
+    if (!result.chosen.error.empty()) return result;
+    const std::string error = error_of([&] {
+      const fused::Checker checker = job.checker.get();
+      for (const Tensor& x : inputs) result.bytes_read += bytes_of(x);
+      for (const Tensor& y : workload.problem.run(inputs)) result.bytes_written += bytes_of(y);
+      result.floor_microseconds = 1e6 * stopwatch.floor(result.bytes_read, result.bytes_written);
+
+      const auto step = [&](Timing& timing, const char* doing, absl::FunctionRef<void()> body) {
+        if (!timing.error.empty()) return;
+        timing.error = doing;
+        progress_.begin_step(job.index, result);
+        timing.error = error_of(body);
+      };
+      Tensors trusted;  // The first results that matched float64.
+      const auto time = [&](const Candidate& candidate, Timing& timing) {
+        step(timing, "running", [&] {
+          check(build(workload, inputs, candidate), checker, trusted);
+          timing.microseconds = 1e6 * stopwatch.seconds([&] { realize(build(workload, inputs, candidate)); });
           timing.share = result.floor_microseconds / timing.microseconds;
         });
       };
-      time(std::nullopt, result.chosen);
-      if (!alternatives_ || result.chosen.kernels == 0) return;
-      for (const RegisterLayout& layout : other_layouts(workload, inputs.tensors)) {
-        time(layout, result.alternatives.emplace_back());
+      time(job.chosen, result.chosen);
+      if (settings_.repeats > 0) {
+        step(result.chosen, "repeating", [&] {
+          check_repeatable([&] { return workload.problem.run(inputs); }, trusted, settings_.repeats);
+          result.repeats = settings_.repeats;
+        });
       }
+      for (const Candidate& other : job.alternatives) time(other, result.alternatives.emplace_back(other.planned));
     });
     if (!error.empty()) result.chosen.error = error;
     return result;
   }
 
-  /// Realizes `results`, noting their kernels in `timing`. Throws if they are wrong.
-  static void check(const Tensors& results, const fused::Checker& checker, Timing& timing) {
-    const Explanation plan = explain(results);
-    timing.kernels = static_cast<int>(plan.kernels.size());
-    timing.layout = absl::StrJoin(plan.kernels, " then ",
-                                  [](std::string* out, const KernelInfo& kernel) { *out += kernel.layout.str(); });
+  /// Realizes `results`, and throws if they are wrong. Float64 decides, unless they agree with some that it has passed.
+  void check(const Tensors& results, const fused::Checker& checker, Tensors& trusted) const {
+    // They may be given the memory of the last results, which would hide an element that is never written.
+    Runtime& runtime = runtime_of(device_);
+    std::vector<std::shared_ptr<Memory>> recycled;
+    for (const Tensor& y : results) runtime.zero(*recycled.emplace_back(runtime.allocate(bytes_of(y))));
+    recycled.clear();
+
     realize(results);
+    if (!trusted.empty() && agree(results, trusted)) return;
     if (const std::string mismatch = checker.mismatch(results); !mismatch.empty()) fail("wrong: ", mismatch);
+    if (trusted.empty()) trusted = results;
   }
 
+  static int64_t bytes_of(const Tensor& x) { return x.numel() * size_of(x.dtype()); }
+
   const std::vector<Workload>& workloads_;
-  bool alternatives_;
+  const Settings& settings_;
   Progress& progress_;
   Device device_ = default_device();
   InputPool pool_{device_};
+  tbb::concurrent_set<std::string> sources_;
 };
 
 }  // namespace
 
-void measure(const std::vector<Workload>& workloads, const std::vector<size_t>& indices, bool alternatives,
+void measure(const std::vector<Workload>& workloads, const std::vector<size_t>& indices, const Settings& settings,
              Progress& progress) {
-  Bench(workloads, alternatives, progress).run(indices);
+  Bench(workloads, settings, progress).run(indices);
 }
 
 }  // namespace onepass::bench

@@ -5,6 +5,12 @@
 
 namespace onepass::bench {
 
+struct Settings {
+  bool alternatives = false;  ///< Check and time each other layout as well.
+  int repeats = 0;            ///< See check_repeatable.
+  unsigned timeout = 0;       ///< The seconds that one step may take; 0 for no limit.
+};
+
 /// Told how a workload stands before each step that could crash or hang, and once it is done.
 class Progress {
  public:
@@ -17,9 +23,9 @@ class Progress {
   virtual void finish(size_t workload, const Result& result) = 0;
 };
 
-/// Checks and times the workloads that `indices` name, on the default device. With `alternatives`, it does the same
-/// under each other layout. It stops early if a failure leaves the device unusable.
-void measure(const std::vector<Workload>& workloads, const std::vector<size_t>& indices, bool alternatives,
+/// Checks and times the workloads that `indices` name, on the default device. It stops early if a failure
+/// leaves the device unusable.
+void measure(const std::vector<Workload>& workloads, const std::vector<size_t>& indices, const Settings& settings,
              Progress& progress);
 
 }  // namespace onepass::bench

@@ -19,9 +19,9 @@ void print_line(const std::string& label, const std::string& floor, const Timing
   constexpr size_t kLongestError = 300;  // The JSON has all of it.
   if (has_error(timing)) {
     const std::string error = absl::StrReplaceAll(timing.error.substr(0, kLongestError), {{"\n", " "}});
-    absl::PrintF("%-44s FAILED %s: %s\n", label, timing.layout, error);
+    absl::PrintF("%-52s FAILED %s: %s\n", label, timing.layout, error);
   } else {
-    absl::PrintF("%-44s %9.2f %9s %4.0f%% %2d %s\n", label, timing.microseconds, floor, 100 * timing.share,
+    absl::PrintF("%-52s %9.2f %9s %4.0f%% %2d %s\n", label, timing.microseconds, floor, 100 * timing.share,
                  timing.kernels, timing.layout);
   }
 }
@@ -35,6 +35,7 @@ double best_share(const Result& result) {
 void print_suite(const std::string& suite, const std::vector<Result>& results) {
   int timed = 0;
   int failed = 0;
+  int repeats = 0;
   double log_shares = 0;
   double log_best_shares = 0;
   const Result* worst = nullptr;
@@ -45,6 +46,7 @@ void print_suite(const std::string& suite, const std::vector<Result>& results) {
       continue;
     }
     ++timed;
+    repeats = result.repeats;
     log_shares += std::log(result.chosen.share);
     log_best_shares += std::log(best_share(result));
     if (worst == nullptr || result.chosen.share < worst->chosen.share) worst = &result;
@@ -54,6 +56,7 @@ void print_suite(const std::string& suite, const std::vector<Result>& results) {
     absl::PrintF("; geometric mean of share %.1f%%", 100 * std::exp(log_shares / timed));
     if (log_best_shares > log_shares) absl::PrintF(" (best layouts %.1f%%)", 100 * std::exp(log_best_shares / timed));
     absl::PrintF("; least %.0f%%, %s", 100 * worst->chosen.share, worst->name);
+    if (repeats > 0) absl::PrintF("; each timed one gave the same bits in %d runs alone and on two streams", repeats);
   }
   absl::PrintF("\n");
 }
@@ -61,7 +64,7 @@ void print_suite(const std::string& suite, const std::vector<Result>& results) {
 }  // namespace
 
 void Report::set_device(const std::string& name) {
-  if (device_.empty()) absl::PrintF("%-44s %9s %9s %5s %s\n", name, "us", "floor us", "share", "kernels and layouts");
+  if (device_.empty()) absl::PrintF("%-52s %9s %9s %5s %s\n", name, "us", "floor us", "share", "kernels and layouts");
   device_ = name;
   std::fflush(stdout);
 }
@@ -74,6 +77,7 @@ void Report::add(const Result& result) {
   std::ranges::stable_sort(alternatives, std::greater(), &Timing::share);
   for (const Timing& timing : alternatives) print_line("", timing.share > result.chosen.share ? "faster" : "", timing);
   std::fflush(stdout);
+  save();
 }
 
 void Report::print_summary() const {
@@ -84,9 +88,13 @@ void Report::print_summary() const {
   }
 }
 
-void Report::write_json(const std::string& path) const {
+void Report::save() const {
+  if (json_path_.empty()) return;
   const nlohmann::json whole = {{"device", device_}, {"workloads", results_}};
-  if (!write_file(path, whole.dump(1) + "\n")) fail("cannot write ", path);
+  const std::string draft = json_path_ + ".part";  // Being killed must not leave half a file.
+  if (!write_file(draft, whole.dump(1) + "\n") || std::rename(draft.c_str(), json_path_.c_str()) != 0) {
+    fail("cannot write ", json_path_);
+  }
 }
 
 bool Report::failed() const {

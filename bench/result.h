@@ -23,10 +23,11 @@ struct Result {
   double floor_microseconds = 0;
   Timing chosen;  ///< With default settings.
   std::vector<Timing> alternatives;
+  int repeats = 0;  ///< How many runs gave the first one's bits, alone and then on each of two streams.
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, layout, kernels, microseconds, share, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, suite, name, bytes_read, bytes_written, floor_microseconds, chosen,
-                                   alternatives)
+                                   alternatives, repeats)
 
 }  // namespace onepass::bench

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
+#include "bench/random_suite.h"
 #include "examples/fused/catalog.h"
 #include "uop/fail.h"
 
@@ -45,24 +45,46 @@ Workload program_from(const json& entry) {
   return {.name = absl::StrCat(program, " ", describe(inputs[0])), .problem = std::move(problem)};
 }
 
+Workload custom_from(const json& entry) {
+  const std::string name = entry.at("custom");
+  const fused::Input input = input_from(entry);
+  return {.name = absl::StrCat(name, " ", describe(input)), .problem = custom_problem(name, input.shape, input.dtype)};
+}
+
+Workload workload_from(const json& entry, const std::string& suite) {
+  Workload workload = entry.contains("program")  ? program_from(entry)
+                      : entry.contains("custom") ? custom_from(entry)
+                                                 : operator_from(entry);
+  workload.suite = suite;
+  workload.entry = entry.dump();
+  for (const json& text : entry.value("layouts", json::array()))
+    workload.layouts.push_back(RegisterLayout::parse(text));
+  return workload;
+}
+
 }  // namespace
 
-std::vector<Workload> read_workloads(const std::string& path) {
+std::vector<Workload> read_workloads(const std::string& path, std::optional<DType> dtype) {
   std::ifstream file(path);
   if (!file) fail("cannot read ", path);
   std::vector<Workload> workloads;
+  int number = 0;
   try {
-    for (const json& entry : json::parse(file)) {
-      Workload workload = entry.contains("program") ? program_from(entry) : operator_from(entry);
-      workload.suite = std::filesystem::path(path).stem();
-      for (const json& text : entry.value("layouts", json::array())) {
-        workload.layouts.push_back(RegisterLayout::parse(text));
-      }
-      workloads.push_back(std::move(workload));
+    for (json& entry : json::parse(file)) {
+      ++number;
+      if (dtype && entry.contains("dtype")) entry["dtype"] = name_of(*dtype);
+      if (dtype && std::ranges::count(workloads, entry.dump(), &Workload::entry) != 0) continue;
+      workloads.push_back(workload_from(entry, std::filesystem::path(path).stem()));
     }
   } catch (const std::exception& error) {
-    fail(path, ", entry ", workloads.size() + 1, ": ", error.what());
+    fail(path, number == 0 ? "" : absl::StrCat(", entry ", number), ": ", error.what());
   }
+  return workloads;
+}
+
+std::vector<Workload> random_workloads(uint64_t seed, std::optional<DType> dtype) {
+  std::vector<Workload> workloads;
+  for (const json& entry : random_suite(seed, dtype)) workloads.push_back(workload_from(entry, "random"));
   return workloads;
 }
 
