@@ -7,6 +7,8 @@
 
 #include <cstdio>
 
+#include "bench/accuracy.h"
+#include "bench/overheads.h"
 #include "bench/supervisor.h"
 #include "uop/fail.h"
 
@@ -17,6 +19,8 @@ ABSL_FLAG(std::string, dtype, "", "Give every operator inputs of this dtype, suc
 ABSL_FLAG(uint64_t, seed, 0, "The seed of the suite \"random\".");
 ABSL_FLAG(int, repeats, 0, "Check that this many more runs give the same bits, alone and on two streams at once.");
 ABSL_FLAG(bool, alternatives, false, "Also pin, check and time the runners-up and a workload's own \"layouts\".");
+ABSL_FLAG(bool, overheads, false, "Time the host instead: a warm call, and each workload's first call.");
+ABSL_FLAG(bool, accuracy, false, "Print the worst error of each math function instead.");
 ABSL_FLAG(std::string, json, "", "Write the results to this file too, as they come.");
 ABSL_FLAG(unsigned, timeout, 30, "The seconds that one layout of one workload may take; 0 for no limit.");
 ABSL_FLAG(std::string, suites, "bench/workloads", "The folder that holds the named suites.");
@@ -62,8 +66,16 @@ std::vector<Workload> select(const std::vector<std::string>& suites) {
 }
 
 int run(std::vector<std::string> suites) {
+  if (absl::GetFlag(FLAGS_accuracy)) {
+    report_accuracy();
+    return 0;
+  }
   if (suites.empty()) suites = {"operators", "large", "fused", "rows"};
   const std::vector<Workload> workloads = select(suites);
+  if (absl::GetFlag(FLAGS_overheads)) {
+    report_overheads(workloads);
+    return 0;
+  }
   const Settings settings = {.alternatives = absl::GetFlag(FLAGS_alternatives),
                              .repeats = absl::GetFlag(FLAGS_repeats),
                              .timeout = absl::GetFlag(FLAGS_timeout)};

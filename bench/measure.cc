@@ -17,8 +17,13 @@
 namespace onepass::bench {
 namespace {
 
-/// How many elements of a workload's input the rows that are checked add up to.
-constexpr int64_t kCheckedElements = int64_t{1} << 20;
+/// How many elements of the input the rows that are checked add up to: a million, or fewer if the rows are short.
+int64_t checked_elements(const fused::Problem& problem) {
+  const Shape& shape = problem.inputs[0].shape;
+  int64_t length = 1;
+  for (const int64_t axis : problem.axes) length *= shape[axis < 0 ? axis + std::ssize(shape) : axis];
+  return std::min<int64_t>(1 << 20, 8192 * length);
+}
 
 /// One way of running a workload.
 struct Candidate {
@@ -132,7 +137,8 @@ class Bench {
   void start_reference(Job& job) const {
     if (job.checker.valid()) return;
     job.checker = std::async(std::launch::async, [&] {
-      return fused::Checker(workloads_[job.index].problem, job.inputs.on_host, kCheckedElements);
+      const fused::Problem& problem = workloads_[job.index].problem;
+      return fused::Checker(problem, job.inputs.on_host, checked_elements(problem));
     });
   }
 

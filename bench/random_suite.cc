@@ -18,14 +18,14 @@ constexpr int64_t kLongestProduct = 1 << 18;
 enum class Takes : uint8_t { Floats, Numbers, Anything };
 enum class Along : uint8_t { OneAxis, OneAxisOrAll, AnyAxes };
 
-struct Operator {
+struct Signature {
   const char* name;
   Takes takes;
   Along along;
   int64_t longest = INT64_MAX;
 };
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSignatures = std::to_array<Signature>({
     {"sum", Takes::Anything, Along::AnyAxes},
     {"mean", Takes::Floats, Along::AnyAxes},
     {"prod", Takes::Floats, Along::OneAxis, kLongestProduct},
@@ -114,7 +114,7 @@ nlohmann::json random_suite(uint64_t seed, std::optional<DType> dtype) {
   Dice dice(seed);
   nlohmann::json entries = nlohmann::json::array();
   while (entries.size() < kWorkloads) {
-    const Operator& op = kOperators[entries.size() % kOperators.size()];
+    const Signature& op = kSignatures[entries.size() % kSignatures.size()];
     const DType type = dtype.value_or(draw_dtype(dice, op.takes));
     const int rank = dice.one_of({1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 4, 4, 4, 5});
     const Shape shape = draw_shape(dice, rank, size_of(type));

@@ -60,12 +60,12 @@ void stream(const uint64_t* args, int64_t first_block, int64_t end_block, int ph
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+}  // namespace
+
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values[values.size() / 2];
 }
-
-}  // namespace
 
 std::vector<std::string> Stopwatch::sources(Device device) {
   const char* text = device.kind == Device::Kind::Cuda ? kCudaSource : kCSource;

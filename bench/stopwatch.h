@@ -6,6 +6,8 @@
 
 namespace onepass::bench {
 
+double median(std::vector<double> values);
+
 /// Times calls on one device, and knows the least time in which it can move some bytes.
 ///
 /// A time is the median of 11 calls. On a GPU it is the summed duration of a call's kernels, copies and memsets, each

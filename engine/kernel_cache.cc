@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <chrono>
 #include <mutex>
 
 #include "engine/disk_cache.h"
@@ -13,6 +14,7 @@ namespace onepass::engine {
 namespace {
 
 std::atomic<int64_t> compiles = 0;
+std::atomic<double> seconds_compiling = 0;
 
 /// The place of one kernel. Whoever finds it empty fills it, holding its mutex so that the others wait.
 struct Slot {
@@ -73,7 +75,9 @@ std::string find_binary(Runtime& runtime, const std::string& source) {
   const bool persistent = !toolchain.empty();
   const std::string key = toolchain + '\0' + source;
   if (std::optional<std::string> stored = persistent ? load_entry(key) : std::nullopt) return *std::move(stored);
+  const auto start = std::chrono::steady_clock::now();
   std::string binary = runtime.compile(source);
+  seconds_compiling += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   ++compiles;
   if (persistent) store_entry(key, binary);
   return binary;
@@ -87,5 +91,6 @@ std::shared_ptr<Executable> find_kernel(Runtime& runtime, const Program& program
 }
 
 int64_t compile_count() { return compiles; }
+double compile_seconds() { return seconds_compiling; }
 
 }  // namespace onepass::engine

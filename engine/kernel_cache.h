@@ -14,6 +14,8 @@ std::string find_binary(Runtime& runtime, const std::string& source);
 
 /// How many kernels this process has compiled.
 int64_t compile_count();
+/// How long the compiler took over them, summed over threads.
+double compile_seconds();
 
 /// How many kernels stay loaded for having been used recently. One that the caller still holds stays loaded anyway.
 constexpr size_t kMostKernelsInMemory = 2048;
