@@ -1,0 +1,8 @@
+add_library(onepass_fuzzer STATIC
+  array.cc builder.cc cell.cc elementwise_moves.cc folds.cc fuzzer.cc inputs.cc reduction_moves.cc view_moves.cc)
+target_compile_options(onepass_fuzzer PRIVATE -O1)
+target_link_libraries(onepass_fuzzer PUBLIC onepass onepass_internal)
+
+add_executable(onepass_fuzz main.cc)
+target_link_libraries(onepass_fuzz PRIVATE
+  onepass_fuzzer absl::failure_signal_handler absl::flags absl::flags_config absl::flags_parse absl::flags_usage absl::time)

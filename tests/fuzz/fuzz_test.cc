@@ -1,0 +1,27 @@
+#include "tests/fuzz/fuzzer.h"
+#include "tests/support/tensors.h"
+
+namespace onepass::testing {
+namespace {
+
+void check_programs(uint64_t count, const fuzz::Options& options) {
+  const Warnings expected;
+  fuzz::Tally tally;
+  for (uint64_t seed = 0; seed < count; ++seed) {
+    const fuzz::Outcome outcome = fuzz::check_program(seed, options);
+    REQUIRE_MESSAGE(outcome.failure.empty(), "\n", outcome.failure);
+    tally += outcome.tally;
+  }
+  // Wide intervals and refused layouts would let anything pass.
+  CHECK(tally.sharp_elements > tally.elements * 3 / 4);
+  CHECK(tally.refused_pins < tally.runs / 4);
+}
+
+TEST_CASE("fuzz: random programs [sim]") { check_programs(300, {.device = Device::sim()}); }
+
+HARDWARE_TEST("fuzz: random programs") {
+  check_programs(24, {.device = device, .alternatives = 0, .random_layouts = 1});
+}
+
+}  // namespace
+}  // namespace onepass::testing

@@ -1,0 +1,210 @@
+#include "tests/fuzz/builder.h"
+
+namespace onepass::fuzz {
+namespace {
+
+Shape resized(Shape shape, int64_t axis, int64_t size) {
+  shape[axis] = size;
+  return shape;
+}
+
+/// How long an axis may be, given the others.
+int64_t room_on(const Shape& shape, int64_t axis) {
+  return kMostElements / std::max<int64_t>(count_of(resized(shape, axis, 1)), 1);
+}
+
+Value permuted(Builder& program, const Value& x) {
+  const Shape order = program.any_order(x->rank());
+  return program.emit(CODE(a.permute(dims)), {x}, {.dims = order}, x->permute(order));
+}
+
+Value sliced(Builder& program, const Value& x) {
+  Choices& choose = program.choose();
+  const int64_t axis = choose.below(x->rank());
+  const int64_t size = x->shape()[axis];
+  const int64_t most_dropped = choose.chance(30) ? size / 2 : std::min<int64_t>(size / 2, 4);
+  const int64_t start = choose.between(0, most_dropped);
+  const int64_t end = size - choose.between(0, std::max<int64_t>(most_dropped - 1, 0));
+  const int64_t step = choose.one_of({1, 1, 1, 2, 3});
+  return program.emit(CODE(a.slice(i, j, k, n)), {x}, {.i = axis, .j = start, .k = end, .n = step},
+                      x->view(resized(x->shape(), axis, (end - start + step - 1) / step), [&](Shape at) {
+                        at[axis] = start + at[axis] * step;
+                        return at;
+                      }));
+}
+
+Value selected(Builder& program, const Value& x) {
+  const int64_t axis = program.choose().below(x->rank());
+  Shape shape = x->shape();
+  if (shape[axis] == 0) return x;
+  const int64_t index = program.choose().below(shape[axis]);
+  shape.erase(shape.begin() + axis);
+  return program.emit(CODE(a.select(i, j)), {x}, {.i = axis, .j = index}, x->view(shape, [&](Shape at) {
+    at.insert(at.begin() + axis, index);
+    return at;
+  }));
+}
+
+Value flipped(Builder& program, const Value& x) {
+  const int64_t axis = program.choose().below(x->rank());
+  const Array mirror = x->view(x->shape(), [&](Shape at) {
+    at[axis] = x->shape()[axis] - 1 - at[axis];
+    return at;
+  });
+  return program.emit(CODE(a.flip(i)), {x}, {.i = axis}, mirror.clone());
+}
+
+/// Merges a run of axes, and splits it again at any of its divisors.
+Value reshaped(Builder& program, const Value& x) {
+  Choices& choose = program.choose();
+  Shape shape = x->shape();
+  const int64_t first = choose.below(x->rank());
+  const int64_t last = choose.between(first, x->rank() - 1);
+  const int64_t merged = count_of({shape.begin() + first, shape.begin() + last + 1});
+  shape.erase(shape.begin() + first, shape.begin() + last);
+  shape[first] = merged;
+  Shape divisors = {1};
+  for (int64_t divisor = 2; divisor <= merged; ++divisor) {
+    if (merged % divisor == 0) divisors.push_back(divisor);
+  }
+  if (shape.size() < 5 && choose.chance(75)) {
+    const int64_t outer = choose.one_of(divisors);
+    shape[first] /= outer;
+    shape.insert(shape.begin() + first, outer);
+  }
+  // Otherwise the strides decide whether it is a view, which a later assign would see.
+  if (x->is_contiguous()) return program.emit(CODE(a.reshape(dims)), {x}, {.dims = shape}, x->reshape(shape));
+  return program.emit(CODE(a.reshape(dims).clone()), {x}, {.dims = shape}, x->reshape(shape).clone());
+}
+
+Value expanded(Builder& program, const Value& x) {
+  Shape shape = x->shape();
+  if (shape.size() < 4 && (std::ranges::count(shape, 1) == 0 || program.choose().chance(30)))
+    shape.insert(shape.begin(), 1);
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 1)
+      shape[axis] = std::clamp<int64_t>(room_on(shape, axis), 1, program.choose().one_of({2, 3, 8, 33}));
+  }
+  return program.emit(CODE(a.expand(dims)), {x}, {.dims = shape}, x->expand(shape));
+}
+
+/// What lies anywhere in the interval `index` along `axis`.
+Cell looked_up(const Array& x, Shape at, int64_t axis, const Cell& index) {
+  Cell found;
+  for (at[axis] = std::lround(index.low); at[axis] <= std::lround(index.high); ++at[axis])
+    found = hull(found, x.at(at));
+  return found;
+}
+
+void gathered(Builder& program, const Value& x, int64_t axis) {
+  const int64_t size = x->shape()[axis];
+  if (size == 0) return;
+  const auto is_index = [&](const Array& y) {
+    if (y.rank() != x->rank() || y.dtype() != DType::Int64) return false;
+    for (int64_t other = 0; other < y.rank(); ++other) {
+      if (other != axis && y.shape()[other] > x->shape()[other]) return false;
+    }
+    for (int64_t i = 0; i < y.size(); ++i) {
+      if (y[i].low < 0 || y[i].high >= size) return false;
+    }
+    return true;
+  };
+  std::optional<Value> index = program.choose().chance(70) ? program.find(is_index) : std::nullopt;
+  if (!index)
+    index = program.new_indices(resized(x->shape(), axis, program.choose().one_of({int64_t{1}, size, (size + 1) / 2})),
+                                size);
+  program.emit(CODE(a.gather(i, b)), {x, *index}, {.i = axis},
+               Array::generate(x->dtype(), index->array.shape(),
+                               [&](const Shape& at) { return looked_up(x.array, at, axis, index->array.at(at)); }));
+}
+
+void index_selected(Builder& program, const Value& x, int64_t axis) {
+  if (x->shape()[axis] == 0) return;
+  const int64_t count = std::clamp<int64_t>(room_on(x->shape(), axis), 1, program.choose().one_of({1, 3, 16, 100}));
+  const Value index = program.new_indices({count}, x->shape()[axis]);
+  program.emit(CODE(a.index_select(i, b)), {x, index}, {.i = axis},
+               Array::generate(x->dtype(), resized(x->shape(), axis, count),
+                               [&](const Shape& at) { return looked_up(x.array, at, axis, index.array[at[axis]]); }));
+}
+
+void joined(Builder& program, const Value& x, int64_t axis) {
+  const int64_t size = x->shape()[axis];
+  const int64_t room = std::max<int64_t>(room_on(x->shape(), axis) - size, 0);
+  const auto fits = [&](const Array& y) {
+    return y.rank() == x->rank() && resized(y.shape(), axis, size) == x->shape() && y.shape()[axis] <= room;
+  };
+  std::optional<Value> y = program.choose().chance(60) ? program.find(fits) : std::nullopt;
+  if (!y)
+    y = program.new_input(resized(x->shape(), axis, std::min<int64_t>(room, program.choose().one_of({1, 5, 16}))),
+                          x->dtype());
+  const Value second = program.converted(*y, x->dtype());
+  program.emit(
+      CODE(cat({a, b}, i)), {x, second}, {.i = axis},
+      Array::generate(x->dtype(), resized(x->shape(), axis, size + second->shape()[axis]), [&](const Shape& at) {
+        return at[axis] < size ? x->at(at) : second->at(resized(at, axis, at[axis] - size));
+      }));
+}
+
+void padded(Builder& program, const Value& x, int64_t axis) {
+  const int64_t size = x->shape()[axis];
+  const auto width = [&] {
+    const int64_t room = std::max<int64_t>(room_on(x->shape(), axis) - size, 0);
+    return std::clamp<int64_t>(program.choose().one_of({0, 1, 3, 8, -1}), -size / 2, room / 2);
+  };
+  Shape widths(2 * (x->rank() - 1 - axis), 0);
+  const int64_t before = widths.emplace_back(width());
+  const int64_t after = widths.emplace_back(width());
+  const Value border = program.number(x->dtype());
+  program.emit(CODE(a.pad(dims, number)), {x, border}, {.dims = widths},
+               Array::generate(x->dtype(), resized(x->shape(), axis, before + size + after), [&](const Shape& at) {
+                 const int64_t inside = at[axis] - before;
+                 return inside >= 0 && inside < size ? x->at(resized(at, axis, inside)) : border.array[0];
+               }));
+}
+
+/// Adds each element's position along the axis, or a lazy constant.
+void numbered(Builder& program, const Value& x, int64_t axis) {
+  const Shape shape = resized(Shape(x->rank(), 1), axis, x->shape()[axis]);
+  if (program.choose().chance(30)) {
+    const Value value = program.number(x->dtype());
+    emit_elementwise(program, CODE(x + y), add, x,
+                     program.emit(CODE(full_like(a, number)), {x, value}, {}, value->expand(x->shape()).clone()));
+    return;
+  }
+  const Value positions = program.emit(
+      CODE(arange(n, DType::Int32, device).to(dtype).reshape(dims)), {},
+      {.dims = shape, .n = shape[axis], .dtype = x->dtype()},
+      Array::generate(DType::Int32, shape, [&](const Shape& at) { return Cell::of(at[axis]); }).to(x->dtype()));
+  emit_elementwise(program, CODE(x + y), add, x, positions);
+}
+
+}  // namespace
+
+void apply_view(Builder& program) {
+  const Value x = program.any_with_axes();
+  program.choose().one_of({permuted, permuted, sliced, sliced, selected, flipped, reshaped, reshaped, expanded})(
+      program, x);
+}
+
+void apply_indexing(Builder& program) {
+  const Value x = program.any_with_axes();
+  const int64_t axis = program.any_axis(x.array);
+  program.choose().one_of({gathered, gathered, index_selected, joined, padded, numbered})(program, x, axis);
+}
+
+void apply_assign(Builder& program) {
+  Choices& choose = program.choose();
+  const std::optional<Value> whole = program.find([](const Array& x) { return x.rank() > 0 && !x.repeats_elements(); });
+  if (!whole) return;
+  const Value target = choose.chance(50) ? choose.one_of({sliced, selected, permuted})(program, *whole) : *whole;
+  Value value = program.operand(target.array, target->dtype(), true);
+  if (choose.chance(50)) {
+    const Value old = target->rank() > 0 && choose.chance(30) ? flipped(program, target) : target;
+    value = emit_elementwise(program, CODE(x + y), add, old, value);
+  }
+  target->assign(value.array);
+  program.emit(CODE(a.assign(y)), {target, value}, {}, target.array);
+  program.make_output(*whole);
+}
+
+}  // namespace onepass::fuzz
