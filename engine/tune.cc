@@ -93,12 +93,17 @@ Step tune(Runtime& runtime, const Kernel& kernel, const Bindings& bindings) {
   const auto step_in = [&](const RegisterLayout& layout) {
     return Step(runtime, compile_in(layout, kernel, runtime.limits()));
   };
+  const auto announce = [&](const RegisterLayout& winner) {
+    if (debug_level() >= 3) debug_print("onepass: tuned ", usual.name, " to ", winner.str(), "\n");
+  };
 
   const std::string key = absl::StrCat("tuned\n", runtime.name(), "\n", runtime.toolchain(), "\n", usual.rows, " x ",
                                        usual.length, "\n", usual.source);
   const std::optional<std::string> stored = load_entry(key);
   for (const RegisterLayout& layout : layouts) {
-    if (layout.str() == stored) return step_in(layout);
+    if (layout.str() != stored) continue;
+    announce(layout);
+    return step_in(layout);
   }
 
   std::vector<std::optional<Step>> steps(layouts.size());
@@ -120,6 +125,7 @@ Step tune(Runtime& runtime, const Kernel& kernel, const Bindings& bindings) {
   };
   const size_t winner = std::find_if(ranking.begin(), ranking.end(), is_right)->second;
   store_entry(key, layouts[winner].str());
+  announce(layouts[winner]);
   return std::move(*steps[winner]);
 }
 
