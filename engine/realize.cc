@@ -237,6 +237,11 @@ std::shared_ptr<Memory> memory_of(const UOp& u) {
   return u.is(Op::Buffer) ? storage(u) : nullptr;
 }
 
+void download(void* to, const UOp& u, Device device) {
+  const std::shared_lock reading(shared().memory);
+  runtime_of(device).download(to, *memory_of(u));
+}
+
 void synchronize(Device device) {
   switch (runtime_of(device).synchronize()) {
     case arg::Fault::None: return;

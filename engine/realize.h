@@ -15,6 +15,9 @@ Explanation explain(std::span<const UOp> roots, Device device);
 /// Null unless `u` has been realized.
 std::shared_ptr<Memory> memory_of(const UOp& u);
 
+/// Copies the realized `u` to the host, whole: another thread's Assign comes before it or after it.
+void download(void* to, const UOp& u, Device device);
+
 /// Waits for the device. Throws if a kernel has met bad data, such as an index out of range, since the last wait.
 void synchronize(Device device);
 

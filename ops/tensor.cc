@@ -51,16 +51,18 @@ void Tensor::read(void* to, std::optional<DType> as) const {
 
   // The whole Base is realized first, so that reading it piece by piece computes it once.
   const Device from = device();
-  const UOp value = x.base->value();
-  std::shared_ptr<Memory> memory = computed(value, from);
-  const api::Window window = x.stored_window();
-  if (numel() > 0 && !window.covers(value)) memory = computed(window.apply(value), from);
+  UOp value = x.base->value();
+  engine::realize({&value, 1}, from);
+  if (const api::Window window = x.stored_window(); numel() > 0 && !window.covers(value)) {
+    value = window.apply(value);
+    engine::realize({&value, 1}, from);
+  }
   engine::synchronize(from);
   if (numel() == 0) return;
 
-  if (wanted == x.dtype && wanted != DType::Bool) return runtime_of(from).download(to, *memory);
-  std::vector<std::byte> bytes(memory->bytes());
-  runtime_of(from).download(bytes.data(), *memory);
+  if (wanted == x.dtype && wanted != DType::Bool) return engine::download(to, value, from);
+  std::vector<std::byte> bytes(engine::memory_of(value)->bytes());
+  engine::download(bytes.data(), value, from);
   api::convert(bytes.data(), x.dtype, to, wanted, numel());
 }
 
