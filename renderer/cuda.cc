@@ -33,7 +33,7 @@ const char* approximation(Op op) {
     case Op::Tanh: return "approx_tanh";
     case Op::Sqrt: return "approx_sqrt";
     case Op::Rsqrt: return "approx_rsqrt";
-    case Op::Div: return "__fdividef";
+    case Op::Div: return "approx_div";
     default: return nullptr;
   }
 }
@@ -101,6 +101,7 @@ class CudaPrinter final : public Printer {
       case Op::Store: return print_vector_access(u);
       case Op::Post:
       case Op::Await: print_mail(u); return true;
+      case Op::Div: return print_shared_division(u);
       default: return is_packed(u) && print_words(u);
     }
   }
@@ -112,6 +113,13 @@ class CudaPrinter final : public Printer {
     const std::string declaration = u.is(Op::Load) ? declare(u) : "";
     line(declaration, when(gate), name_of(u.op()), "<", word_of(u.arg<arg::Access>().lanes * size_of(data.dtype())),
          ">(", name(data), ", ", address(u.src(0), u.src(1)), ");");
+    return true;
+  }
+
+  bool print_shared_division(const UOp& u) {
+    if (u.dtype() != DType::Float32 || u.is_fast() || u.size() == 1 || u.src(1).size() > 1) return false;
+    const std::string declaration = declare(u);
+    line(declaration, each(u.size()), assign(u, at(u.src(0))), " divide_all(", name(u), ", ", at(u.src(1)), ");");
     return true;
   }
 

@@ -37,7 +37,8 @@ inline constexpr auto kCudaHelpers = std::to_array<Helper>({
   memcpy(words, &v, sizeof v);
   EACH(sizeof v / sizeof(Word)) ((Word*)to)[i] = words[i];
 })"},
-{"keep(", R"(HELPER unsigned keep(unsigned x) { asm volatile("" : "+r"(x)); return x; })"},
+// The grid has one dimension, so this adds 0; but neither the compiler nor the assembler can know that.
+{"keep(", "HELPER unsigned keep(unsigned x) { return x + blockIdx.y; }"},
 
 {"from_bf16", "HELPER float from_bf16(half_bits x) { return __uint_as_float((unsigned)x << 16); }"},
 {"from_f16", R"(HELPER float from_f16(half_bits x) {
@@ -81,8 +82,34 @@ inline constexpr auto kCudaHelpers = std::to_array<Helper>({
 {"approx_tanh", R"(UNARY(approx_tanh, "tanh.approx.f32"))"},
 {"approx_sqrt", R"(UNARY(approx_sqrt, "sqrt.approx.ftz.f32"))"},
 {"approx_rsqrt", R"(UNARY(approx_rsqrt, "rsqrt.approx.ftz.f32"))"},
+{"approx_rcp", R"(UNARY(approx_rcp, "rcp.approx.ftz.f32"))"},
+{"approx_div", "HELPER float approx_div(float a, float b) { return a * approx_rcp(b); }"},
 {"approx_exp", "HELPER float approx_exp(float x) { return approx_ex2(x * 1.442695041f); }"},
 {"approx_log1p", "HELPER float approx_log1p(float x) { return __logf(1.0f + x); }"},
+
+// With r the rounded 1 / d and q the rounded x * r, one Newton step gives the rounded x / d, unless something
+// overflows, which leaves a NaN, or underflows. Those vectors take the long way.
+{"divide_all", R"(template <int N> struct Floats { float at[N]; };
+template <int N> __device__ __noinline__ Floats<N> divide_slowly(Floats<N> x, float d, float r, bool ordinary) {
+  EACH(N) x.at[i] = ordinary && x.at[i] + x.at[i] == x.at[i] ? x.at[i] * r : x.at[i] / d;
+  return x;
+}
+template <int N> HELPER void divide_all(float (&x)[N], float d) {
+  const bool ordinary = fabsf(d) >= 0x1p-40f && fabsf(d) <= 0x1p40f;
+  const float r = 1.0f / d;
+  Floats<N> q;
+  bool exact = ordinary;
+  EACH(N) {
+    const float guess = x[i] * r;
+    q.at[i] = fmaf(fmaf(-guess, d, x[i]), r, guess);
+    exact &= fabsf(q.at[i]) >= 0x1p-60f;
+  }
+  if (!exact) {
+    EACH(N) q.at[i] = x[i];
+    q = divide_slowly(q, d, r, ordinary);
+  }
+  EACH(N) x[i] = q.at[i];
+})"},
 
 {"cluster_announce", R"(HELPER void cluster_announce() { asm volatile("barrier.cluster.arrive.relaxed.aligned;"); })"},
 {"cluster_wait", R"(HELPER void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); })"},

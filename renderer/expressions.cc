@@ -128,6 +128,10 @@ std::string c_expression(const UOp& u, std::span<const std::string> x, const cha
         x[0], " : ", x[1], ")");
   }
   if (is_integer(dtype) && dtype != DType::Index) return integer_expression(u, x, type);
+  // Only the numbers of threads and blocks are divided by literals. They have no sign, which makes that a shift.
+  if (dtype == DType::Index && (u.is(Op::Div) || u.is(Op::Rem)) && u.src(1).is(Op::Const)) {
+    return absl::StrCat("((idx)((unsigned)", x[0], " ", infix(u.op(), dtype), " ", x[1], "))");
+  }
   if (u.is(Op::Neg) || u.is(Op::Not)) return absl::StrCat(u.is(Op::Neg) ? "(-" : "(!", x[0], ")");
   if (const char* symbol = infix(u.op(), dtype)) return absl::StrCat("(", x[0], " ", symbol, " ", x[1], ")");
   const auto argument = [](std::string* out, const std::string& operand) { out->append(bare(operand)); };

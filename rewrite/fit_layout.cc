@@ -24,7 +24,9 @@ int64_t shared_bytes(const RegisterLayout& layout, const Survey& kernel) {
   const auto entries = [&](Level level) {
     return layout.extent(kElements, level) > 1 ? layout.extent(kElements, level) : 0;
   };
-  const int64_t per_state = entries(Level::Warp) * (entries(Level::Grid) > 0 ? 2 : 1) + entries(Level::Cluster);
+  // The warps meet again after the grid, or else may pass their result to other threads than worked it out.
+  const int64_t again = entries(Level::Grid) > 0 ? entries(Level::Warp) : std::min<int64_t>(entries(Level::Warp), 1);
+  const int64_t per_state = entries(Level::Warp) + again + entries(Level::Cluster);
   // A scan in a loop alternates between two buffers, and every pass may run it again.
   const int64_t scan_copies = entries(Level::Loop) > 0 ? 2 * kernel.passes : 1;
   return per_state * layout.step(kRows, Level::Cluster) * (kernel.reduced_bytes + scan_copies * kernel.scanned_bytes);

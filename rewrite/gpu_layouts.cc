@@ -1,131 +1,262 @@
+// Memory runs at full speed when each multiprocessor has some 64 KB of loads in flight, in whole cache lines, and the
+// ladder is a small part of the work. So a thread gets a good tile, and a row as few threads as that allows.
+
 #include <algorithm>
+#include <cmath>
 
 #include "rewrite/choose_layout.h"
 
 namespace onepass {
 namespace {
 
-/// The few free choices, from which the sizes decide the rest of a layout.
+constexpr int64_t kLineBytes = 128;
+constexpr int64_t kTileBytes = 128;  ///< Of one thread: with what is computed from them, about 64 registers.
+constexpr int64_t kLargeState = 24;  ///< In bytes.
+constexpr int64_t kMostChunks = 32;
+constexpr int64_t kMostInstructions = 8192;  ///< For one tile; more would take long to compile.
+
+/// The free choices. The sizes decide the rest of a layout.
 struct Recipe {
-  int64_t lanes = 1;      ///< Of a vector.
-  int64_t registers = 1;  ///< The vectors that a thread should hold.
-  int64_t warps = 1;      ///< The most that a block should have.
-  int64_t row_lanes = 1;  ///< For columns: the lanes of a warp that go to neighbouring rows.
-  int64_t blocks = 1;     ///< How many should be running, where rows are too few to give that many.
-  bool resident = false;  ///< Whether to use a cluster to keep a row in registers.
+  int64_t vector = 1;
+  int64_t lanes = kWarpLanes;  ///< That go along a row.
+  int64_t registers = 1;       ///< The most chunks that a thread may hold.
+  int64_t warps = 1;           ///< The most that go along a row.
+  int64_t cluster = 1;
+  int64_t grid = 1;
 };
 
 class GpuChooser {
  public:
-  GpuChooser(const Survey& kernel, const DeviceLimits& limits) : kernel_(kernel), limits_(limits) {}
+  GpuChooser(const Survey& kernel, const DeviceLimits& limits)
+      : kernel_(kernel),
+        limits_(limits),
+        element_bytes_(std::max({kernel.loaded_bytes, kernel.scanned_bytes, kernel.widest_element})),
+        block_warps_(std::min(16, limits.threads_per_block / kWarpLanes)),
+        bytes_per_processor_(kernel.rows * kernel.length * element_bytes_ / limits.multiprocessors) {}
 
   [[nodiscard]] std::vector<RegisterLayout> layouts() const {
-    const Recipe best = recipe();
-    std::vector<RegisterLayout> all = {build(best)};
-    for (const int64_t row_lanes : {best.row_lanes, int64_t{8}, int64_t{32}}) {
-      for (const int64_t registers : {2, 4, 8, 16}) {
-        for (const int64_t warps : {4, 8, 16, 32}) {
-          for (const int64_t blocks : {1, 2, 4}) {
-            Recipe r = best;
-            r.row_lanes = row_lanes;
-            r.registers = registers;
-            r.warps = warps;
-            r.blocks = blocks * limits_.multiprocessors;
-            all.push_back(build(r));
-          }
-        }
+    const Recipe best = spread(kernel_.columns ? across_columns() : along_rows());
+    std::vector<RegisterLayout> all = {is_slight() ? generic() : build(best), build(best)};
+    for (const auto choice : {&Recipe::registers, &Recipe::warps, best.grid > 1 ? &Recipe::grid : &Recipe::cluster}) {
+      if (choice == &Recipe::cluster && chunks_per_lane(best) < 16 * best.registers) continue;
+      for (const int64_t value : {best.*choice / 2, best.*choice * 2}) {
+        Recipe r = best;
+        r.*choice = std::max<int64_t>(value, 1);
+        all.push_back(build(r));
       }
     }
-    all.push_back(build({.row_lanes = 1}));
+    for (const int64_t registers : {best.registers / 2, best.registers * 2}) {
+      Recipe r = best;
+      r.registers = std::max<int64_t>(registers, 1);
+      r.warps = std::max<int64_t>(best.warps * best.registers / r.registers, 1);
+      all.push_back(build(r));
+    }
+    for (const int64_t lanes : {best.lanes / 2, best.lanes * 2}) {
+      if (lanes >= 1 && lanes <= kWarpLanes) all.push_back(build(spread({.vector = best.vector, .lanes = lanes})));
+    }
+    if (best.vector > 1)
+      all.push_back(build(spread({.vector = best.vector / 2, .lanes = std::max<int64_t>(best.lanes / 2, 1)})));
+
     return all;
   }
 
  private:
-  [[nodiscard]] AxisKind vector_axis() const { return kernel_.columns ? AxisKind::Row : AxisKind::Position; }
+  [[nodiscard]] int64_t chunks_per_row(int64_t vector) const {
+    return kernel_.columns ? kernel_.length : std::max<int64_t>(kernel_.length / vector, 1);
+  }
+  [[nodiscard]] int64_t chunks_per_lane(const Recipe& r) const { return ceil_div(chunks_per_row(r.vector), r.lanes); }
+  /// The warps that it takes to give every row its lanes once.
+  [[nodiscard]] int64_t row_groups(const Recipe& r) const {
+    return ceil_div(kernel_.rows, kWarpLanes / r.lanes * (kernel_.columns ? r.vector : 1));
+  }
 
   /// The widest vector that the main access can move with one instruction.
-  [[nodiscard]] int64_t vector_lanes() const {
+  [[nodiscard]] int64_t widest_vector() const {
     constexpr int64_t kShortestPeeled = 16;  // In vectors: below this, the edges cost more than the vectors gain.
-    int lanes = std::min(16, limits_.vector_bytes / kernel_.widest_element);
+    const int64_t extent = kernel_.columns ? kernel_.rows : kernel_.length;
+    int lanes = limits_.vector_bytes / kernel_.widest_element;
     for (; lanes > 1; lanes /= 2) {
-      const int64_t extent = kernel_.columns ? kernel_.rows : kernel_.length;
       const bool may_peel = !kernel_.columns && extent >= kShortestPeeled * lanes;
-      if (kernel_.aligned_lanes(kernel_.main, kernel_.vectors(vector_axis(), lanes, may_peel)) == lanes &&
-          (may_peel || extent % lanes == 0))
-        break;
+      const Vectors vectors = kernel_.vectors(kernel_.columns ? AxisKind::Row : AxisKind::Position, lanes, may_peel);
+      if (kernel_.aligned_lanes(kernel_.main, vectors) == lanes && (may_peel || extent % lanes == 0)) break;
     }
     return lanes;
   }
 
-  [[nodiscard]] Recipe recipe() const {
-    Recipe r{.lanes = vector_lanes(), .resident = kernel_.passes > 1};
-    const int64_t vector_bytes = r.lanes * std::max(kernel_.loaded_bytes + kernel_.scanned_bytes / 2, 1);
-    const int64_t tile_bytes = r.resident ? 128 : 64;
-    const int64_t unrolled = std::max<int64_t>(4096 / std::max(kernel_.ops, 1) / r.lanes, 1);
-    const int64_t vectors = ceil_div(kernel_.rows * kernel_.length, r.lanes);
-    const int64_t to_fill = vectors / (int64_t{limits_.multiprocessors} * limits_.threads_per_multiprocessor / 8);
-    r.registers =
-        floor_pow2(std::min({tile_bytes / vector_bytes, int64_t{16}, unrolled, std::max<int64_t>(to_fill, 2)}));
-    r.warps = std::min(r.resident ? 16 : 8, limits_.threads_per_block / kWarpLanes);
-    r.row_lanes = 8 * 16 / (r.lanes * kernel_.widest_element);
-    r.blocks = int64_t{2} * limits_.multiprocessors;
+  /// The chunks that fill a tile of `bytes`.
+  [[nodiscard]] int64_t chunks_in(int64_t bytes, int64_t vector) const {
+    const int64_t register_bytes = std::max<int64_t>(vector * element_bytes_, 4);
+    return floor_pow2(
+        std::min({bytes / register_bytes, kMostChunks, kMostInstructions / (vector * (kernel_.ops + 1))}));
+  }
+
+  /// A smaller tile where a full one would leave much of the machine without threads, or where there is no ladder to
+  /// pay for.
+  [[nodiscard]] int64_t usual_chunks(int64_t vector) const {
+    const bool plenty = kernel_.communicates() && bytes_per_processor_ >= 1024 * kTileBytes * 3 / 2;
+    return chunks_in(plenty ? kTileBytes : bytes_per_processor_ >= 4096 ? kTileBytes / 2 : kTileBytes / 4, vector);
+  }
+
+  [[nodiscard]] Recipe along_rows() const {
+    Recipe r{.vector = widest_vector()};
+    const int64_t chunks = chunks_per_row(r.vector);
+    // Enough lanes go side by side to fill a cache line; half a line will do if nothing is written there.
+    const int64_t side_by_side = std::min(chunks, kLineBytes / (r.vector * kernel_.widest_element));
+    const int64_t threads = std::max(ceil_div(chunks, usual_chunks(r.vector)),
+                                     kernel_.main.is(Op::Store) ? side_by_side : side_by_side / 2);
+    r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
+    // Where short runs of several rows alternate in memory, so do the lanes.
+    if (kernel_.run < kernel_.length && kernel_.run * kernel_.widest_element < kLineBytes / 2 &&
+        kernel_.rows >= kWarpLanes) {
+      r.lanes = std::min(r.lanes, floor_pow2(kernel_.run / r.vector));
+    }
     return r;
   }
 
-  [[nodiscard]] RegisterLayout build(const Recipe& r) const {
-    const int64_t row_vectors = kernel_.columns ? ceil_div(kernel_.rows, r.lanes) : kernel_.rows;
-    const int64_t vectors = kernel_.columns ? kernel_.length : std::max<int64_t>(kernel_.length / r.lanes, 1);
-    const int64_t threads = ceil_div(vectors, r.registers);
-
-    // Along a row, enough lanes go side by side to fill a line of the cache; across columns, at least `row_lanes`.
-    int64_t lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
-    if (kernel_.columns) {
-      lanes = std::min(lanes, kWarpLanes / std::min<int64_t>(r.row_lanes, kWarpLanes));
-      lanes = std::max(lanes, kWarpLanes / std::min<int64_t>(ceil_pow2(row_vectors), kWarpLanes));
-    } else {
-      lanes = std::max(lanes, std::min<int64_t>(ceil_pow2(vectors), r.lanes > 1 ? 8 : 1));
+  [[nodiscard]] Recipe across_columns() const {
+    Recipe r{.vector = widest_vector(), .lanes = 1};
+    const int64_t block_bytes = block_warps_ * kWarpLanes * kTileBytes;
+    const auto strip_bytes = [&] { return kWarpLanes / r.lanes * r.vector * kernel_.widest_element; };
+    // A narrower strip of columns has a block hold more of their length, and gives more blocks.
+    const auto too_wide = [&] {
+      return strip_bytes() > kLineBytes &&
+             (kernel_.length * strip_bytes() > block_bytes / 2 || row_groups(r) < limits_.multiprocessors);
+    };
+    // Where the columns are short, their results are much of the traffic, and a vector of them should stay small too.
+    while (kernel_.length <= kMostChunks && r.vector * kernel_.widest_element > 4 &&
+           (kernel_.length * r.vector * element_bytes_ > 2 * kTileBytes ||
+            r.vector * kernel_.result_bytes > (kernel_.length < 4 ? 16 : 32))) {
+      r.vector /= 2;
     }
-    const int64_t row_lanes = kWarpLanes / lanes;
-    const int64_t row_warps_needed = ceil_div(row_vectors, row_lanes);
-    const int64_t warps_needed = ceil_div(threads, lanes);
+    if (too_wide() && r.vector * kernel_.widest_element > 8 && r.vector > 4) r.vector /= 2;
+    const auto overhangs = [&] {
+      return kWarpLanes / r.lanes * r.vector >= 2 * kernel_.run && r.lanes * 4 <= kernel_.length;
+    };
+    while (r.lanes < kWarpLanes && (too_wide() || overhangs())) r.lanes *= 2;
+    return r;
+  }
 
-    int64_t warps = std::min(warps_needed, r.warps);
-    int64_t cluster = 1;
-    int64_t grid = 1;
-    const int64_t tiles = ceil_div(warps_needed, warps);
-    const int64_t split = std::min(tiles, r.blocks / row_warps_needed);
+  /// Fills in what lies above the lanes.
+  [[nodiscard]] Recipe spread(Recipe r) const {
+    const int64_t chunks = chunks_per_lane(r);
+    const int64_t usual = usual_chunks(r.vector);
+    const int64_t full = chunks_in(kTileBytes, r.vector);
+    const int64_t largest = chunks_in(2 * kTileBytes, r.vector);
+    r.warps = block_warps_;
     if (!kernel_.communicates()) {
-      grid = tiles;
-    } else if (split > limits_.blocks_per_cluster &&
-               (tiles > 4 * limits_.blocks_per_cluster || limits_.blocks_per_cluster == 1)) {
-      grid = split;
-    } else if (r.resident && ceil_pow2(tiles) <= limits_.blocks_per_cluster) {
-      cluster = ceil_pow2(tiles);
-    } else {
-      cluster = std::min<int64_t>(floor_pow2(split), limits_.blocks_per_cluster);
+      r.registers = usual;
+      r.warps = std::min<int64_t>(4, block_warps_);
+      r.grid = ceil_div(chunks, r.registers * r.warps);
+      return r;
     }
-    warps = std::min(warps, ceil_div(warps_needed, cluster * grid));
-    const int64_t registers = std::min(r.registers, ceil_div(vectors, lanes * warps * cluster * grid));
+    // Columns do without the ladder if they can: each of its rungs is repeated for every column of a vector.
+    if (kernel_.columns && chunks <= std::max(largest, chunks_in(3 * kTileBytes, r.vector) * 3 / 4)) {
+      r.registers = chunks;
+      return r;
+    }
+    // A large state is better carried through a loop than up the ladder.
+    if (kernel_.passes == 1 && kernel_.reduced_bytes >= kLargeState && usual == full &&
+        row_groups(r) >= 64 * limits_.multiprocessors) {
+      r.registers = full;
+      r.warps = 1;
+      return r;
+    }
+    if (chunks <= full * block_warps_) {
+      r.registers = std::max(kernel_.columns ? full : usual, ceil_div(chunks, block_warps_));
+      return r;
+    }
+    const int64_t most_blocks = floor_pow2(limits_.blocks_per_cluster);
+    const int64_t to_fill = std::min(floor_pow2(limits_.multiprocessors / row_groups(r)), most_blocks);
+    if (chunks <= full * block_warps_ * to_fill) {
+      r.cluster = to_fill;
+      r.registers = std::max(usual, ceil_div(chunks, block_warps_ * r.cluster));
+      return r;
+    }
+    // A row that is needed again stays in registers. Small blocks let a multiprocessor load one while it reduces
+    // another.
+    if (kernel_.passes > 1 && chunks <= largest * block_warps_ * most_blocks / 2 &&
+        2 * row_groups(r) * most_blocks > limits_.multiprocessors) {
+      r.registers = kernel_.scanned_bytes > 0 ? full : largest;
+      r.cluster = std::min(ceil_pow2(ceil_div(chunks, 4 * r.registers)), most_blocks);
+      return r;
+    }
+    return in_a_loop(r, chunks);
+  }
+
+  /// Long blocks end together only if their number suits the machine: tries each size of block for the best fit.
+  [[nodiscard]] Recipe in_a_loop(Recipe r, int64_t chunks) const {
+    const bool dividing = Index(kernel_.main.src(1)).terms().size() > 2;
+    r.registers = chunks_in(dividing && !kernel_.columns ? kTileBytes / 2 : kTileBytes, r.vector);
+    const int64_t registers_per_thread = kernel_.columns && r.vector > 1 ? 128 : 64;
+    const int64_t resident_warps = std::min<int64_t>(limits_.registers_per_multiprocessor / registers_per_thread,
+                                                     limits_.threads_per_multiprocessor) /
+                                   kWarpLanes;
+    Recipe best = r;
+    double best_score = 0;
+    for (r.warps = block_warps_; r.warps >= std::min<int64_t>(block_warps_, 4); r.warps /= 2) {
+      const int64_t places = limits_.multiprocessors * std::max<int64_t>(resident_warps / r.warps, 1);
+      r.grid = std::clamp<int64_t>(places / row_groups(r), 1, ceil_div(chunks, r.registers * r.warps));
+      const int64_t blocks = row_groups(r) * r.grid;
+      const double busy = static_cast<double>(blocks) / static_cast<double>(ceil_div(blocks, places) * places);
+      // Half of the machine's threads come close to filling memory, and sharing a row has its price.
+      const double score = std::cbrt(busy) * (r.grid == 1 ? 1.0 : kernel_.scanned_bytes > 0 ? 0.75 : 0.97);
+      if (score > best_score * 1.01) std::tie(best, best_score) = std::pair(r, score);
+    }
+    if (best.grid == 2 && limits_.blocks_per_cluster >= 2) std::swap(best.grid, best.cluster);
+    return best;
+  }
+
+  [[nodiscard]] RegisterLayout build(const Recipe& r) const {
+    const int64_t chunks = ceil_div(chunks_per_lane(r), r.cluster * r.grid);
+    const int64_t warps = std::min(r.warps, ceil_div(chunks, r.registers));
+    const int64_t trips = ceil_div(chunks, warps * r.registers);
+    const int64_t registers = ceil_div(chunks, warps * trips);
 
     // Short rows share a block, and a thread too if they leave it too few loads.
-    const int64_t spare = row_warps_needed / r.blocks;
-    const int64_t row_warps = cluster * grid > 1 ? 1 : floor_pow2(std::min(4 / warps, spare));
+    const int64_t spare = r.cluster * r.grid > 1 ? 1 : row_groups(r) / (2 * limits_.multiprocessors);
+    const int64_t row_warps = floor_pow2(std::min(std::min<int64_t>(4, block_warps_) / warps, spare));
+    const int64_t few = chunks_in(kTileBytes / 4, r.vector) * (kernel_.main.is(Op::Store) ? 1 : 2);
     const int64_t row_registers =
-        warps > 1 ? 1 : floor_pow2(std::min({r.registers / registers, spare / row_warps, int64_t{4}}));
-    return {{{kernel_.columns ? r.lanes : 1, Level::Vector},
-             {row_lanes, Level::Lane},
+        warps > 1 ? 1 : floor_pow2(std::min({few / registers, spare / row_warps, int64_t{8}}));
+    return {{{kernel_.columns ? r.vector : 1, Level::Vector},
+             {kWarpLanes / r.lanes, Level::Lane},
              {row_registers, Level::Register},
              {row_warps, Level::Warp}},
-            {{kernel_.columns ? 1 : r.lanes, Level::Vector},
-             {lanes, Level::Lane},
+            {{kernel_.columns ? 1 : r.vector, Level::Vector},
+             {r.lanes, Level::Lane},
              {registers, Level::Register},
              {warps, Level::Warp},
-             {cluster, Level::Cluster},
-             {grid, Level::Grid}}};
+             {r.cluster, Level::Cluster},
+             {r.grid, Level::Grid}}};
+  }
+
+  /// Whether the rows are so few and short that a launch takes longer than the work, whatever the layout.
+  [[nodiscard]] bool is_slight() const {
+    const int64_t row_bytes = kernel_.length * kernel_.widest_element;
+    return !kernel_.columns && kernel_.rows <= 8 * limits_.multiprocessors &&
+           row_bytes <= 32 * kWarpLanes * block_warps_ &&
+           kernel_.rows * row_bytes <= int64_t{32 * 1024} * limits_.multiprocessors &&
+           Index(kernel_.main.src(1)).terms().size() <= 2;
+  }
+
+  /// One of a few layouts that serve all slight kernels, so that a new length seldom needs a compile.
+  [[nodiscard]] RegisterLayout generic() const {
+    if (kernel_.length <= 4 * kWarpLanes) return {{}, {{kWarpLanes, Level::Lane}, {4, Level::Register}}};
+    const int64_t vector = limits_.vector_bytes / kernel_.widest_element;
+    int64_t warps = 1;
+    while (2 * warps * kWarpLanes < kernel_.length / vector) warps *= 4;
+    return {{},
+            {{vector, Level::Vector},
+             {kWarpLanes, Level::Lane},
+             {2, Level::Register},
+             {std::min(warps, block_warps_), Level::Warp}}};
   }
 
   const Survey& kernel_;
   const DeviceLimits& limits_;
+  int64_t element_bytes_;  ///< What one element takes in registers.
+  int64_t block_warps_;
+  int64_t bytes_per_processor_;
 };
 
 }  // namespace

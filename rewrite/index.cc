@@ -182,10 +182,15 @@ Terms Index::by_stride() const {
   return sorted;
 }
 
+bool Index::is_regular() const {
+  return std::all_of(terms_.begin(), terms_.end(), [](const Term& t) { return t.base.is(Op::Axis); });
+}
+
 bool Index::is_permutation() const {
+  if (!is_regular()) return false;
   for (size_t i = 0; i < terms_.size(); ++i) {
     const Term& t = terms_[i];
-    if (!t.base.is(Op::Axis)) return false;
+
     const bool last_of_base = i + 1 == terms_.size() || terms_[i + 1].base != t.base;
     if ((last_of_base ? extent_of(t.base) : terms_[i + 1].divisor) % (t.divisor * t.extent) != 0) return false;
   }

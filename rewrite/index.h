@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <optional>
 
 #include "uop/uop.h"
@@ -9,6 +10,12 @@ namespace onepass {
 using AxisKind = arg::Coordinate::Kind;
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+inline int64_t ceil_pow2(int64_t n) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(n))); }
+/// At least 1.
+inline int64_t floor_pow2(int64_t n) {
+  return n < 1 ? 1 : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(n)));
+}
 
 /// Index arithmetic in a normal form: a constant plus multiples of digits of the kernel's axes.
 ///
@@ -41,6 +48,8 @@ class Index {
   /// An Affine of Digits.
   [[nodiscard]] UOp uop() const;
   [[nodiscard]] const Terms& terms() const { return terms_; }
+  /// The terms from the smallest stride, up or down, to the largest.
+  [[nodiscard]] Terms by_stride() const;
   [[nodiscard]] int64_t offset() const { return offset_; }
   [[nodiscard]] int64_t min() const;
   [[nodiscard]] int64_t max() const;
@@ -58,6 +67,8 @@ class Index {
   /// Takes this as a row-major position in `shape`, and gives the sum of its coordinates times `strides`.
   [[nodiscard]] Index restride(const Dims& shape, const Dims& strides) const;
 
+  /// Whether all its digits are of the axes themselves, rather than of gathered values or of other sums.
+  [[nodiscard]] bool is_regular() const;
   /// Whether it takes each value in [0, span()) exactly once as its digits, all of them of axes, run through theirs.
   [[nodiscard]] bool is_permutation() const;
   /// For a permutation of digits of one axis, of the given extent: the value of the axis at which it equals `target`,
@@ -68,7 +79,6 @@ class Index {
 
  private:
   Index(Terms terms, int64_t offset);
-  [[nodiscard]] Terms by_stride() const;
 
   Terms terms_;
   int64_t offset_ = 0;

@@ -61,11 +61,9 @@ Dependence::Dependence(std::span<const UOp> roots) : nodes_(toposort(roots)) {
 int64_t footprint(const Kernel& kernel, const Dependence& graph, const UOp& access) {
   const UOp& at = access.src(1);
   const Index index(at);
-  const bool regular =
-      std::all_of(index.terms().begin(), index.terms().end(), [](const auto& t) { return t.base.is(Op::Axis); });
   const int64_t visits =
       (graph.varies(at, AxisKind::Row) ? kernel.rows : 1) * (graph.per_element(at) ? kernel.length : 1);
-  return std::min(regular ? index.span() : visits, access.src(0).size()) * element_bytes(access);
+  return std::min(index.is_regular() ? index.span() : visits, access.src(0).size()) * element_bytes(access);
 }
 
 UOp main_access(const Kernel& kernel, const Dependence& graph) {

@@ -11,6 +11,9 @@ namespace onepass {
 /// States are always merged in the order of the row, and in an order that the layout alone decides.
 class Ladder {
  public:
+  /// Reads the state that one of the participants of an exchange has left.
+  using Entries = std::function<UOps(const UOp& entry, const UOp& gate)>;
+
   Ladder(const Placement& threads, Ids& ids) : threads_(threads), ids_(ids) {}
 
   /// The row's state from each thread's own. Every thread gets the same bits, except that with `leader_only` the other
@@ -26,23 +29,18 @@ class Ladder {
   [[nodiscard]] int64_t mailbox_cells() const { return mailbox_cells_; }
 
  private:
-  /// Reads the state that one of the participants of an exchange has left.
-  using Entries = std::function<UOps(const UOp& entry, const UOp& gate)>;
-
-  [[nodiscard]] UOps across_lanes(const Combiner& combiner, UOps state, int64_t lanes) const;
-  [[nodiscard]] UOps from_lane(const UOps& state, int64_t lane) const;
-  [[nodiscard]] UOps fold_entries(const Combiner& combiner, const Entries& entries, int64_t count,
-                                  const UOp& before = {}) const;
   UOps across_block(const Combiner& combiner, const UOps& state, const Loop& loop);
+  UOps across_cluster(const Combiner& combiner, const Team& team, const UOps& state);
   UOps fold_mail(const Combiner& combiner, const Entries& entries, const UOp& first, const UOp& end, const Loop& loop);
 
-  Entries exchange(Level level, const UOps& state, const Loop& loop);
+  Entries exchange(Level level, const Team& writers, const Team& readers, const UOps& state, const Loop& loop);
   Entries post(const UOps& state, const UOp& entry, int64_t entries, const UOp& gate);
 
   const Placement& threads_;
   Ids& ids_;
   int64_t mailbox_cells_ = 0;
   UOp announce_;
+  UOp peers_started_;
 };
 
 }  // namespace onepass

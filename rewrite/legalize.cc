@@ -39,6 +39,9 @@ RuleSet make_legalize_rules() {
       {"widen_half", Pat::any(is_half_arithmetic), widen},
       {"cast_through_float32", Pat::of(Op::Cast, {x}, skips_float32),
        [=](const Match& m) { return cast(cast(m[x], DType::Float32), m.root().dtype()); }},
+      // Counts that are known in advance divide here rather than in every thread.
+      {"divide_literals", Pat::of(Op::Div, {c, d}, [](const UOp& u) { return u.is_fast(); }),
+       [=](const Match& m) { return m[c] / m[d]; }},
       {"shuffle_literal", Pat::of(Op::Shuffle, {c, x}), [=](const Match& m) { return m[c]; }},
       // A constant that is added last becomes the immediate offset of a load or a store.
       exact("constant_last", (i + c) + j, (i + j) + c),

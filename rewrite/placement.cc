@@ -1,7 +1,5 @@
 #include "rewrite/placement.h"
 
-#include <bit>
-
 #include "rewrite/fit_layout.h"
 #include "rewrite/lanes.h"
 
@@ -35,20 +33,26 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
       launch(launch_shape(layout, kernel, limits)),
       vectors(vectors_of(kernel, layout, gpu)),
       row_lanes(static_cast<int>(layout.extent(kRows, Level::Vector))),
+
       phase(launch.phases > 1 ? special(arg::Special::Phase) : index(0)) {
   const UOp thread = special(arg::Special::Thread);
   const int64_t lanes = extent(Level::Lane);
   const int64_t warps = extent(Level::Warp);
   const int64_t row_lane_count = layout.extent(kRows, Level::Lane);
   // Neighbouring lanes go to whichever axis has neighbours in memory.
-  lane_stride = kernel.columns ? row_lane_count : 1;
-  lane = digit(thread, lane_stride, lanes, launch.threads);
+  const int64_t lane_stride = kernel.columns ? row_lane_count : 1;
   row_lane_ = digit(thread, kernel.columns ? 1 : lanes, row_lane_count, launch.threads);
-  first_lane = times(row_lane_, kernel.columns ? 1 : lanes);
-  warp = digit(thread, kWarpLanes, warps, launch.threads);
   row_warp_ = digit(thread, kWarpLanes * warps, layout.extent(kRows, Level::Warp), launch.threads);
-  row_in_block = plus(times(row_warp_, row_lane_count), row_lane_);
-  rows_in_block = layout.extent(kRows, Level::Warp) * row_lane_count;
+  team = {.lane = digit(thread, lane_stride, lanes, launch.threads),
+          .warp = digit(thread, kWarpLanes, warps, launch.threads),
+          .lanes = lanes,
+          .warps = warps,
+          .first_lane = times(row_lane_, kernel.columns ? 1 : lanes),
+          .lane_stride = lane_stride,
+          .row = plus(times(row_warp_, row_lane_count), row_lane_),
+          .rows = layout.extent(kRows, Level::Warp) * row_lane_count,
+          .row_lanes = row_lanes,
+          .active = boolean(true)};
 
   const UOp block = special(arg::Special::Block);
   const UOp cluster = launch.cluster == 1 ? block : block / index(launch.cluster);
@@ -61,6 +65,24 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
   } else {
     std::tie(row_block, part) = std::pair(cluster / parts, cluster % parts);
   }
+}
+
+Team Placement::narrow_team() const {
+  const UOp thread = special(arg::Special::Thread);
+  const int64_t all_rows = team.rows * row_lanes;
+  const int64_t width = ceil_pow2(ceil_div(all_rows, launch.threads));
+  const int64_t rows = all_rows / width;
+  const int64_t lanes = std::min<int64_t>(floor_pow2(launch.threads / rows), kWarpLanes);
+  return {.lane = digit(thread, 1, lanes, launch.threads),
+          .warp = index(0),
+          .lanes = lanes,
+          .warps = 1,
+          .first_lane = times(digit(thread, lanes, kWarpLanes / lanes, launch.threads), lanes),
+          .lane_stride = 1,
+          .row = digit(thread, lanes, rows, launch.threads),
+          .rows = rows,
+          .row_lanes = static_cast<int>(width),
+          .active = lanes * rows == launch.threads ? boolean(true) : less(thread, index(lanes * rows))};
 }
 
 UOp Placement::trips(int pass) const {
@@ -83,7 +105,7 @@ RowSlot Placement::row_slot(int64_t register_index) const {
 std::vector<Chunk> Placement::edge(const UOp& first, const UOp& end, const UOp& gate) const {
   std::vector<Chunk> singles;
   for (int64_t offset = 0; offset < vectors.lanes - 1; offset += extent(Level::Lane)) {
-    const UOp position = plus(plus(first, lane), index(offset));
+    const UOp position = plus(plus(first, team.lane), index(offset));
     const UOp exists = both(gate, less(position, end));
     singles.push_back({position, 1, exists, exists});
   }
@@ -91,30 +113,43 @@ std::vector<Chunk> Placement::edge(const UOp& first, const UOp& end, const UOp& 
 }
 
 std::vector<Chunk> Placement::chunks(const UOp& trip, const UOp& lead) const {
-  const auto at = [&](const UOp& coordinate, Level level) { return times(coordinate, layout.step(kElements, level)); };
   const int lanes = static_cast<int>(extent(Level::Vector));
   const bool ragged = kernel.length % lanes != 0;
   const bool exact = !lead && layout.size(kElements) == kernel.length;
+  // Only a scan minds which thread has which element. A reduction that overhangs its row gives each register one
+  // stretch of the whole row instead, so that just the last needs a mask: a GPU has few predicates to hold them in.
+  // Very short rows keep all their masks, so that one kernel serves every such length.
+  const int64_t registers = extent(Level::Register);
+  const bool striped = gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0 &&
+                       kernel.length > 4 * kWarpLanes;
+  const RegisterLayout steps = striped ? layout.with(kElements, Level::Register, 1) : layout;
+  const int64_t stretch = striped ? steps.size(kElements) : steps.step(kElements, Level::Register);
+  const bool stretch_varies = striped && extent(Level::Grid) * extent(Level::Loop) > 1;
+  const auto at = [&](const UOp& coordinate, Level level) { return times(coordinate, steps.step(kElements, level)); };
   const UOp length = size(Role::Length, kernel.length);
   const UOp trips = size(Role::Trips, extent(Level::Loop));
   const UOp head = lead ? min(-lead & index(lanes - 1), length) : index(0);
   // On a GPU the blocks of a row advance side by side; a CPU's cache prefers each to have a stretch of its own.
   const UOp tile = gpu ? plus(times(trip, parts), part) : plus(times(part, trips), trip);
-  const UOp start = plus(plus(plus(plus(head, at(lane, Level::Lane)), at(warp, Level::Warp)), at(rank, Level::Cluster)),
-                         at(tile, Level::Grid));
+  const UOp start =
+      plus(plus(plus(plus(head, at(team.lane, Level::Lane)), at(team.warp, Level::Warp)), at(rank, Level::Cluster)),
+           at(tile, Level::Grid));
 
   std::vector<Chunk> tile_chunks;
-  if (lead) tile_chunks = edge(index(0), head, both(both(equals(warp, 0), equals(rank, 0)), equals(tile, 0)));
-  for (int64_t k = 0; k < extent(Level::Register); ++k) {
-    const UOp position = plus(start, index(k * layout.step(kElements, Level::Register)));
+  if (lead) tile_chunks = edge(index(0), head, both(both(equals(team.warp, 0), equals(rank, 0)), equals(tile, 0)));
+  for (int64_t k = 0; k < registers; ++k) {
+    const UOp position =
+        plus(start, stretch_varies ? times(index(k), size(Role::Stride, stretch)) : index(k * stretch));
+    const bool whole = exact || (striped && (k + 1) * stretch + (lead ? lanes - 1 : 0) <= kernel.length);
     const UOp fits =
-        exact ? boolean(true) : less(position, gpu && (ragged || lead) ? length - index(lanes - 1) : length);
+        whole ? boolean(true) : less(position, gpu && (ragged || lead) ? length - index(lanes - 1) : length);
     tile_chunks.push_back({position, lanes, !gpu && ragged ? less(ramp(position, lanes), length) : fits, fits});
   }
   if (gpu && (ragged || lead)) {
     const UOp last_tile =
         extent(Level::Grid) * extent(Level::Loop) == 1 ? boolean(true) : equal(tile + index(1), trips * parts);
-    const UOp last = both(both(equals(warp, extent(Level::Warp) - 1), equals(rank, launch.cluster - 1)), last_tile);
+    const UOp last =
+        both(both(equals(team.warp, extent(Level::Warp) - 1), equals(rank, launch.cluster - 1)), last_tile);
     const std::vector<Chunk> tail = edge(length - ((length - head) & index(lanes - 1)), length, last);
     tile_chunks.insert(tile_chunks.end(), tail.begin(), tail.end());
   }
@@ -123,7 +158,7 @@ std::vector<Chunk> Placement::chunks(const UOp& trip, const UOp& lead) const {
 
 UOp Placement::is_leader() const {
   const UOp first_block = both(both(equals(rank, 0), equals(part, 0)), equals(phase, launch.phases - 1));
-  return both(both(equals(lane, 0), equals(warp, 0)), first_block);
+  return both(both(equals(team.lane, 0), equals(team.warp, 0)), first_block);
 }
 
 }  // namespace onepass

@@ -21,6 +21,19 @@ struct RowSlot {
   UOp owned;     ///< Which lanes are this thread's to write.
 };
 
+/// How the threads of a block share out its rows.
+struct Team {
+  UOp lane, warp;  ///< This thread among those of its row,
+  int64_t lanes;   ///< and how many there are.
+  int64_t warps;
+  UOp first_lane;       ///< The row's first lane within the warp,
+  int64_t lane_stride;  ///< and the distance to its next.
+  UOp row;              ///< This thread's vector of rows among the block's `rows`.
+  int64_t rows;
+  int row_lanes;  ///< The rows in a vector.
+  UOp active;     ///< False in threads that only repeat what another does.
+};
+
 /// A layout as arithmetic on the thread's and the block's number.
 class Placement {
  public:
@@ -35,6 +48,8 @@ class Placement {
   [[nodiscard]] std::vector<Chunk> chunks(const UOp& trip, const UOp& lead) const;
   /// True in one of the threads that share a row.
   [[nodiscard]] UOp is_leader() const;
+  /// The same rows shared out so that each has a warp or less, and each thread as few as can be.
+  [[nodiscard]] Team narrow_team() const;
 
   const Survey& kernel;
   const RegisterLayout layout;
@@ -43,16 +58,9 @@ class Placement {
   const Vectors vectors;
   const int row_lanes;  ///< The rows in a vector.
 
-  // This thread among those that share its row, at each level.
-  UOp lane, warp, rank, part;
-  UOp parts;  ///< How many blocks of the grid share a row.
-  /// The distance within a warp between neighbouring lanes of a row, and the first of them.
-  int64_t lane_stride;
-  UOp first_lane;
-  /// This thread's row among those of its block, not counting vector and register; how many there are; the block's
-  /// rows.
-  UOp row_in_block;
-  int64_t rows_in_block;
+  Team team;
+  UOp rank, part;  ///< This block among those that share its rows: in the cluster, and in the grid.
+  UOp parts;
   UOp row_block;
   UOp phase;
 

@@ -17,21 +17,13 @@ Index from_aligned_base(const UOp& access) {
   return Index(access.src(1)) + Index(global_of(access).misalignment / element_bytes(access));
 }
 
-bool rows_are_closest(const Index& index) {
-  const auto* closest = std::min_element(index.terms().begin(), index.terms().end(), [](const auto& a, const auto& b) {
-    return std::abs(a.stride) < std::abs(b.stride);
-  });
-  return closest != index.terms().end() && closest->is_on(AxisKind::Row);
-}
-
 }  // namespace
 
 Survey::Survey(const Kernel& kernel)
-    : rows(kernel.rows),
-      length(kernel.length),
-      graph(kernel.stores),
-      main(main_access(kernel, graph)),
-      columns(rows_are_closest(Index(main.src(1)))) {
+    : rows(kernel.rows), length(kernel.length), graph(kernel.stores), main(main_access(kernel, graph)) {
+  const Index::Terms digits = Index(main.src(1)).by_stride();
+  if (!digits.empty()) std::tie(columns, run) = std::pair(digits[0].is_on(AxisKind::Row), digits[0].extent);
+
   absl::flat_hash_set<UOp> tuples;
   for (const UOp& u : graph.nodes()) {
     if (u.is(Op::Reduce) || u.is(Op::Scan)) {
@@ -42,6 +34,7 @@ Survey::Survey(const Kernel& kernel)
       ops += static_cast<int>(toposort(combiner->summarise.empty() ? combiner->combine : combiner->summarise).size());
     }
     if (u.is(Op::Reduce)) passes = std::max(passes, graph.pass(u));
+    if (u.is(Op::Store) && !graph.per_element(u)) result_bytes = std::max(result_bytes, element_bytes(u));
     if (!graph.per_element(u)) continue;
     ops += is_transcendental(u.op()) && !u.is_fast() ? 8 : 1;
     if (u.is(Op::Store)) passes = std::max(passes, graph.pass(u) + 1);
@@ -67,9 +60,8 @@ Vectors Survey::vectors(AxisKind axis, int lanes, bool may_peel) const {
   const Vectors plain{axis, lanes};
   if (!may_peel || axis == AxisKind::Row || lanes == 1) return plain;
   const Vectors peeled{axis, lanes, from_aligned_base(main)};
-  const auto& terms = peeled.anchor->terms();
-  const bool regular = std::all_of(terms.begin(), terms.end(), [](const auto& t) { return t.base.is(Op::Axis); });
-  return regular && lane_step(main.src(1), peeled) == 1 && aligned_lanes(main, plain) < aligned_lanes(main, peeled)
+  return peeled.anchor->is_regular() && lane_step(main.src(1), peeled) == 1 &&
+                 aligned_lanes(main, plain) < aligned_lanes(main, peeled)
              ? peeled
              : plain;
 }

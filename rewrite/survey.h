@@ -38,10 +38,12 @@ struct Survey {
   Dependence graph;
   UOp main;              ///< See `main_access`.
   bool columns = false;  ///< In memory, the main access has neighbouring rows closer than neighbouring positions.
+  int64_t run = 1;       ///< How many of those neighbours follow each other before the index jumps.
   int passes = 0;
   int ops = 0;             ///< For each element.
   int widest_element = 1;  ///< In bytes, among the streamed accesses.
   int loaded_bytes = 0;    ///< For each element, by the streamed loads.
+  int result_bytes = 0;    ///< The widest of what is stored for each row.
   int reduced_bytes = 0;   ///< The states of all reductions together.
   int scanned_bytes = 0;   ///< The states of all scans together.
 };
