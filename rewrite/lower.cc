@@ -187,16 +187,16 @@ class RowLowering {
   /// A Load, or the Store of `data`, with the widest instructions that its addresses allow.
   UOp access(const UOp& u, Where c, const UOp& gate, const UOp& data = {}) {
     const UOp& at = u.src(1);
-    const int64_t step = lane_step(at, c).value_or(width(c) + 1);
+    const int64_t step = lane_step(at, c).value_or(0);
     const bool contiguous = std::abs(step) == 1;
-    const int lanes = step == 0 ? 1 : width(c);
     const auto in_memory_order = [&](const UOp& v) { return step == -1 ? reversed(v) : v; };
-    const UOp address = contiguous ? plus(first_lane_of(at, c), index(step < 0 ? 1 - lanes : 0)) : lanes_of(at, c);
+    const UOp address = contiguous ? plus(first_lane_of(at, c), index(step < 0 ? 1 - width(c) : 0)) : lanes_of(at, c);
+    const int64_t lanes = contiguous ? width(c) : address.size();
     const arg::Access pieces{contiguous ? survey_.aligned_lanes(u, threads_.vectors) : 1};
     // The first lane of a vector is masked only if they all are.
-    const UOp lanes_gate = lanes == 1 ? lane(gate, 0) : in_memory_order(gate);
-    if (data)
-      return {Op::Store, DType::Void, {}, {u.src(0), address, in_memory_order(widen(data, lanes)), lanes_gate}, pieces};
+    const auto moved = [&](const UOp& v) { return lanes == 1 ? lane(v, 0) : in_memory_order(v); };
+    const UOp lanes_gate = moved(gate);
+    if (data) return {Op::Store, DType::Void, {}, {u.src(0), address, widen(moved(data), lanes), lanes_gate}, pieces};
     const UOp loaded(Op::Load, u.dtype(), lanes_shape(lanes), {u.src(0), address, lanes_gate}, pieces);
     if (graph_.pass(u) == 0 && (!c || survey_.is_streamed(u) || global_of(u).aliased)) {
       (c && loop_->repeats() ? trip_loads_ : early_loads).push_back(loaded);
