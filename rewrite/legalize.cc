@@ -45,7 +45,6 @@ RuleSet make_legalize_rules() {
       {"shuffle_literal", Pat::of(Op::Shuffle, {c, x}), [=](const Match& m) { return m[c]; }},
       // A constant that is added last becomes the immediate offset of a load or a store.
       exact("constant_last", (i + c) + j, (i + j) + c),
-      exact("constants_together", (i + c) + d, i + (c + d)),
   };
 }
 

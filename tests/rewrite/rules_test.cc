@@ -68,6 +68,8 @@ void explain_indexing() {
     explain(input({size}).expand({3, size}).reshape({size, 3}).sum(1));
   }
   explain(input({64, 1027}).flip(1).cumsum(1), input({512, 512}).var(1), input({4096, 64}).sum(0));
+  // Where no tile is masked, the counts of a variance are literals.
+  explain(pin(input({2, 128}).var(1), RegisterLayout::parse("[][vector 4, lane 32]")));
 }
 
 void explain_dependent_reductions() {
