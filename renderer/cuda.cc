@@ -60,7 +60,7 @@ class CudaPrinter final : public Printer {
     return absl::StrCat("extern \"C\" __global__ void ",
                         launch.cluster > 1 ? absl::StrCat("__cluster_dims__(", launch.cluster, ", 1, 1) ") : "",
                         "__launch_bounds__(", launch.threads,
-                        launch.resident_blocks > 1 ? absl::StrCat(", ", launch.resident_blocks) : "", ")\n",
+                        launch.resident_blocks > 0 ? absl::StrCat(", ", launch.resident_blocks) : "", ")\n",
                         program_.name, "(", absl::StrJoin(program_.params, ", ", declaration), ") {\n", body, "}\n");
   }
 

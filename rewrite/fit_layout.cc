@@ -115,6 +115,11 @@ RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, co
 LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   LaunchShape launch{.threads = static_cast<int>(both(layout, Level::Lane) * both(layout, Level::Warp)),
                      .cluster = static_cast<int>(both(layout, Level::Cluster))};
+  // Left to itself, the assembler would rather fit more threads than keep a whole tile of columns in flight.
+  if (limits.gpu && kernel.columns && layout.extent(kElements, Level::Loop) > 1) {
+    const bool narrow = layout.extent(kRows, Level::Vector) * kernel.widest_element < 4;
+    launch.resident_blocks = std::max((narrow ? 1024 : 512) / launch.threads, 1);
+  }
   if (!kernel.communicates() || layout.extent(kElements, Level::Grid) == 1) return launch;
   if (limits.gpu) {
     launch.cooperative = true;

@@ -72,11 +72,11 @@ class GpuChooser {
 
   /// The widest vector that the main access can move with one instruction.
   [[nodiscard]] int64_t widest_vector() const {
-    constexpr int64_t kShortestPeeled = 16;  // In vectors: below this, the edges cost more than the vectors gain.
+    constexpr int64_t kShortestPeeled = 256;  // Below this, the edges cost more than the vectors gain.
     const int64_t extent = kernel_.columns ? kernel_.rows : kernel_.length;
     int lanes = limits_.vector_bytes / kernel_.widest_element;
     for (; lanes > 1; lanes /= 2) {
-      const bool may_peel = !kernel_.columns && extent >= kShortestPeeled * lanes;
+      const bool may_peel = !kernel_.columns && extent >= kShortestPeeled;
       const Vectors vectors = kernel_.vectors(kernel_.columns ? AxisKind::Row : AxisKind::Position, lanes, may_peel);
       if (kernel_.aligned_lanes(kernel_.main, vectors) == lanes && (may_peel || extent % lanes == 0)) break;
     }
@@ -100,10 +100,15 @@ class GpuChooser {
   [[nodiscard]] Recipe along_rows() const {
     Recipe r{.vector = widest_vector()};
     const int64_t chunks = chunks_per_row(r.vector);
-    // Enough lanes go side by side to fill a cache line; half a line will do if nothing is written there.
-    const int64_t side_by_side = std::min(chunks, kLineBytes / (r.vector * kernel_.widest_element));
-    const int64_t threads = std::max(ceil_div(chunks, usual_chunks(r.vector)),
-                                     kernel_.main.is(Op::Store) ? side_by_side : side_by_side / 2);
+    // Whole vectors go side by side to fill a cache line, or half of one if nothing is written. Anything narrower is
+    // bound by instructions rather than by memory, and a shuffle saved is worth more than a line.
+    const int64_t chunk_bytes = r.vector * kernel_.widest_element;
+    const bool writes = kernel_.main.is(Op::Store);
+    const int64_t together = chunk_bytes == limits_.vector_bytes ? (writes ? kLineBytes : kLineBytes / 2)
+                             : writes                            ? 32
+                                                                 : 8;
+    const int64_t threads = std::max(ceil_div(chunks, std::min<int64_t>(usual_chunks(r.vector), 16)),
+                                     std::min(chunks, together / chunk_bytes));
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
     // Where short runs of several rows alternate in memory, so do the lanes.
     if (kernel_.run < kernel_.length && kernel_.run * kernel_.widest_element < kLineBytes / 2 &&
@@ -122,12 +127,17 @@ class GpuChooser {
       return strip_bytes() > kLineBytes &&
              (kernel_.length * strip_bytes() > block_bytes / 2 || row_groups(r) < limits_.multiprocessors);
     };
-    // Where the columns are short, their results are much of the traffic, and a vector of them should stay small too.
-    while (kernel_.length <= kMostChunks && r.vector * kernel_.widest_element > 4 &&
-           (kernel_.length * r.vector * element_bytes_ > 2 * kTileBytes ||
-            r.vector * kernel_.result_bytes > (kernel_.length < 4 ? 16 : 32))) {
-      r.vector /= 2;
+    // A thread takes the whole of short columns. Their results are much of the traffic, and should go out in one piece.
+    if (kernel_.length <= kMostChunks) {
+      while (r.vector * kernel_.widest_element > 4 && kernel_.length * r.vector * element_bytes_ > 2 * kTileBytes)
+        r.vector /= 2;
+      while (r.vector * kernel_.result_bytes > limits_.vector_bytes * std::max<int64_t>(kernel_.length / 2, 1))
+        r.vector /= 2;
     }
+    // Every column of a vector has a state of its own.
+    while (r.vector > 4 && r.vector * (kernel_.reduced_bytes + kernel_.scanned_bytes) > kTileBytes / 2) r.vector /= 2;
+    // A scan pays for lanes with every chunk, where a reduction pays once.
+    while (too_wide() && kernel_.scanned_bytes > 0 && r.vector > 2) r.vector /= 2;
     if (too_wide() && r.vector * kernel_.widest_element > 8 && r.vector > 4) r.vector /= 2;
     const auto overhangs = [&] {
       return kWarpLanes / r.lanes * r.vector >= 2 * kernel_.run && r.lanes * 4 <= kernel_.length;
@@ -142,7 +152,10 @@ class GpuChooser {
     const int64_t usual = usual_chunks(r.vector);
     const int64_t full = chunks_in(kTileBytes, r.vector);
     const int64_t largest = chunks_in(2 * kTileBytes, r.vector);
-    r.warps = block_warps_;
+    // Columns take many registers, so two blocks fit on a multiprocessor only if they are smaller.
+    const int64_t most_warps =
+        kernel_.columns && row_groups(r) >= 2 * limits_.multiprocessors ? ceil_div(block_warps_, 2) : block_warps_;
+    r.warps = most_warps;
     if (!kernel_.communicates()) {
       r.registers = usual;
       r.warps = std::min<int64_t>(4, block_warps_);
@@ -161,13 +174,13 @@ class GpuChooser {
       r.warps = 1;
       return r;
     }
-    if (chunks <= full * block_warps_) {
-      r.registers = std::max(kernel_.columns ? full : usual, ceil_div(chunks, block_warps_));
+    if (chunks <= full * most_warps) {
+      r.registers = std::max(kernel_.columns ? full : usual, ceil_div(chunks, most_warps));
       return r;
     }
     const int64_t most_blocks = floor_pow2(limits_.blocks_per_cluster);
     const int64_t to_fill = std::min(floor_pow2(limits_.multiprocessors / row_groups(r)), most_blocks);
-    if (chunks <= full * block_warps_ * to_fill) {
+    if (to_fill > 1 && chunks <= full * block_warps_ * to_fill) {
       r.cluster = to_fill;
       r.registers = std::max(usual, ceil_div(chunks, block_warps_ * r.cluster));
       return r;
@@ -177,7 +190,8 @@ class GpuChooser {
     if (kernel_.passes > 1 && chunks <= largest * block_warps_ * most_blocks / 2 &&
         2 * row_groups(r) * most_blocks > limits_.multiprocessors) {
       r.registers = kernel_.scanned_bytes > 0 ? full : largest;
-      r.cluster = std::min(ceil_pow2(ceil_div(chunks, 4 * r.registers)), most_blocks);
+      r.cluster = std::min(ceil_pow2(ceil_div(chunks, (kernel_.columns ? 8 : 4) * r.registers)), most_blocks);
+      r.warps = block_warps_;
       return r;
     }
     return in_a_loop(r, chunks);
@@ -187,13 +201,18 @@ class GpuChooser {
   [[nodiscard]] Recipe in_a_loop(Recipe r, int64_t chunks) const {
     const bool dividing = Index(kernel_.main.src(1)).terms().size() > 2;
     r.registers = chunks_in(dividing && !kernel_.columns ? kTileBytes / 2 : kTileBytes, r.vector);
-    const int64_t registers_per_thread = kernel_.columns && r.vector > 1 ? 128 : 64;
-    const int64_t resident_warps = std::min<int64_t>(limits_.registers_per_multiprocessor / registers_per_thread,
+    // Threads that hold a full tile beside a large state need twice the registers, and half as many of them will do.
+    const bool wide =
+        r.vector * kernel_.widest_element >= 4 &&
+        (kernel_.columns || (kernel_.scanned_bytes == 0 && row_groups(r) < 2 * limits_.multiprocessors && !dividing));
+    const int64_t resident_warps = std::min<int64_t>(limits_.registers_per_multiprocessor / (wide ? 128 : 64),
                                                      limits_.threads_per_multiprocessor) /
                                    kWarpLanes;
+    const int64_t largest_block =
+        row_groups(r) >= 2 * limits_.multiprocessors ? std::min<int64_t>(block_warps_, 8) : block_warps_;
     Recipe best = r;
     double best_score = 0;
-    for (r.warps = block_warps_; r.warps >= std::min<int64_t>(block_warps_, 4); r.warps /= 2) {
+    for (r.warps = largest_block; r.warps >= std::min<int64_t>(block_warps_, 4); r.warps /= 2) {
       const int64_t places = limits_.multiprocessors * std::max<int64_t>(resident_warps / r.warps, 1);
       r.grid = std::clamp<int64_t>(places / row_groups(r), 1, ceil_div(chunks, r.registers * r.warps));
       const int64_t blocks = row_groups(r) * r.grid;
@@ -241,7 +260,7 @@ class GpuChooser {
 
   /// One of a few layouts that serve all slight kernels, so that a new length seldom needs a compile.
   [[nodiscard]] RegisterLayout generic() const {
-    if (kernel_.length <= 4 * kWarpLanes) return {{}, {{kWarpLanes, Level::Lane}, {4, Level::Register}}};
+    if (kernel_.length <= int64_t{2} * kWarpLanes) return {{}, {{kWarpLanes, Level::Lane}, {2, Level::Register}}};
     const int64_t vector = limits_.vector_bytes / kernel_.widest_element;
     int64_t warps = 1;
     while (2 * warps * kWarpLanes < kernel_.length / vector) warps *= 4;

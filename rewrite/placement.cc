@@ -118,10 +118,9 @@ std::vector<Chunk> Placement::chunks(const UOp& trip, const UOp& lead) const {
   const bool exact = !lead && layout.size(kElements) == kernel.length;
   // Only a scan minds which thread has which element. A reduction that overhangs its row gives each register one
   // stretch of the whole row instead, so that just the last needs a mask: a GPU has few predicates to hold them in.
-  // Very short rows keep all their masks, so that one kernel serves every such length.
+
   const int64_t registers = extent(Level::Register);
-  const bool striped = gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0 &&
-                       kernel.length > 4 * kWarpLanes;
+  const bool striped = gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0;
   const RegisterLayout steps = striped ? layout.with(kElements, Level::Register, 1) : layout;
   const int64_t stretch = striped ? steps.size(kElements) : steps.step(kElements, Level::Register);
   const bool stretch_varies = striped && extent(Level::Grid) * extent(Level::Loop) > 1;

@@ -11,8 +11,8 @@ namespace onepass {
 struct LaunchShape {
   int threads = 1;  ///< Per block; whole warps on a GPU.
   int cluster = 1;  ///< Consecutive blocks that share their shared memory.
-  /// The compiler must leave room for this many blocks on a multiprocessor.
-  int resident_blocks = 1;
+  /// The compiler must leave room for this many blocks on a multiprocessor, and need not for more; 0 leaves it free.
+  int resident_blocks = 0;
   /// Blocks wait for each other through a mailbox, so all must be running at once.
   bool cooperative = false;
   /// A CPU cannot wait: it runs the whole grid this many times instead, and a phase awaits only earlier phases' posts.

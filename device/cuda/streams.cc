@@ -13,8 +13,6 @@ namespace {
 /// Null stands for the legacy stream.
 thread_local std::array<Stream*, kMaxDevices> current_streams = {};
 
-bool is_per_thread(StreamHandle handle) { return std::bit_cast<uintptr_t>(handle) == kPerThreadStream; }
-
 /// Whether work given to `handle` now would run. The legacy stream cannot be captured, but the query fails for as long
 /// as a capture elsewhere rules out its use.
 bool runs_work(StreamHandle handle) {
@@ -61,7 +59,8 @@ Stream* Streams::enter(StreamHandle handle) {
   if (std::bit_cast<uintptr_t>(handle) > kLegacyStream) {
     const ContextScope scope(context_);
     const std::lock_guard lock(mutex_);
-    const void* key = is_per_thread(handle) ? static_cast<const void*>(&current_streams) : handle;
+    const void* key =
+        std::bit_cast<uintptr_t>(handle) == kPerThreadStream ? static_cast<const void*>(&current_streams) : handle;
     stream = &guarded_.try_emplace(key, handle).first->second;
     ++stream->guards;
   }
@@ -84,7 +83,7 @@ void Streams::leave(Stream* outer) noexcept {
 /// Whether any thread may use the handle now. The per-thread handle means another stream to each, so the Work on it
 /// keeps its tail up to date instead.
 bool Streams::in_reach(const Stream& stream) const {
-  return &stream == &legacy_ || (stream.guards > 0 && stream.identified && !is_per_thread(stream.handle));
+  return &stream == &legacy_ || (stream.guards > 0 && stream.identified && !stream.is_per_thread());
 }
 
 /// Makes `tail` cover the stream's work so far. False if a capture prevents that.
@@ -224,7 +223,7 @@ Work::~Work() {
   // A failure here breaks the context or the capture, so a later call reports it.
   if (capture_ != nullptr) {
     driver().cuEventRecord(capture_->tail.handle(), stream_.handle);
-  } else if (is_per_thread(stream_.handle)) {
+  } else if (stream_.is_per_thread()) {
     driver().cuEventRecord(stream_.tail.handle(), stream_.handle);
   } else {
     stream_.ahead_of_tail.store(true, std::memory_order_release);

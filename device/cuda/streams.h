@@ -5,6 +5,7 @@
 #include <absl/functional/function_ref.h>
 
 #include <atomic>
+#include <bit>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -20,6 +21,8 @@ constexpr int kMaxDevices = 64;
 /// destroy it afterwards; so the last guard to go records `tail`, and that stands for the stream from then on.
 struct Stream {
   explicit Stream(StreamHandle handle) : handle(handle) {}
+
+  [[nodiscard]] bool is_per_thread() const { return std::bit_cast<uintptr_t>(handle) == kPerThreadStream; }
 
   StreamHandle handle;
   Event tail;
