@@ -120,28 +120,29 @@ class GpuChooser {
 
   [[nodiscard]] Recipe across_columns() const {
     Recipe r{.vector = widest_vector(), .lanes = 1};
-    const int64_t block_bytes = block_warps_ * kWarpLanes * kTileBytes;
-    const auto strip_bytes = [&] { return kWarpLanes / r.lanes * r.vector * kernel_.widest_element; };
-    // A narrower strip of columns has a block hold more of their length, and gives more blocks.
-    const auto too_wide = [&] {
-      return strip_bytes() > kLineBytes &&
-             (kernel_.length * strip_bytes() > block_bytes / 2 || row_groups(r) < limits_.multiprocessors);
+    const auto halve_vector = [&](int64_t least, absl::FunctionRef<bool()> should) {
+      while (r.vector > least && should()) r.vector /= 2;
     };
+    const auto strip = [&] { return kWarpLanes / r.lanes * r.vector; };  // The columns of one warp.
+    // A narrower strip lets a block hold more of their length, and gives more blocks.
+    const auto too_wide = [&] {
+      const int64_t bytes = strip() * kernel_.widest_element;
+      return bytes > kLineBytes && (kernel_.length * bytes > block_warps_ * kWarpLanes * kTileBytes / 2 ||
+                                    row_groups(r) < limits_.multiprocessors);
+    };
+
     // A thread takes the whole of short columns. Their results are much of the traffic, and should go out in one piece.
     if (kernel_.length <= kMostChunks) {
-      while (r.vector * kernel_.widest_element > 4 && kernel_.length * r.vector * element_bytes_ > 2 * kTileBytes)
-        r.vector /= 2;
-      while (r.vector * kernel_.result_bytes > limits_.vector_bytes * std::max<int64_t>(kernel_.length / 2, 1))
-        r.vector /= 2;
+      halve_vector(ceil_div(4, kernel_.widest_element),
+                   [&] { return kernel_.length * r.vector * element_bytes_ > 2 * kTileBytes; });
+      halve_vector(
+          1, [&] { return r.vector * kernel_.result_bytes > limits_.vector_bytes * ceil_div(kernel_.length - 1, 2); });
     }
     // Every column of a vector has a state of its own.
-    while (r.vector > 4 && r.vector * (kernel_.reduced_bytes + kernel_.scanned_bytes) > kTileBytes / 2) r.vector /= 2;
-    // A scan pays for lanes with every chunk, where a reduction pays once.
-    while (too_wide() && kernel_.scanned_bytes > 0 && r.vector > 2) r.vector /= 2;
-    if (too_wide() && r.vector * kernel_.widest_element > 8 && r.vector > 4) r.vector /= 2;
-    const auto overhangs = [&] {
-      return kWarpLanes / r.lanes * r.vector >= 2 * kernel_.run && r.lanes * 4 <= kernel_.length;
-    };
+    halve_vector(4, [&] { return r.vector * (kernel_.reduced_bytes + kernel_.scanned_bytes) > kTileBytes / 2; });
+    // A strip narrows by its vector first, since lanes cost shuffles: once for a reduction, in every chunk for a scan.
+    halve_vector(kernel_.scanned_bytes > 0 ? 2 : std::max(4, 8 / kernel_.widest_element), too_wide);
+    const auto overhangs = [&] { return strip() >= 2 * kernel_.run && r.lanes * 4 <= kernel_.length; };
     while (r.lanes < kWarpLanes && (too_wide() || overhangs())) r.lanes *= 2;
     return r;
   }

@@ -330,7 +330,8 @@ void check_shared_memory(const Kernel& kernel, const DeviceLimits& limits) {
 Kernel decode_program(const Program& program, const DeviceLimits& limits) {
   Kernel kernel{.name = program.name, .shape = program.launch, .arguments = program.params.size()};
   check_shape(kernel, limits);
-  const int resident = std::min(kernel.shape.resident_blocks, limits.threads_per_multiprocessor / kernel.shape.threads);
+  const int resident =
+      std::min(std::max(kernel.shape.resident_blocks, 1), limits.threads_per_multiprocessor / kernel.shape.threads);
   kernel.cooperative_blocks = int64_t{limits.multiprocessors} * resident;
   Decoder(program, kernel).run();
   check_shared_memory(kernel, limits);
