@@ -211,7 +211,8 @@ class RowLowering {
 
   RegisterTensor load(const UOp& u) {
     bytes_read += footprint(kernel_, graph_, u);
-    const UOp& rows = global_of(u).aliased ? slot_.owned : slot_.readable;
+    // What may be written in place is read only by the thread that would write it.
+    const UOp rows = !global_of(u).aliased ? slot_.readable : kernel_.length == 1 ? owned(std::nullopt) : slot_.owned;
     return generate(u, [&](Where c) { return access(u, c, c ? both(rows, chunks_[*c].mask) : rows); });
   }
 
