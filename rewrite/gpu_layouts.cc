@@ -9,6 +9,7 @@
 namespace onepass {
 namespace {
 
+constexpr int kSectorBytes = 32;
 constexpr int64_t kLineBytes = 128;
 constexpr int64_t kTileBytes = 128;  ///< Of one thread: with what is computed from them, about 64 registers.
 constexpr int64_t kLargeState = 24;  ///< In bytes.
@@ -105,11 +106,14 @@ class GpuChooser {
     const int64_t chunk_bytes = r.vector * kernel_.widest_element;
     const bool writes = kernel_.main.is(Op::Store);
     const int64_t together = chunk_bytes == limits_.vector_bytes ? (writes ? kLineBytes : kLineBytes / 2)
-                             : writes                            ? 32
+                             : writes                            ? kSectorBytes
                                                                  : 8;
     const int64_t threads = std::max(ceil_div(chunks, std::min<int64_t>(usual_chunks(r.vector), 16)),
                                      std::min(chunks, together / chunk_bytes));
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
+    // An access that runs across the rows needs enough of them in a warp to fill a sector.
+    if (kernel_.crossed)
+      r.lanes = std::min<int64_t>(r.lanes, std::max(kWarpLanes * kernel_.widest_element / kSectorBytes, 2));
     // Where short runs of several rows alternate in memory, so do the lanes.
     if (kernel_.run < kernel_.length && kernel_.run * kernel_.widest_element < kLineBytes / 2 &&
         kernel_.rows >= kWarpLanes) {
@@ -253,7 +257,7 @@ class GpuChooser {
   /// Whether the rows are so few and short that a launch takes longer than the work, whatever the layout.
   [[nodiscard]] bool is_slight() const {
     const int64_t row_bytes = kernel_.length * kernel_.widest_element;
-    return !kernel_.columns && kernel_.rows <= 8 * limits_.multiprocessors &&
+    return !kernel_.columns && !kernel_.crossed && kernel_.rows <= 8 * limits_.multiprocessors &&
            row_bytes <= 32 * kWarpLanes * block_warps_ &&
            kernel_.rows * row_bytes <= int64_t{32 * 1024} * limits_.multiprocessors &&
            Index(kernel_.main.src(1)).terms().size() <= 2;

@@ -27,12 +27,18 @@ Kernel recut(const Kernel& kernel, int64_t rows) {
   return cut;
 }
 
-/// One long row, unless some access then jumps at a length that vectors do not divide.
+/// One long row, unless some access then jumps at a length that vectors do not divide, or is transposed: its neighbours
+/// in memory should be neighbouring rows.
 int64_t elementwise_rows(const Kernel& flat) {
   constexpr int64_t kWidestVector = 16;
   constexpr int64_t kShortestRow = 64;
   int64_t length = flat.length;
   for (const UOp& u : toposort(flat.stores)) {
+    if (u.is(Op::Load)) {
+      const Index at(u.src(1));
+      const int64_t divisor = at.span() == flat.length && flat.length > 1 ? at.by_stride()[0].divisor : 1;
+      if (at.is_regular() && divisor > 1 && flat.length % divisor == 0) return flat.length / divisor;
+    }
     if (!u.is(Op::Digit) || !u.src(0).is(Op::Axis)) continue;
     const auto [divisor, extent] = u.arg<arg::Digit>();
     const int64_t run = divisor == 1 ? extent : divisor;

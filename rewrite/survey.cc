@@ -39,6 +39,8 @@ Survey::Survey(const Kernel& kernel)
     ops += is_transcendental(u.op()) && !u.is_fast() ? 8 : 1;
     if (u.is(Op::Store)) passes = std::max(passes, graph.pass(u) + 1);
     if (is_access(u) && is_streamed(u)) {
+      const Index::Terms own = Index(u.src(1)).by_stride();
+      crossed = crossed || (!own.empty() && own[0].is_on(columns ? AxisKind::Position : AxisKind::Row));
       widest_element = std::max(widest_element, element_bytes(u));
       if (u.is(Op::Load)) loaded_bytes += element_bytes(u);
     }

@@ -39,6 +39,7 @@ struct Survey {
   UOp main;              ///< See `main_access`.
   bool columns = false;  ///< In memory, the main access has neighbouring rows closer than neighbouring positions.
   int64_t run = 1;       ///< How many of those neighbours follow each other before the index jumps.
+  bool crossed = false;  ///< Another streamed access has its neighbours along the other axis.
   int passes = 0;
   int ops = 0;             ///< For each element.
   int widest_element = 1;  ///< In bytes, among the streamed accesses.
