@@ -28,7 +28,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS uop/*.cc rewrite/*.cc renderer/*.cc 
 add_library(onepass ${sources})
 add_library(onepass::onepass ALIAS onepass)
 onepass_unite_folders(onepass)
-set_property(SOURCE rewrite/fit_layout.cc rewrite/legalize.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_features(onepass PUBLIC cxx_std_20)
 target_link_libraries(onepass PRIVATE onepass_internal)
 file(CONFIGURE OUTPUT include/onepass/onepass.h CONTENT "#include \"${PROJECT_SOURCE_DIR}/onepass.h\"\n")

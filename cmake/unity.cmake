@@ -1,3 +1,8 @@
+if(CMAKE_UNITY_BUILD)
+  # GCC takes every included file for a header, in which file-local types would be a fault.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
+
 # Under CMAKE_UNITY_BUILD, compiles each of a target's top folders as one unit. Most of a file's time goes to the
 # headers, so this makes a build from scratch, and clang-tidy, several times as fast. In return, names that are local to
 # a file must still differ within its folder.

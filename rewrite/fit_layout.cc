@@ -14,7 +14,7 @@ constexpr int64_t kMaxTile = 512;
 constexpr int64_t kMaxResidentBlocks = 16;
 
 /// The digits of both axes at one level, multiplied. It saturates, since a pinned layout can hold anything.
-int64_t both(const RegisterLayout& layout, Level level) {
+int64_t across_axes(const RegisterLayout& layout, Level level) {
   constexpr int64_t kHuge = std::numeric_limits<int32_t>::max();
   return std::min(std::min(layout.extent(kRows, level), kHuge) * std::min(layout.extent(kElements, level), kHuge),
                   kHuge);
@@ -33,7 +33,8 @@ int64_t shared_bytes(const RegisterLayout& layout, const Survey& kernel) {
 }
 
 std::string refusal_on_cpu(const RegisterLayout& layout, const Survey& kernel) {
-  if (both(layout, Level::Lane) > 1 || both(layout, Level::Warp) > 1 || both(layout, Level::Cluster) > 1) {
+  if (across_axes(layout, Level::Lane) > 1 || across_axes(layout, Level::Warp) > 1 ||
+      across_axes(layout, Level::Cluster) > 1) {
     return "a CPU has no lanes, warps or clusters";
   }
   return kernel.scanned_bytes > 0 && layout.extent(kElements, Level::Grid) > 1
@@ -42,16 +43,16 @@ std::string refusal_on_cpu(const RegisterLayout& layout, const Survey& kernel) {
 }
 
 std::string refusal_on_gpu(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  if (both(layout, Level::Lane) != kWarpLanes) {
-    return absl::StrCat("the lanes of its two axes multiply to ", both(layout, Level::Lane), ", and a warp has ",
+  if (across_axes(layout, Level::Lane) != kWarpLanes) {
+    return absl::StrCat("the lanes of its two axes multiply to ", across_axes(layout, Level::Lane), ", and a warp has ",
                         kWarpLanes);
   }
-  if (both(layout, Level::Warp) * kWarpLanes > limits.threads_per_block) {
-    return absl::StrCat("it has ", both(layout, Level::Warp), " warps, and a block has at most ",
+  if (across_axes(layout, Level::Warp) * kWarpLanes > limits.threads_per_block) {
+    return absl::StrCat("it has ", across_axes(layout, Level::Warp), " warps, and a block has at most ",
                         limits.threads_per_block / kWarpLanes);
   }
-  if (both(layout, Level::Cluster) > limits.blocks_per_cluster) {
-    return absl::StrCat("its cluster has ", both(layout, Level::Cluster), " blocks, and this device's at most ",
+  if (across_axes(layout, Level::Cluster) > limits.blocks_per_cluster) {
+    return absl::StrCat("its cluster has ", across_axes(layout, Level::Cluster), " blocks, and this device's at most ",
                         limits.blocks_per_cluster);
   }
   const int64_t shared = shared_bytes(layout, kernel);
@@ -73,7 +74,9 @@ std::string refusal_on_gpu(const RegisterLayout& layout, const Survey& kernel, c
 
 }  // namespace
 
-int64_t block_count(const RegisterLayout& layout) { return both(layout, Level::Grid) * both(layout, Level::Cluster); }
+int64_t block_count(const RegisterLayout& layout) {
+  return across_axes(layout, Level::Grid) * across_axes(layout, Level::Cluster);
+}
 
 RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   // A GPU takes what is left over after the last whole vector as single elements, beside the tile.
@@ -84,7 +87,7 @@ RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const D
 }
 
 std::string refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  const int64_t lanes = both(layout, Level::Vector);
+  const int64_t lanes = across_axes(layout, Level::Vector);
   if (layout.extent(kRows, Level::Cluster) > 1 || layout.extent(kRows, Level::Loop) > 1) {
     return "rows cannot be spread over a cluster or a loop";
   }
@@ -94,8 +97,8 @@ std::string refusal(const RegisterLayout& layout, const Survey& kernel, const De
   if (!std::has_single_bit(static_cast<uint64_t>(lanes)) || lanes > kMaxLanes) {
     return absl::StrCat("a vector has 1, 2, 4, 8 or 16 elements, not ", lanes);
   }
-  if (lanes * both(layout, Level::Register) > kMaxTile) {
-    return absl::StrCat("a thread would hold ", lanes * both(layout, Level::Register),
+  if (lanes * across_axes(layout, Level::Register) > kMaxTile) {
+    return absl::StrCat("a thread would hold ", lanes * across_axes(layout, Level::Register),
                         " elements, and it has room for ", kMaxTile);
   }
   if (block_count(layout) >= std::numeric_limits<int32_t>::max()) return "it needs 2^31 blocks or more";
@@ -113,8 +116,8 @@ RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, co
 }
 
 LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  LaunchShape launch{.threads = static_cast<int>(both(layout, Level::Lane) * both(layout, Level::Warp)),
-                     .cluster = static_cast<int>(both(layout, Level::Cluster))};
+  LaunchShape launch{.threads = static_cast<int>(across_axes(layout, Level::Lane) * across_axes(layout, Level::Warp)),
+                     .cluster = static_cast<int>(across_axes(layout, Level::Cluster))};
   // Left to itself, the assembler would rather fit more threads than keep a whole tile of columns in flight.
   if (limits.gpu && kernel.columns && layout.extent(kElements, Level::Loop) > 1) {
     const bool narrow = layout.extent(kRows, Level::Vector) * kernel.widest_element < 4;

@@ -17,7 +17,7 @@ bool is_half_arithmetic(const UOp& u) {
   return !u.is(Op::Cast) && !u.is(Op::Bitcast) && !u.is(Op::Where);
 }
 
-UOp widen(const Match& m) {
+UOp compute_in_float32(const Match& m) {
   UOps operands;
   for (const UOp& operand : m.root().src()) operands.push_back(cast(operand, DType::Float32));
   return cast(reapply(m.root(), std::move(operands)), m.root().dtype());
@@ -36,7 +36,7 @@ RuleSet make_legalize_rules() {
   const Pat c = Pat::of(Op::Const);
   const Pat d = Pat::of(Op::Const);
   return {
-      {"widen_half", Pat::any(is_half_arithmetic), widen},
+      {"widen_half", Pat::any(is_half_arithmetic), compute_in_float32},
       {"cast_through_float32", Pat::of(Op::Cast, {x}, skips_float32),
        [=](const Match& m) { return cast(cast(m[x], DType::Float32), m.root().dtype()); }},
       // Counts that are known in advance divide here rather than in every thread.

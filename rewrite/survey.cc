@@ -59,7 +59,7 @@ bool Survey::is_streamed(const UOp& access) const {
 }
 
 Vectors Survey::vectors(AxisKind axis, int lanes, bool may_peel) const {
-  const Vectors plain{axis, lanes};
+  Vectors plain{axis, lanes};
   if (!may_peel || axis == AxisKind::Row || lanes == 1) return plain;
   const Vectors peeled{axis, lanes, from_aligned_base(main)};
   return peeled.anchor->is_regular() && lane_step(main.src(1), peeled) == 1 &&

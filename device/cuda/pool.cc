@@ -124,7 +124,7 @@ void Pool::reclaim() {
 void Pool::recycle(Resource resource) noexcept {
   if (forked()) {
     // The owner's deleter may call CUDA, which is out of bounds in a child.
-    [[maybe_unused]] const auto* leaked = new Resource(std::move(resource));
+    [[maybe_unused]] const auto* leaked = new (std::nothrow) Resource(std::move(resource));
     return;
   }
   if (resource.pooled_bytes != 0 && resource.pooled_bytes <= kLargestSpare) {
