@@ -1,5 +1,7 @@
 #include "bench/inputs.h"
 
+#include <absl/strings/str_cat.h>
+
 namespace onepass::bench {
 
 std::vector<std::pair<InputPool::Kind, int64_t>> InputPool::place(const fused::Problem& problem) {
@@ -37,6 +39,8 @@ InputPool::Inputs InputPool::inputs_for(const fused::Problem& problem) {
     const void* data = static_cast<const std::byte*>(array.on_device->data()) + offset;
     inputs.tensors.push_back(from_blob(data, input.shape, input.dtype, device_));
     inputs.on_host.push_back(&array.on_host[offset]);
+    const auto [dtype, values, bound] = kind;
+    inputs.arrays.emplace_back(absl::StrCat(name_of(dtype), "-", static_cast<int>(values), "-", bound), array.on_host);
   }
   return inputs;
 }

@@ -16,6 +16,8 @@ class InputPool {
   struct Inputs {
     Tensors tensors;
     std::vector<const std::byte*> on_host;
+    /// The name and the whole of the host's array that each lies in.
+    std::vector<std::pair<std::string, std::span<const std::byte>>> arrays;
   };
 
   /// Notes what `problem` will need, so that no array has to be made twice.

@@ -22,6 +22,7 @@ ABSL_FLAG(bool, alternatives, false, "Also pin, check and time the runners-up an
 ABSL_FLAG(bool, overheads, false, "Time the host instead: a warm call, and each workload's first call.");
 ABSL_FLAG(bool, accuracy, false, "Print the worst error of each math function instead.");
 ABSL_FLAG(std::string, json, "", "Write the results to this file too, as they come.");
+ABSL_FLAG(std::string, export_to, "", "An empty folder in which to leave inputs and sampled results for the peers.");
 ABSL_FLAG(unsigned, timeout, 30, "The seconds that one layout of one workload may take; 0 for no limit.");
 ABSL_FLAG(std::string, suites, "bench/workloads", "The folder that holds the named suites.");
 
@@ -33,7 +34,7 @@ Its share is the time of a kernel that only moves the same bytes, over its own t
 
   scripts/bench [operators] [large] [fused] [rows] [combiners] [random] [FILE.json ...] [flags]
 
-With no suite or file, it runs the first four.)";
+With no suite or file, it runs the first four. To time other systems too, see scripts/bench --peers --help.)";
 
 bool matches(const std::string& name, const std::string& filter) {
   for (const absl::string_view choice : absl::StrSplit(filter, '|')) {
@@ -78,7 +79,8 @@ int run(std::vector<std::string> suites) {
   }
   const Settings settings = {.alternatives = absl::GetFlag(FLAGS_alternatives),
                              .repeats = absl::GetFlag(FLAGS_repeats),
-                             .timeout = absl::GetFlag(FLAGS_timeout)};
+                             .timeout = absl::GetFlag(FLAGS_timeout),
+                             .export_folder = absl::GetFlag(FLAGS_export_to)};
   Report report(absl::GetFlag(FLAGS_json));
   supervise(workloads, settings, report);
   report.print_summary();

@@ -9,6 +9,7 @@
 #include <future>
 
 #include "bench/compare.h"
+#include "bench/export.h"
 #include "bench/inputs.h"
 #include "bench/stopwatch.h"
 #include "engine/kernel_cache.h"
@@ -168,6 +169,9 @@ class Bench {
         });
       };
       time(job.chosen, result.chosen);
+      if (!settings_.export_folder.empty() && !trusted.empty()) {
+        export_workload(settings_.export_folder, workload, job.inputs, trusted);
+      }
       if (settings_.repeats > 0) {
         step(result.chosen, "repeating", [&] {
           check_repeatable([&] { return workload.problem.run(inputs); }, trusted, settings_.repeats);

@@ -9,6 +9,7 @@ struct Settings {
   bool alternatives = false;  ///< Check and time each other layout as well.
   int repeats = 0;            ///< See check_repeatable.
   unsigned timeout = 0;       ///< The seconds that one step may take; 0 for no limit.
+  std::string export_folder;  ///< See export_workload; empty for none.
 };
 
 /// Told how a workload stands before each step that could crash or hang, and once it is done.

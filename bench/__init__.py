@@ -1,0 +1,1 @@
+"""The benchmark's Python side: timing other systems, and publishing the results."""

@@ -1,0 +1,103 @@
+"""PyTorch, eager and compiled."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch._dynamo
+import torch._inductor.config
+from torch.nn import functional
+
+from .peer import NORM_ORDERS, Array, Axes, Function, Peer
+from .workload import Input, Values
+
+
+class Torch(Peer):
+    def __init__(self, device: str) -> None:
+        self.version = str(torch.__version__)
+        self.device = device
+        torch.set_num_threads(len(os.sched_getaffinity(0)))  # As many as onepass has.
+
+    def compile(self, function: Function, inputs: list[Input]) -> Function:
+        return function  # The stopwatch waits for the default stream, which is where PyTorch works.
+
+    def upload(self, x: Input) -> Array:
+        return torch.from_numpy(x.raw()).to(self.device, copy=True).view(getattr(torch, x.dtype)).view(x.shape).detach()
+
+    def sample(self, x: Array, step: int) -> Values:
+        return np.asarray(x.flatten()[::step].cpu().double().numpy())
+
+    def synchronize(self) -> None:
+        if self.device == "cuda":
+            torch.cuda.synchronize()
+
+    def reduce(self, op: str, x: Array, dim: Axes, keepdim: bool = False) -> Array:
+        if op in NORM_ORDERS:
+            return torch.linalg.vector_norm(x, NORM_ORDERS[op], dim, keepdim)
+        if op in ("softmax", "log_softmax", "cumsum", "cumprod", "count_nonzero"):
+            return getattr(torch, op)(x, dim)
+        return getattr(torch, op)(x, dim=dim, keepdim=keepdim)
+
+    def apply(self, op: str, x: Array) -> Array:
+        return getattr(torch, op)(x)
+
+    def cast(self, x: Array, dtype: Any) -> Array:
+        return x.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
+
+    def where(self, condition: Array, x: Array, other: float) -> Array:
+        return torch.where(condition, x, other)
+
+    def pick(self, x: Array, columns: Array) -> Array:
+        return x.gather(1, columns[:, None])[:, 0]
+
+
+class Eager(Torch):
+    def fused_program(self, name: str) -> Function | None:
+        programs: dict[str, Function] = {
+            "add_rmsnorm": lambda x, residual, w: [h := x + residual, functional.rms_norm(h, w.shape, w, 1e-6)],
+            "layernorm": lambda x, weight, bias: [functional.layer_norm(x, weight.shape, weight, bias, 1e-5)],
+            "softmax_backward": lambda y, dy: [torch._softmax_backward_data(dy, y, -1, y.dtype)],
+            "cross_entropy": lambda x, labels: [functional.cross_entropy(x.float(), labels, reduction="none")],
+        }
+        return programs.get(name)
+
+
+class StoppedShort(Exception):
+    """A compiled function was about to run its kernels."""
+
+
+class Compiled(Torch):
+    """torch.compile with its defaults, for static shapes.
+
+    Inductor tunes a kernel by timing it on its first run. So `compile` stops short of that, and leaves it until no
+    other process is using the device.
+    """
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.may_run = True
+        torch._inductor.config.compile_threads = 1  # There is a process on each core already.
+        torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 10_000
+
+    def inductor(self, graph: torch.fx.GraphModule, examples: list[torch.Tensor]) -> Function:
+        compiled: Function = torch._dynamo.lookup_backend("inductor")(graph, examples)
+
+        def run(*arguments: Array) -> Sequence[Array]:
+            if not self.may_run:
+                raise StoppedShort
+            return compiled(*arguments)
+
+        return run
+
+    def compile(self, function: Function, inputs: list[Input]) -> Function:
+        compiled = torch.compile(lambda *xs: function(*xs), backend=self.inductor, dynamic=False, fullgraph=True)
+        self.may_run = False
+        try:
+            with contextlib.suppress(StoppedShort):
+                compiled(*(torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=self.device) for x in inputs))
+        finally:
+            self.may_run = True
+        return compiled
