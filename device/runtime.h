@@ -70,6 +70,8 @@ class Runtime {
   virtual Memory& fault_word() = 0;
   /// Waits for the work so far, then returns the fault that it recorded and forgets it.
   virtual arg::Fault synchronize() = 0;
+  /// The same for the work that has finished, without waiting for the rest.
+  virtual arg::Fault poll() { return synchronize(); }
   /// The seconds that the device spends on what `work` queues.
   virtual double time(absl::FunctionRef<void()> work) = 0;
 };

@@ -2,14 +2,16 @@
 
 #include <bit>
 
+#include "engine/prepared.h"
 #include "uop/build.h"
 
 namespace onepass::engine {
 namespace {
 
-bool is_input(const UOp& u) { return u.is(Op::Buffer) || u.is(Op::Copy); }
+bool is_input(const UOp& u) { return u.is(Op::Buffer) || u.is(Op::Copy) || is_array_stand_in(u); }
 
 int misalignment(const UOp& input) {
+  if (is_array_stand_in(input)) return input.arg<arg::Global>().misalignment;
   return input.is(Op::Copy) ? 0
                             : static_cast<int>(std::bit_cast<uintptr_t>(input.arg<arg::Storage>().memory->data()) % 16);
 }
@@ -22,6 +24,7 @@ void Capture::run(std::span<const UOp> roots, Device device) {
   positions_.clear();
   scalar_slots_.clear();
   scalars_.clear();
+  stand_ins_.clear();
   path_.clear();
   words_.erase(words_.begin(), words_.end());  // Unlike `clear`, this keeps the allocation.
   assigns_ = false;
@@ -62,10 +65,15 @@ int Capture::record(const UOp& u) {
     if (is_new) scalars_.push_back(found->first.first);
     entry.slot = found->second;
     append_label(words_, Op::DefineVar, u.dtype(), u.shape(), 0, arg::Id{entry.slot});
+  } else if (is_stand_in(u)) {
+    entry.slot = static_cast<int>(scalars_.size());
+    scalars_.emplace_back();
+    append_label(words_, Op::DefineVar, u.dtype(), u.shape(), 0, arg::Id{entry.slot});
   } else {
     append_label(words_, u);
     for (const UOp& source : u.src()) words_.push_back(position(source));
   }
+  if (is_stand_in(u)) stand_ins_.emplace_back(&u, entry.slot);
   return at;
 }
 
@@ -109,7 +117,7 @@ Template Capture::to_template() const {
     const UOp& u = *node;
     if (is_input(u)) {
       copied.push_back(global(u, {Use::Read, slot, misalignment(u), overwritten[slot]}));
-    } else if (u.is(Op::DefineVar)) {
+    } else if (u.is(Op::DefineVar) || is_stand_in(u)) {
       copied.push_back(ir::variable(arg::Var::Role::Scalar, slot, u.dtype()));
     } else {
       UOps src;

@@ -32,6 +32,8 @@ class Capture {
   [[nodiscard]] const std::vector<const UOp*>& outputs() const { return outputs_; }
   [[nodiscard]] const std::vector<Bits>& scalars() const { return scalars_; }
   [[nodiscard]] bool assigns() const { return assigns_; }
+  /// The stand-ins of prepared.h, each with its slot among the inputs or the scalars.
+  [[nodiscard]] const std::vector<std::pair<const UOp*, int>>& stand_ins() const { return stand_ins_; }
 
   /// For each input, whether anything can still read it once the outputs have let go of their sources.
   [[nodiscard]] std::vector<bool> outliving_inputs() const;
@@ -62,6 +64,7 @@ class Capture {
   std::vector<const UOp*> copies_;
   std::vector<const UOp*> outputs_;
   std::vector<Bits> scalars_;
+  std::vector<std::pair<const UOp*, int>> stand_ins_;
   bool assigns_ = false;
 };
 

@@ -3,11 +3,10 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
-#include <shared_mutex>
 
 #include "engine/dot.h"
 #include "engine/kernel_cache.h"
-#include "engine/plan_cache.h"
+#include "engine/shared.h"
 #include "uop/fail.h"
 
 namespace onepass {
@@ -16,20 +15,6 @@ Stats stats() { return {engine::launch_count(), engine::compile_count(), live_by
 
 namespace engine {
 namespace {
-
-struct Shared {
-  /// Held to look inside a user's nodes, to turn one into a Buffer, and to use `plans`. Never while compiling or
-  /// running.
-  std::mutex graph;
-  /// Held from capture to launch: alone by a call that writes in place, so that no other sees memory change under it.
-  std::shared_mutex memory;
-  PlanCache plans;
-};
-
-Shared& shared() {
-  static auto* const state = new Shared;  // Leaked: its kernels must not be unloaded after the driver has gone.
-  return *state;
-}
 
 const std::shared_ptr<Memory>& storage(const UOp& buffer) { return buffer.arg<arg::Storage>().memory; }
 size_t bytes_of(const UOp& u) { return u.size() * size_of(u.dtype()); }
@@ -129,6 +114,10 @@ UOps try_realize(std::span<const UOp> roots, Device device) {
     alone ? writing.lock() : reading.lock();
     std::unique_lock graph(state.graph);
     capture.run(roots, device);
+    if (!capture.stand_ins().empty()) {
+      fail("a tensor that depends on the arguments of a traced function has no value, so it cannot be realized, read, ",
+           "moved to another device or assigned to in part; return it instead, and use where() in place of a branch");
+    }
     if (!capture.copies().empty() || capture.outputs().empty()) {
       UOps copies;
       for (const UOp* copy : capture.copies()) copies.push_back(*copy);
@@ -177,6 +166,17 @@ void transfer(const UOp& copy, const Job& source, Device to) {
   synchronize(source.device);
   if (host != memory) runtime_of(to).upload(*memory, host->data());
   commit({{copy, memory}}, false);
+}
+
+void report(arg::Fault fault, Device device) {
+  switch (fault) {
+    case arg::Fault::None: return;
+    case arg::Fault::IndexOutOfRange:
+      fail("gather or index_select: an index was out of range in work on ", device.str(),
+           "; it must be at least 0 and below the size of its axis");
+    case arg::Fault::DivisionByZero:
+      fail("integer division or remainder: a divisor was zero in work on ", device.str());
+  }
 }
 
 }  // namespace
@@ -242,16 +242,8 @@ void download(void* to, const UOp& u, Device device) {
   runtime_of(device).download(to, *memory_of(u));
 }
 
-void synchronize(Device device) {
-  switch (runtime_of(device).synchronize()) {
-    case arg::Fault::None: return;
-    case arg::Fault::IndexOutOfRange:
-      fail("gather or index_select: an index was out of range in work on ", device.str(),
-           "; it must be at least 0 and below the size of its axis");
-    case arg::Fault::DivisionByZero:
-      fail("integer division or remainder: a divisor was zero in work on ", device.str());
-  }
-}
+void synchronize(Device device) { report(runtime_of(device).synchronize(), device); }
+void poll(Device device) { report(runtime_of(device).poll(), device); }
 
 }  // namespace engine
 }  // namespace onepass

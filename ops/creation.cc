@@ -1,32 +1,20 @@
 #include "ops/creation.h"
 
-#include <bit>
 #include <cmath>
 
 #include "device/runtime.h"
+#include "ops/internal/blob.h"
 #include "ops/internal/convert.h"
 
 namespace onepass {
 
 using api::Call;
+using api::checked_shape;
 using api::describe;
-using api::Window;
+using api::stored_shape;
 using namespace ir;
 
 namespace {
-
-Dims checked_shape(const Call& call, const Shape& shape, DType dtype) {
-  Dims dims = api::dims_of(shape);
-  call.check_dtype(dtype);
-  call.check_shape(dims, dtype);
-  return dims;
-}
-
-/// The shape of the node that holds a tensor.
-Dims stored_shape(Dims shape, DType dtype) {
-  if (is_complex(dtype)) shape.push_back(2);
-  return shape;
-}
 
 Tensor over(const Call& call, std::shared_ptr<Memory> memory, const Dims& shape, DType dtype) {
   return call.result(buffer(std::move(memory), api::stored_type(dtype), stored_shape(shape, dtype)), shape, dtype);
@@ -43,23 +31,6 @@ Tensor filled(const Call& call, const Shape& shape, const Scalar& value, DType d
 Tensor filled_like(Call call, const Tensor& x, const Scalar& value) {
   const Tensor::Impl& like = call.take(x);
   return filled(call, like.shape, value, like.dtype);
-}
-
-/// Sets the window's offset so that the lowest element it shows is at 0, and returns how many elements it spans.
-int64_t fit_to_span(const Call& call, Window& window) {
-  if (window.size() == 0) return 0;
-  int64_t span = 1;
-  for (size_t axis = 0; axis < window.shape.size(); ++axis) {
-    int64_t reach = 0;
-    const int64_t room = api::kMaxElements - span;
-    if (__builtin_mul_overflow(window.shape[axis] - 1, window.strides[axis], &reach) || reach > room || reach < -room) {
-      call.fail("the shape ", describe(window.shape), " with strides ", describe(window.strides),
-                " spans too many elements; the limit is 2^58");
-    }
-    span += std::abs(reach);
-    if (reach < 0) window.offset -= reach;
-  }
-  return span;
 }
 
 /// How many of start, start + step, ... come before `end`.
@@ -83,28 +54,10 @@ int64_t count_steps(const Call& call, const Scalar& start, const Scalar& end, co
 
 Tensor from_blob(void* data, const Shape& shape, DType dtype, Device device, BlobOptions options) {
   const Call call("from_blob", device);
-  Window window = Window::row_major(checked_shape(call, shape, dtype));
-  if (options.strides && options.strides->size() != shape.size()) {
-    call.fail("the strides ", describe(*options.strides), " do not match the shape ", describe(shape),
-              "; give one for each axis");
-  }
-  // Producers put any stride on an axis that is never stepped along.
-  for (size_t axis = 0; options.strides && window.size() > 0 && axis < shape.size(); ++axis) {
-    if (shape[axis] > 1) window.strides[axis] = (*options.strides)[axis];
-  }
-  const int64_t span = fit_to_span(call, window);
-  const DType stored = api::stored_type(dtype);
-  if (span > 0 && data == nullptr) call.fail("the address of a tensor of shape ", describe(shape), " is null");
-  if (const auto address = std::bit_cast<uintptr_t>(data); span > 0 && address % size_of(stored) != 0) {
-    call.fail("the address 0x", absl::Hex(address), " is not aligned to the ", size_of(stored), " bytes that ",
-              name_of(dtype), " needs");
-  }
-
-  void* lowest = static_cast<std::byte*>(data) - window.offset * size_of(dtype);
-  auto memory = runtime_of(device).borrow(lowest, span * size_of(dtype), std::move(options.owner));
-  UOp value =
-      buffer(std::move(memory), stored, stored_shape(window.is_contiguous() ? window.shape : Dims{span}, dtype));
-  return api::make_tensor({device}, std::move(value), dtype, std::move(window), options.read_only);
+  const api::Blob blob(call, shape, options.strides, dtype);
+  auto memory = runtime_of(device).borrow(blob.start(call, data), blob.bytes, std::move(options.owner));
+  UOp value = buffer(std::move(memory), api::stored_type(dtype), blob.node_shape());
+  return api::make_tensor({device}, std::move(value), dtype, blob.window, options.read_only);
 }
 
 Tensor from_blob(const void* data, const Shape& shape, DType dtype, Device device, BlobOptions options) {

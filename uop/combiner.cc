@@ -33,7 +33,7 @@ UOps close_over(const std::string& what, const UOps& state, const UOps& identity
     const bool legal = is_elementwise(u.op()) || u.is(Op::Const) || u.is(Op::Param) || (may_reduce && u.is(Op::Reduce));
     if (!legal || !u.shape().empty()) {
       fail(what, " may apply only elementwise ops to its arguments and to scalars, but it uses ",
-           u.is(Op::Buffer) ? "another tensor" : name_of(u.op()));
+           u.is(Op::Buffer) || u.is(Op::DefineGlobal) ? "another tensor" : name_of(u.op()));
     }
     return u.with_src(std::move(src));
   });

@@ -190,8 +190,10 @@ class CudaRuntime final : public Runtime {
     const ContextScope scope(streams_.context());
     streams_.synchronize();
     pool_.sweep();
-    return static_cast<arg::Fault>(fault_->exchange(0));
+    return poll();
   }
+
+  arg::Fault poll() override { return static_cast<arg::Fault>(fault_->exchange(0)); }
 
   double time(absl::FunctionRef<void()> work) override {
     if (streams_.capturing()) {

@@ -1,5 +1,6 @@
 #include "ops/internal/base.h"
 
+#include "engine/prepared.h"
 #include "engine/realize.h"
 
 namespace onepass::api {
@@ -13,7 +14,7 @@ void Base::assign(const Window& window, const UOp& elements) {
     lock.unlock();
 
     UOp next;
-    if (!assigned && window.covers(old) && engine::memory_of(old) == nullptr) {
+    if (window.covers(old) && engine::memory_of(old) == nullptr && (!assigned || engine::is_traced(old))) {
       next = copy_of(elements);
     } else {
       // At most one write is ever pending, so a loop of them does not grow a graph.
