@@ -1,0 +1,351 @@
+// The tensor functions, under PyTorch's names and keywords. Most are methods too.
+
+#include <numeric>
+
+#include "python/bindings/bindings.h"
+
+namespace onepass::python {
+namespace {
+
+struct Scope {
+  /// A function whose first argument is `input`, and the method that matches it.
+  template <class Function, class... Arguments>
+  void both(const char* name, Function function, const char* doc, const Arguments&... arguments) const {
+    module.def(name, function, "input"_a, arguments..., doc);
+    tensor.def(name, function, arguments..., doc);
+  }
+
+  nb::module_& module;
+  nb::class_<Tensor>& tensor;
+};
+
+template <class Function>
+struct Entry {
+  const char* name;
+  Function* function;
+  const char* doc;
+};
+template <class Function>
+using Table = std::initializer_list<Entry<Function>>;
+
+void bind_elementwise(const Scope& scope) {
+  for (const auto& [name, f, doc] : Table<Tensor(const Operand&, const Operand&)>{
+           {"add", add, "`input + other`; on bools, or."},
+           {"sub", sub, "`input - other`."},
+           {"mul", mul, "`input * other`; on bools, and."},
+           {"floor_divide", floor_divide, "`input // other`, which rounds down."},
+           {"remainder", remainder, "`input % other`, with the sign of `other`."},
+           {"fmod", fmod, "The remainder with the sign of `input`."},
+           {"xlogy", xlogy, "`input * log(other)`, but 0 where `input` is 0 and `other` is not NaN."},
+           {"maximum", maximum, "The larger of the two; NaN if either is."},
+           {"minimum", minimum, "The smaller of the two; NaN if either is."},
+           {"max2", max2, "TileLang's name for `maximum`."},
+           {"min2", min2, "TileLang's name for `minimum`."},
+           {"eq", eq, "`input == other`."},
+           {"ne", ne, "`input != other`."},
+           {"lt", lt, "`input < other`."},
+           {"le", le, "`input <= other`."},
+           {"gt", gt, "`input > other`."},
+           {"ge", ge, "`input >= other`."},
+           {"logical_and", logical_and, "Whether both are nonzero."},
+           {"logical_or", logical_or, "Whether either is nonzero."},
+           {"logical_xor", logical_xor, "Whether just one is nonzero."},
+           {"bitwise_and", bitwise_and, "`input & other`, on integers and bools."},
+           {"bitwise_or", bitwise_or, "`input | other`, on integers and bools."},
+           {"bitwise_xor", bitwise_xor, "`input ^ other`, on integers and bools."},
+           {"bitwise_left_shift", bitwise_left_shift, "`input << other`. A count outside the width gives 0."},
+           {"bitwise_right_shift", bitwise_right_shift, "`input >> other`, which keeps the sign."},
+           {"copysign", [](const Operand&a, const Operand&b) { return copysignf(a, b); },
+            "The magnitude of `input` with the sign bit of `other`."},
+       }) {
+    scope.both(name, f, doc, "other"_a);
+  }
+
+  for (const auto& [name, f, doc] : Table<Tensor(const Tensor&)>{
+           {"neg", neg, "`-input`."},
+           {"abs", abs, "The absolute value."},
+           {"abs2", abs2, "TileLang's name for `abs`. It is not the square."},
+           {"square", square, "`input * input`."},
+           {"reciprocal", reciprocal, "`1 / input`."},
+           {"round", round, "The nearest whole number; ties go to even."},
+           {"floor", floor, "Rounds down."},
+           {"ceil", ceil, "Rounds up."},
+           {"trunc", trunc, "Rounds toward zero."},
+           {"erf", erf, "The error function."},
+           {"sigmoid", sigmoid, "`1 / (1 + exp(-input))`."},
+           {"isnan", isnan, "Whether each element is NaN."},
+           {"isinf", isinf, "Whether each element is an infinity."},
+           {"isfinite", isfinite, "Whether each element is neither NaN nor an infinity."},
+           {"logical_not", logical_not, "Whether each element is zero."},
+           {"bitwise_not", bitwise_not, "`~input`, on integers and bools."},
+           {"clone", clone, "A row-major copy. Being lazy, it fuses into whatever reads it."},
+           {"contiguous", contiguous, "The same elements if they are row-major already, else a `clone`."},
+       }) {
+    scope.both(name, f, doc);
+  }
+
+  const std::string approximation =
+      "\n\nIntegers give float32. `fastmath` allows the hardware's approximation, which promises nothing about\n"
+      "NaN, infinities and the sign of zero.";
+  for (const auto& [name, f, doc] : Table<Tensor(const Tensor&, bool)>{
+           {"exp", exp, "e to the power of `input`."},
+           {"exp2", exp2, "2 to the power of `input`."},
+           {"exp10", exp10, "10 to the power of `input`."},
+           {"log", log, "The natural logarithm."},
+           {"log2", log2, "The logarithm to base 2."},
+           {"log10", log10, "The logarithm to base 10."},
+           {"log1p", log1p, "`log(1 + input)`, accurate near 0."},
+           {"sin", sin, "The sine."},
+           {"cos", cos, "The cosine."},
+           {"tan", tan, "The tangent."},
+           {"tanh", tanh, "The hyperbolic tangent."},
+           {"sqrt", sqrt, "The square root."},
+           {"rsqrt", rsqrt, "`1 / sqrt(input)`."},
+       }) {
+    scope.both(name, f, (doc + approximation).c_str(), "fastmath"_a = false);
+  }
+  scope.both(
+      "fabsf", +[](const Tensor& x, bool fastmath) { return fabsf(x, fastmath); },
+      "TileLang's name for `abs`. It is exact in both modes.", "fastmath"_a = false);
+  for (const auto& [name, f, doc] : Table<Tensor(const Operand&, const Operand&, bool)>{
+           {"divf", divf, "`input / other`. `fastmath` allows the hardware's approximation."},
+           {"copysignf", copysignf, "TileLang's name for `copysign`. It is exact in both modes."},
+       }) {
+    scope.both(name, f, doc, "other"_a, "fastmath"_a = false);
+  }
+
+  scope.both(
+      "pow", +[](const Operand& base, const Operand& exponent) { return pow(base, exponent); }, "`input ** exponent`.",
+      "exponent"_a);
+  scope.both(
+      "div",
+      [](const Operand& a, const Operand& b, const std::optional<std::string>& mode) {
+        if (mode == "floor") return floor_divide(a, b);
+        if (mode == "trunc") return trunc_divide(a, b);
+        if (mode) throw Error("div: there is no rounding_mode '" + *mode + "'; use None, 'floor' or 'trunc'");
+        return div(a, b);
+      },
+      "`input / other`, which is float32 for integers, or the quotient rounded by \"floor\" or \"trunc\".", "other"_a,
+      nb::kw_only(), "rounding_mode"_a = nb::none());
+  scope.both("clamp", clamp, "`input` limited to [min, max]. NaN if any of the three is; `max` if it is below `min`.",
+             "min"_a = nb::none(), "max"_a = nb::none());
+  scope.both(
+      "bitcast", [](const Tensor& x, const Named<DType>& dtype) { return bitcast(x, dtype); },
+      "The same bits as another dtype of the same size.", "dtype"_a);
+  scope.both("masked_fill", masked_fill, "`input` with `value` where the bool tensor `mask` holds.", "mask"_a,
+             "value"_a);
+  scope.module.def("where", where, "condition"_a, "input"_a, "other"_a,
+                   "`input` where the bool tensor `condition` holds, and `other` elsewhere.");
+  scope.tensor.def(
+      "where", [](const Tensor& x, const Tensor& condition, const Operand& y) { return where(condition, x, y); },
+      "condition"_a, "other"_a, "Itself where the bool tensor `condition` holds, and `other` elsewhere.");
+  scope.module.def("result_type", result_type, "tensor1"_a, "tensor2"_a, "The dtype that the two promote to.");
+}
+
+/// PyTorch's `dtype` keyword: the input is cast to it first, and the result has it.
+template <class Function>
+Tensor computed_in(const MaybeDType& dtype, const Tensor& x, Function function) {
+  return dtype ? function(x.to(DType(*dtype))).to(DType(*dtype)) : function(x);
+}
+
+void bind_reductions(const Scope& scope) {
+  using Reduction = Tensor(const Tensor&, const Axes&, bool);
+  using Along = Tensor(const Tensor&, const Axes&);
+  const auto any_dim = "dim"_a.none() = nb::none();
+  const auto last_dim = "dim"_a.none() = -1;
+  const auto keepdim = "keepdim"_a = false;
+  const auto dtype = "dtype"_a = nb::none();
+
+  for (const auto& [name, f, doc] : Table<Reduction>{
+           {"amax", amax, "The largest element over `dim`, by default every axis; NaN if any is."},
+           {"amin", amin, "The smallest element over `dim`, by default every axis; NaN if any is."},
+           {"argmax", argmax, "The position of the first NaN or maximum along `dim`, or in row-major order."},
+           {"argmin", argmin, "The position of the first NaN or minimum along `dim`, or in row-major order."},
+           {"l1_norm", l1_norm, "The sum of magnitudes over `dim`, by default every axis. Floats only."},
+           {"l2_norm", l2_norm, "The root of the sum of squares over `dim`, by default every axis. Floats only."},
+           {"inf_norm", inf_norm, "The largest magnitude over `dim`, by default every axis. Floats only."},
+           {"all", all, "Whether all elements over `dim` are nonzero. An empty list reduces nothing."},
+           {"any", any, "Whether any element over `dim` is nonzero. An empty list reduces nothing."},
+       }) {
+    scope.both(name, f, doc, any_dim, keepdim);
+  }
+  scope.both("logsumexp", logsumexp, "`log(sum(exp(input)))` over `dim`, in one pass and without overflow.", last_dim,
+             keepdim);
+  scope.both("count_nonzero", count_nonzero, "How many elements over `dim`, by default every axis, are nonzero.",
+             any_dim);
+
+  const auto typed = [](Reduction* f) {
+    return [f](const Tensor& x, const Axes& dim, bool keep, const MaybeDType& type) {
+      return computed_in(type, x, [&](const Tensor& y) { return f(y, dim, keep); });
+    };
+  };
+  scope.both("sum", typed(sum), "The sum over `dim`, by default every axis. Integers and bools give int64.", any_dim,
+             keepdim, nb::kw_only(), dtype);
+  scope.both("mean", typed(mean), "The mean over `dim`, by default every axis. Floats only.", any_dim, keepdim,
+             nb::kw_only(), dtype);
+  scope.both("prod", typed(prod), "The product along one axis: by default the last, where PyTorch takes all.", last_dim,
+             keepdim, nb::kw_only(), dtype);
+
+  const auto along = [&](const char* name, Along* f, const char* doc, const auto& dim) {
+    const auto function = [f](const Tensor& x, const Axes& axis, const MaybeDType& type) {
+      return computed_in(type, x, [&](const Tensor& y) { return f(y, axis); });
+    };
+    scope.both(name, function, doc, dim, dtype);
+  };
+  along("softmax", softmax, "`exp(input)` over its sum along `dim`. Leaving out `dim` is deprecated.", any_dim);
+  along("log_softmax", log_softmax, "`input - logsumexp(input)` along `dim`. Leaving out `dim` is deprecated.",
+        any_dim);
+  along("cumsum", cumsum, "The running sum along `dim`. Integers and bools give int64.", last_dim);
+  along("cumprod", cumprod, "The running product along `dim`. Integers and bools give int64.", last_dim);
+
+  const auto spread = [&](const char* name, auto* f, const char* doc) {
+    const auto function = [f, name](const Tensor& x, const Axes& dim, std::optional<bool> unbiased, bool keep,
+                                    std::optional<double> correction) {
+      if (unbiased && correction) throw Error(std::string(name) + ": give unbiased or correction, not both");
+      return f(x, dim, correction.value_or(unbiased == false ? 0 : 1), keep);
+    };
+    scope.both(name, function, doc, any_dim, "unbiased"_a = nb::none(), keepdim, nb::kw_only(),
+               "correction"_a = nb::none());
+  };
+  spread("var", var, "The variance over `dim`, in one pass. It divides by the count less `correction`, by default 1.");
+  spread("std", onepass::std, "The square root of `var`.");
+  spread("var_mean", var_mean, "`var` and `mean`, from one pass if they are realized together.");
+
+  const auto extreme = [&](const char* name, Reduction* value, Reduction* position,
+                           Tensor (*pairwise)(const Operand&, const Operand&)) {
+    const auto along_axis = [=](const Tensor& x, int64_t dim, bool keep) {
+      const nb::object result = nb::module_::import_("onepass._types").attr("Extreme");
+      return result(value(x, dim, keep), position(x, dim, keep));
+    };
+    const std::string signature = ", dim: int, keepdim: bool = False) -> onepass._types.Extreme";
+    const char* doc = "The extreme along `dim`, and its position.";
+    scope.both(
+        name, [=](const Tensor& x) { return value(x, std::nullopt, false); }, "The extreme of all elements.");
+    scope.module.def(name, along_axis, "input"_a, "dim"_a, keepdim, doc,
+                     nb::sig((std::string("def ") + name + "(input: Tensor" + signature).c_str()));
+    scope.tensor.def(name, along_axis, "dim"_a, keepdim, doc,
+                     nb::sig((std::string("def ") + name + "(self" + signature).c_str()));
+    scope.both(
+        name, [=](const Tensor& x, const Tensor& y) { return pairwise(x, y); }, "The extreme of each pair of elements.",
+        "other"_a);
+  };
+  extreme("max", amax, argmax, maximum);
+  extreme("min", amin, argmin, minimum);
+}
+
+void bind_views(const Scope& scope) {
+  for (const auto& [name, f, doc] : Table<Tensor(const Tensor&, const Shape&)>{
+           {"reshape", reshape, "Another shape, in which one size may be -1: a view if strides allow, else a copy."},
+           {"view", view, "`reshape` that raises rather than copy."},
+           {"permute", permute, "A view with the axes in this order."},
+           {"expand", expand, "A view that repeats axes of size 1 and adds axes in front. -1 keeps a size."},
+       }) {
+    const char* keyword = f == permute ? "dims" : "shape";
+    const std::string signature =
+        std::string("def ") + name + "(self, *" + keyword + ": int | collections.abc.Sequence[int]) -> Tensor";
+    scope.module.def(name, f, "input"_a, nb::arg(keyword), doc);
+    scope.tensor.def(
+        name, [f = f](const Tensor& x, const nb::args& sizes) { return f(x, shape_in(sizes)); },
+        nb::sig(signature.c_str()), doc);
+  }
+  scope.both("flatten", flatten, "`reshape` that merges the axes from `start_dim` to `end_dim`, both included.",
+             "start_dim"_a = 0, "end_dim"_a = -1);
+  scope.both("transpose", transpose, "A view with two axes swapped.", "dim0"_a, "dim1"_a);
+  scope.both("squeeze", squeeze, "A view without those of the axes `dim` that have size 1; by default, all such.",
+             "dim"_a.none() = nb::none());
+  scope.both("unsqueeze", unsqueeze, "A view with a new axis of size 1.", "dim"_a);
+  scope.both("narrow", narrow, "A view of `length` elements from `start` along `dim`.", "dim"_a, "start"_a, "length"_a);
+  scope.both(
+      "select", +[](const Tensor& x, int64_t dim, int64_t index) { return x.select(dim, index); },
+      "A view of the slice at `index`, without the axis.", "dim"_a, "index"_a);
+  scope.module.def("flip", flip, "input"_a, "dims"_a, "A copy with these axes reversed.");
+  scope.tensor.def("flip", flip, "dims"_a, "A copy with these axes reversed.");
+  scope.tensor.def(
+      "flip", [](const Tensor& x, const nb::args& dims) { return flip(x, shape_in(dims)); },
+      nb::sig("def flip(self, *dims: int) -> Tensor"));
+  scope.tensor.def_prop_ro(
+      "mT", [](const Tensor& x) { return x.transpose(-2, -1); }, "A view with the last two axes swapped.");
+  scope.tensor.def_prop_ro(
+      "T",
+      [](const Tensor& x) {
+        Shape order(x.rank());
+        std::iota(order.rbegin(), order.rend(), 0);
+        return x.permute(order);
+      },
+      "A view with the axes in reverse order.");
+
+  scope.both("gather", gather,
+             "`input` at the positions that `index` gives along `dim`; the result has the shape of `index`.\n\n"
+             "An index outside [0, size) touches no other memory, and makes the next read or `synchronize` raise.",
+             "dim"_a, "index"_a);
+  scope.both("index_select", index_select,
+             "The slices along `dim` that the vector `index` names. Its entries are checked as in `gather`.", "dim"_a,
+             "index"_a);
+  scope.both("pad", pad,
+             "`input` with a border of `value`. `pad` holds (before, after) for the last axis, then for the one\n"
+             "before it, and so on. A negative width crops.",
+             "pad"_a, nb::kw_only(), "value"_a = 0);
+  scope.module.def("cat", cat, "tensors"_a, "dim"_a = 0, "The tensors joined along `dim`, in their promoted dtype.");
+  scope.module.def("stack", stack, "tensors"_a, "dim"_a = 0, "The tensors, of one shape, joined along a new axis.");
+}
+
+void bind_creation(nb::module_& module) {
+  const auto dtype = "dtype"_a = nb::none();
+  const auto device = "device"_a = nb::none();
+  for (const auto& [name, f, doc] : Table<Tensor(const Shape&, DType, Device)>{
+           {"empty", empty, "Uninitialised memory, allocated now; float32 by default."},
+           {"zeros", zeros, "Zeros, float32 by default. They take no memory unless they are realized."},
+           {"ones", ones, "Ones, float32 by default. They take no memory unless they are realized."},
+       }) {
+    const std::string signature = std::string("def ") + name +
+                                  "(*size: int | collections.abc.Sequence[int], dtype: onepass._types.DType | str | "
+                                  "None = None, device: Device | str | None = None) -> Tensor";
+    const auto function = [f = f](const nb::args& size, const MaybeDType& type, const MaybeDevice& place) {
+      const Shape shape = shape_in(size);
+      const Device on = or_default(place);
+      return unlocked([&] { return f(shape, parsed(type).value_or(DType::Float32), on); });
+    };
+    module.def(name, function, "size"_a, dtype, device, nb::sig(signature.c_str()), doc);
+  }
+  module.def(
+      "full",
+      [](const Shape& shape, Scalar value, const MaybeDType& type, const MaybeDevice& place) {
+        return full(shape, value, parsed(type), or_default(place));
+      },
+      "size"_a, "fill_value"_a, nb::kw_only(), dtype, device,
+      "One value everywhere. The dtype is by default bool, int64 or float32, like the value.");
+  module.def(
+      "arange",
+      [](Scalar start, const std::optional<Scalar>& end, Scalar step, const MaybeDType& type,
+         const MaybeDevice& place) {
+        return arange(end ? start : Scalar(0), end.value_or(start), step, parsed(type), or_default(place));
+      },
+      "start"_a, "end"_a = nb::none(), "step"_a = 1, nb::kw_only(), dtype, device,
+      "start, start + step, ... up to but without `end`; given one number, from 0 up to that. The dtype is by\n"
+      "default float32 if any of the three is a float, else int64.");
+
+  const auto like = [](const Tensor& x, Scalar value, const MaybeDType& type, const MaybeDevice& place) {
+    if (!place) return full_like(type ? x.to(DType(*type)) : x, value);
+    return full(x.shape(), value, parsed(type).value_or(x.dtype()), *place);
+  };
+  module.def("full_like", like, "input"_a, "fill_value"_a, nb::kw_only(), dtype, device,
+             "`full` with the shape of `input`, and by default its dtype and device. It works inside a Reducer too.");
+  for (const int value : {0, 1}) {
+    module.def(
+        value == 0 ? "zeros_like" : "ones_like",
+        [=](const Tensor& x, const MaybeDType& type, const MaybeDevice& place) { return like(x, value, type, place); },
+        "input"_a, nb::kw_only(), dtype, device, value == 0 ? "`full_like` with 0." : "`full_like` with 1.");
+  }
+}
+
+}  // namespace
+
+void bind_functions(nb::module_& module, nb::class_<Tensor>& tensor) {
+  const Scope scope{module, tensor};
+  bind_elementwise(scope);
+  bind_reductions(scope);
+  bind_views(scope);
+  bind_creation(module);
+}
+
+}  // namespace onepass::python

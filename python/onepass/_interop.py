@@ -1,0 +1,77 @@
+"""Tensors from other libraries' data, work on their streams, and NVRTC from their wheels."""
+
+import contextlib
+import importlib.util
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._core import Device, Error, Tensor
+from ._types import DType
+
+_DLPACK_VERSION = (1, 0)
+_DLPACK_CUDA_DEVICES = (2, 13)
+
+
+def tensor(data: Any, dtype: DType | str | None = None, device: Device | str | None = None) -> Tensor:
+    """A copy of a NumPy array, of nested lists or of a number, on `device` or else the default one.
+
+    An array keeps its dtype. As in PyTorch, Python's floats give float32 and its integers int64.
+    """
+    array = np.asarray(data)
+    array = np.asarray(array, array.dtype.newbyteorder("="), order="C")
+    if dtype is None:
+        narrowed = {} if hasattr(data, "dtype") else {"float64": "float32", "complex128": "complex64"}
+        dtype = data.dtype if isinstance(data, Tensor) else narrowed.get(array.dtype.name, array.dtype.name)
+    if not np.iscomplexobj(array) and "complex" in str(dtype):
+        array = array.astype(np.complex128)
+    return _core._from_host(array.ctypes.data, array.size, array.dtype.name, array.shape, dtype, device)
+
+
+def from_dlpack(x: Any) -> Tensor:
+    """A tensor over the memory of any array that speaks DLPack, or of a capsule, with no copy.
+
+    The memory is read when a result that depends on it is realized, and `assign` writes to it. It is kept alive for as
+    long as queued work needs it, and onepass's current stream waits for the producer's.
+    """
+    if isinstance(x, Tensor):
+        return x
+    if not hasattr(x, "__dlpack__"):
+        return _core._from_capsule(x)
+    if getattr(x, "requires_grad", False):
+        raise Error("from_dlpack: the tensor requires grad, which onepass would lose; pass x.detach()")
+    if getattr(x, "is_neg", bool)():
+        raise Error("from_dlpack: the tensor is a negated view, which DLPack cannot describe; pass x.resolve_neg()")
+    kind, index = x.__dlpack_device__()
+    consumer = _core.current_stream(f"cuda:{index}") if kind in _DLPACK_CUDA_DEVICES else None
+    try:
+        capsule = x.__dlpack__(stream=consumer, max_version=_DLPACK_VERSION)
+    except TypeError:
+        capsule = x.__dlpack__(stream=consumer)
+    return _core._from_capsule(capsule)
+
+
+@contextlib.contextmanager
+def stream(stream: Any, device: Device | str | None = None) -> Iterator[None]:
+    """Sends this thread's work on tensors to a CUDA stream, rather than to the legacy one, for a `with` block.
+
+    `stream` is a handle, or a stream of PyTorch or CuPy. `device` is by default that stream's, else the default one.
+    Operator objects and `jit` functions do not need this: they follow the current stream of their arrays' library.
+    """
+    if hasattr(stream, "cuda_stream"):
+        stream, device = stream.cuda_stream, device or stream.device
+    elif hasattr(stream, "ptr"):
+        stream, device = stream.ptr, device or f"cuda:{max(stream.device_id, 0)}"
+    with contextlib.closing(_core._StreamGuard(device or _core.default_device(), stream)):
+        yield
+
+
+def use_nvrtc_wheels() -> None:
+    """Tells the engine where NVIDIA's wheels for CUDA 13 and 12 put NVRTC."""
+    package = importlib.util.find_spec("nvidia")
+    for root in (package and package.submodule_search_locations) or ():
+        for folder in ("cu13", "cuda_nvrtc"):
+            _core.add_nvrtc_folder(os.path.join(root, folder, "lib"))

@@ -1,0 +1,48 @@
+import pytest
+
+import onepass
+
+HAS_GPU = onepass.cuda_available()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not HAS_GPU:
+        pytest.skip("no GPU")
+
+
+CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
+
+
+@pytest.fixture(params=["cpu", "sim", CUDA])
+def device(request):
+    """Each device of onepass."""
+    return request.param
+
+
+@pytest.fixture(params=["cpu", CUDA])
+def hardware(request):
+    """Each device that PyTorch has too."""
+    return request.param
+
+
+class Counted:
+    def __init__(self):
+        self.start = onepass.stats()
+
+    @property
+    def launches(self):
+        return onepass.stats().launches - self.start.launches
+
+    @property
+    def compiles(self):
+        return onepass.stats().compiles - self.start.compiles
+
+
+@pytest.fixture
+def count():
+    """`count()` starts counting launches and compiles."""
+    return Counted
