@@ -5,7 +5,7 @@ build=${ONEPASS_BUILD_DIR:-$root/build}
 
 # The Debian package behind each program or header that the scripts may ask for.
 declare -A package_of=(
-  [c++]=g++ [cc]=gcc [cmake]=cmake [ninja]=ninja-build [git]=git [dot]=graphviz
+  [c++]=g++ [cc]=gcc [cmake]=cmake [make]=make [ninja]=ninja-build [git]=git [dot]=graphviz
   [clang-format]=clang-format [clang-tidy]=clang-tidy [ccache]=ccache
   [absl/base/config.h]=libabsl-dev [xxhash.h]=libxxhash-dev [oneapi/tbb.h]=libtbb-dev
   [doctest/doctest.h]=doctest-dev [nlohmann/json.hpp]=nlohmann-json3-dev

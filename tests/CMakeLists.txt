@@ -2,7 +2,7 @@ find_package(doctest REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "/tests/fuzz/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|package)/[^/]*$")
 add_subdirectory(fuzz)
 add_executable(onepass_tests ${sources} fuzz/fuzz_test.cc)
 onepass_unite_folders(onepass_tests)
