@@ -156,6 +156,13 @@ class CudaPrinter final : public Printer {
       value = absl::StrCat(name(src[0]), ".word[", u.arg<arg::Lanes>().first / per_word, " + i]");
     } else if (half != nullptr && (u.is(Op::Max) || u.is(Op::Min))) {
       value = absl::StrCat(name_of(u.op()), "_", half, "x2(", word(src[0]), ", ", word(src[1]), ")");
+    } else if (u.is(Op::Max) || u.is(Op::Min)) {
+      value = absl::StrCat("__v", name_of(u.op()), is_unsigned(u.dtype()) ? "u" : "s", per_word, "(", word(src[0]),
+                           ", ", word(src[1]), ")");
+    } else if (u.is(Op::Or)) {
+      value = absl::StrCat(word(src[0]), " | ", word(src[1]));
+    } else if (u.is(Op::Bitcast)) {
+      value = word(src[0]);
     } else if (half != nullptr && u.is(Op::Cast)) {
       value = absl::StrCat("round_", half, "x2(", at(src[0], "(2 * i)"), ", ", at(src[0], "(2 * i + 1)"), ")");
     } else {

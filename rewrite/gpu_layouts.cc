@@ -24,6 +24,7 @@ struct Recipe {
   int64_t warps = 1;           ///< The most that go along a row.
   int64_t cluster = 1;
   int64_t grid = 1;
+  int64_t row_warps = 1;  ///< The fewest that go side by side across rows.
 };
 
 class GpuChooser {
@@ -66,9 +67,9 @@ class GpuChooser {
     return kernel_.columns ? kernel_.length : std::max<int64_t>(kernel_.length / vector, 1);
   }
   [[nodiscard]] int64_t chunks_per_lane(const Recipe& r) const { return ceil_div(chunks_per_row(r.vector), r.lanes); }
-  /// The warps that it takes to give every row its lanes once.
+  /// The blocks that it takes to give every row its lanes once.
   [[nodiscard]] int64_t row_groups(const Recipe& r) const {
-    return ceil_div(kernel_.rows, kWarpLanes / r.lanes * (kernel_.columns ? r.vector : 1));
+    return ceil_div(kernel_.rows, kWarpLanes / r.lanes * (kernel_.columns ? r.vector : 1) * r.row_warps);
   }
 
   /// The widest vector that the main access can move with one instruction.
@@ -105,11 +106,10 @@ class GpuChooser {
     // bound by instructions rather than by memory, and a shuffle saved is worth more than a line.
     const int64_t chunk_bytes = r.vector * kernel_.widest_element;
     const bool writes = kernel_.main.is(Op::Store);
-    const int64_t together = chunk_bytes == limits_.vector_bytes ? (writes ? kLineBytes : kLineBytes / 2)
-                             : writes                            ? kSectorBytes
-                                                                 : 8;
-    const int64_t threads = std::max(ceil_div(chunks, std::min<int64_t>(usual_chunks(r.vector), 16)),
-                                     std::min(chunks, together / chunk_bytes));
+    int64_t together = writes ? kSectorBytes / chunk_bytes : std::min(8 / chunk_bytes, ceil_div(chunks, 8));
+    if (chunk_bytes == limits_.vector_bytes) together = kLineBytes / chunk_bytes / (writes ? 1 : 2);
+    const int64_t threads =
+        std::max(ceil_div(chunks, std::min<int64_t>(usual_chunks(r.vector), 16)), std::min(chunks, together));
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
     // An access that runs across the rows needs enough of them in a warp to fill a sector.
     if (kernel_.crossed)
@@ -206,6 +206,9 @@ class GpuChooser {
   [[nodiscard]] Recipe in_a_loop(Recipe r, int64_t chunks) const {
     const bool dividing = Index(kernel_.main.src(1)).terms().size() > 2;
     r.registers = chunks_in(dividing && !kernel_.columns ? kTileBytes / 2 : kTileBytes, r.vector);
+    // Strips that begin in the middle of a sector share it with their neighbours, which should then be in one block.
+    const bool straddles = kernel_.columns && kernel_.run * kernel_.widest_element % kSectorBytes != 0;
+    if (straddles && row_groups(r) >= 16 && block_warps_ >= 8) r.row_warps = 4;
     // Threads that hold a full tile beside a large state need twice the registers, and half as many of them will do.
     const bool wide =
         r.vector * kernel_.widest_element >= 4 &&
@@ -217,8 +220,9 @@ class GpuChooser {
         row_groups(r) >= 2 * limits_.multiprocessors ? std::min<int64_t>(block_warps_, 8) : block_warps_;
     Recipe best = r;
     double best_score = 0;
-    for (r.warps = largest_block; r.warps >= std::min<int64_t>(block_warps_, 4); r.warps /= 2) {
-      const int64_t places = limits_.multiprocessors * std::max<int64_t>(resident_warps / r.warps, 1);
+    for (int64_t block = largest_block; block >= std::min<int64_t>(block_warps_, 4); block /= 2) {
+      const int64_t places = limits_.multiprocessors * std::max<int64_t>(resident_warps / block, 1);
+      r.warps = block / r.row_warps;
       r.grid = std::clamp<int64_t>(places / row_groups(r), 1, ceil_div(chunks, r.registers * r.warps));
       const int64_t blocks = row_groups(r) * r.grid;
       const double busy = static_cast<double>(blocks) / static_cast<double>(ceil_div(blocks, places) * places);
@@ -238,7 +242,8 @@ class GpuChooser {
 
     // Short rows share a block, and a thread too if they leave it too few loads.
     const int64_t spare = r.cluster * r.grid > 1 ? 1 : row_groups(r) / (2 * limits_.multiprocessors);
-    const int64_t row_warps = floor_pow2(std::min(std::min<int64_t>(4, block_warps_) / warps, spare));
+    const int64_t row_warps =
+        std::max(r.row_warps, floor_pow2(std::min(std::min<int64_t>(4, block_warps_) / warps, spare)));
     const int64_t few = chunks_in(kTileBytes / 4, r.vector) * (kernel_.main.is(Op::Store) ? 1 : 2);
     const int64_t row_registers =
         warps > 1 ? 1 : floor_pow2(std::min({few / registers, spare / row_warps, int64_t{8}}));

@@ -39,21 +39,33 @@ UOps fold_pieces(const Combiner& combiner, const std::vector<Piece>& pieces, boo
   return total;
 }
 
-/// Widening keeps order, so vectors of 16-bit floats are compared as they are, two to an instruction.
-void fold_packed(Op extreme, std::vector<Piece>& pieces) {
-  const auto packed = std::stable_partition(pieces.begin(), pieces.end(), [](const Piece& piece) {
-    const UOp& v = piece.state[0];
-    return !v.is(Op::Cast) || !is_half(v.src(0).dtype()) || v.size() == 1;
-  });
+/// The vector of narrow numbers whose greatest or least element decides the fold of `v` by `op`, if there is one.
+/// Widening keeps order, and a byte is true if it is more than 0.
+UOp narrow_source(Op op, const UOp& v) {
+  if (v.size() < 2) return {};
+  if (op == Op::Max || op == Op::Min) {
+    if (v.is(Op::Cast) && is_half(v.src(0).dtype()) && is_float(v.dtype())) return v.src(0);
+    return is_integer(v.dtype()) && size_of(v.dtype()) == 1 ? v : UOp();
+  }
+  const bool tests_bytes = v.is(Op::Cast) && v.dtype() == DType::Bool && size_of(v.src(0).dtype()) == 1;
+  return tests_bytes && (op == Op::And || op == Op::Or) ? bitcast(v.src(0), DType::UInt8) : UOp();
+}
+
+/// A GPU compares narrow numbers while they are still packed, a word at a time.
+void fold_packed(Op op, std::vector<Piece>& pieces) {
+  const auto packed = std::stable_partition(pieces.begin(), pieces.end(),
+                                            [&](const Piece& piece) { return !narrow_source(op, piece.state[0]); });
   if (packed == pieces.end()) return;
   const DType wide = packed->state[0].dtype();
   std::vector<Piece> narrow;
   for (auto piece = packed; piece != pieces.end(); ++piece)
-    narrow.push_back({{piece->state[0].src(0)}, piece->lanes, piece->mask});
-  const CombinerPtr combiner = Combiner::of(extreme, narrow[0].state[0].dtype());
+    narrow.push_back({{narrow_source(op, piece->state[0])}, piece->lanes, piece->mask});
+  const DType dtype = narrow[0].state[0].dtype();
+  const CombinerPtr combiner = Combiner::of(op == Op::And ? Op::Min : op, dtype);
   UOp best = fold_pieces(*combiner, narrow, false)[0];
   int lanes = packed->lanes;
-  for (; lanes > 2; lanes /= 2) best = (*combiner)({slice(best, 0, lanes / 2)}, {slice(best, lanes / 2, lanes / 2)})[0];
+  for (; lanes * size_of(dtype) > 4; lanes /= 2)
+    best = (*combiner)({slice(best, 0, lanes / 2)}, {slice(best, lanes / 2, lanes / 2)})[0];
   pieces.erase(packed, pieces.end());
   pieces.push_back({{cast(best, wide)}, lanes, boolean(true)});
 }
@@ -67,7 +79,7 @@ UOps fold_elements(const Placement& threads, const std::vector<Chunk>& chunks, c
     pieces.push_back({std::move(state), chunks[i].lanes, chunks[i].mask});
   }
   const std::optional<Op> op = combiner.single_op();
-  if (threads.gpu && (op == Op::Max || op == Op::Min)) fold_packed(*op, pieces);
+  if (threads.gpu && op) fold_packed(*op, pieces);
   return fold_pieces(combiner, pieces, threads.gpu && threads.extent(Level::Vector) > 1);
 }
 
