@@ -5,7 +5,7 @@ build=${ONEPASS_BUILD_DIR:-$root/build}
 
 # The Debian package behind each program or header that the scripts may ask for.
 declare -A package_of=(
-  [c++]=g++ [cc]=gcc [cmake]=cmake [make]=make [ninja]=ninja-build [git]=git [dot]=graphviz
+  [c++]=g++ [cc]=gcc [cmake]=cmake [make]=make [ninja]=ninja-build [git]=git
   [clang-format]=clang-format [clang-tidy]=clang-tidy [ccache]=ccache
   [absl/base/config.h]=libabsl-dev [xxhash.h]=libxxhash-dev [oneapi/tbb.h]=libtbb-dev
   [doctest/doctest.h]=doctest-dev [nlohmann/json.hpp]=nlohmann-json3-dev
@@ -50,4 +50,24 @@ configure() {
 build_targets() {
   configure "$build"
   cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" >&2
+}
+
+# Sets PYTHON, unless it is set, to an interpreter in build-python/ with PyTorch and what the tests and linters need.
+find_python() {
+  [[ -z ${PYTHON:-} ]] || return 0
+  local tools=$root/build-python packages=(numpy pytest mypy ruff 'nanobind>=3.1,<4')
+  PYTHON=$tools/bin/python
+  (
+    flock 9 # Another script may be installing it right now.
+    "$PYTHON" -c 'import mypy, nanobind, pytest, ruff, torch' 2>/dev/null && exit
+    echo "Installing Python and PyTorch in $tools"
+    if have micromamba; then
+      # PyPI's PyTorch for Linux brings gigabytes of CUDA libraries.
+      micromamba create -qy -p "$tools" -c conda-forge python=3.12 pip 'pytorch=*=cpu_generic*' || exit
+    else
+      need ensurepip.py Python.h && python3 -m venv "$tools" || exit
+      packages+=(torch)
+    fi
+    "$PYTHON" -m pip install -q "${packages[@]}"
+  ) 9<"$root" >&2
 }

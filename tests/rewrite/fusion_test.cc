@@ -130,7 +130,7 @@ TEST_CASE("fusion: every boundary has a reason") {
     INFO(reasons);
     CHECK(plan.kernels.size() > 1);
     CHECK(occurrences(reasons, "\n") >= std::ssize(plan.kernels) - 1);
-    CHECK_MESSAGE(contains(reasons, std::string(expected)), std::string(expected));
+    CHECK(contains(reasons, expected));
   }
   CHECK(explain(p).kernels.at(0).boundaries.empty());
 }
