@@ -65,9 +65,15 @@ std::string text_of(const Code& code, const std::vector<Value>& operands, const 
   return text;
 }
 
-void apply_realize(Builder& program) {
+/// What changes no value, but ends a kernel.
+void apply_boundary(Builder& program) {
   const Value x = program.any();
-  program.emit(CODE(a.realize()), {x}, {}, x.array);
+  if (program.choose().chance(50)) {
+    program.emit(CODE(a.realize()), {x}, {}, x.array);
+  } else {
+    program.emit(program.choose().chance(20) ? CODE(tune(a)) : CODE(a.to(Device::cpu()).to(device).clone()), {x}, {},
+                 x->clone());
+  }
 }
 
 void apply_input(Builder& program) { program.new_input(); }
@@ -77,7 +83,7 @@ constexpr std::array kMoves = {
     apply_where,       apply_view,        apply_view,        apply_view,        apply_view,        apply_indexing,
     apply_indexing,    apply_operator,    apply_operator,    apply_operator,    apply_operator,    apply_operator,
     apply_mergeable,   apply_mergeable,   apply_reducer,     apply_reducer,     apply_assign,      apply_assign,
-    apply_realize,     apply_input};
+    apply_boundary,    apply_input,       apply_chain};
 
 }  // namespace
 
@@ -97,7 +103,7 @@ Steps Builder::build(Recipe& recipe, std::mt19937_64* random) {
 }
 
 Value Builder::record(Step step, Array expected) {
-  constexpr int64_t kValuesPerMove = 64;
+  constexpr int64_t kValuesPerMove = 512;
   const int64_t id = std::max(choose().id() * kValuesPerMove, values_.empty() ? 0 : values_.back().id + 1);
   values_.push_back({id, {std::move(expected), static_cast<int>(steps_.size())}});
   steps_.push_back(std::move(step));

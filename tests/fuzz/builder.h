@@ -120,6 +120,7 @@ class Builder {
 // The moves.
 
 void apply_elementwise(Builder& program);
+void apply_chain(Builder& program);
 void apply_cast(Builder& program);
 void apply_where(Builder& program);
 void apply_view(Builder& program);

@@ -200,6 +200,22 @@ void apply_elementwise(Builder& program) {
   program.emit(f.code, {x, y}, {}, evaluate(f.model, x, y, f.gives_bool ? DType::Bool : dtype));
 }
 
+// Long enough, now and then, to reach the limits of what one kernel may hold.
+void apply_chain(Builder& program) {
+  Choices& choose = program.choose();
+  Value total = program.any();
+  if (total->size() > 500 || total->dtype() == DType::Bool) return;
+  const Value first = total;
+  const bool reads_inputs = choose.chance(50);
+  for (int64_t links = choose.one_of({2, 6, 6, 20, 20, reads_inputs ? 40 : 140}); links > 0; --links) {
+    const Value term = reads_inputs ? program.new_input(total->shape(), total->dtype(), Data::Whole) : first;
+    total = emit_elementwise(
+        program, CODE(y - x), [](const Cell& a, const Cell& b, DType t) { return subtract(b, a, t); }, total, term);
+    total =
+        emit_elementwise(program, CODE(maximum(x, y)), larger, total, {{total->dtype(), {}, {Cell::of(links % 3)}}});
+  }
+}
+
 void apply_cast(Builder& program) {
   const Value x = program.any();
   const DType from = x->dtype();

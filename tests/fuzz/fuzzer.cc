@@ -11,7 +11,7 @@ namespace onepass::fuzz {
 namespace {
 
 Recipe new_recipe(std::mt19937_64& random) {
-  const uint64_t most = random() % 8 == 0 ? 24 : 7;
+  const uint64_t most = random() % 8 != 0 ? 7 : random() % 8 != 0 ? 24 : 80;
   Recipe recipe(2 + random() % most);
   for (int64_t id = 0; Move & move : recipe) move.id = id++;
   return recipe;

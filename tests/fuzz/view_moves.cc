@@ -171,11 +171,34 @@ void numbered(Builder& program, const Value& x, int64_t axis) {
                      program.emit(CODE(full_like(a, number)), {x, value}, {}, value->expand(x->shape()).clone()));
     return;
   }
+  // The end of a very long range takes a kernel with 64-bit indices.
+  const int64_t start = program.choose().chance(50) ? int64_t{1} << 40 : 0;
   const Value positions = program.emit(
-      CODE(arange(n, DType::Int32, device).to(dtype).reshape(dims)), {},
-      {.dims = shape, .n = shape[axis], .dtype = x->dtype()},
-      Array::generate(DType::Int32, shape, [&](const Shape& at) { return Cell::of(at[axis]); }).to(x->dtype()));
+      CODE((arange(n, DType::Int64, device).slice(0, i) - i).to(dtype).reshape(dims)), {},
+      {.dims = shape, .i = start, .n = start + shape[axis], .dtype = x->dtype()},
+      Array::generate(DType::Int64, shape, [&](const Shape& at) { return Cell::of(at[axis]); }).to(x->dtype()));
   emit_elementwise(program, CODE(x + y), add, x, positions);
+}
+
+void assigned(Builder& program, const Value& target, const Value& value) {
+  target->assign(value.array);
+  program.emit(CODE(a.assign(y)), {target, value}, {}, target.array);
+}
+
+/// Writes a tensor's elements over their neighbours.
+void shift(Builder& program, const Value& x) {
+  const int64_t axis = program.any_axis(x.array);
+  const int64_t length = x->shape()[axis] - x->shape()[axis] / program.choose().one_of({2, 3, 16});
+  const auto part = [&](int64_t start) {
+    return program.emit(CODE(a.narrow(i, j, n)), {x}, {.i = axis, .j = start, .n = length},
+                        x->view(resized(x->shape(), axis, length), [&](Shape at) {
+                          at[axis] += start;
+                          return at;
+                        }));
+  };
+  std::array parts = {part(0), part(x->shape()[axis] - length)};
+  if (program.choose().chance(50)) std::swap(parts[0], parts[1]);
+  assigned(program, parts[0], parts[1]);
 }
 
 }  // namespace
@@ -196,15 +219,15 @@ void apply_assign(Builder& program) {
   Choices& choose = program.choose();
   const std::optional<Value> whole = program.find([](const Array& x) { return x.rank() > 0 && !x.repeats_elements(); });
   if (!whole) return;
+  program.make_output(*whole);
+  if (choose.chance(15)) return shift(program, *whole);
   const Value target = choose.chance(50) ? choose.one_of({sliced, selected, permuted})(program, *whole) : *whole;
   Value value = program.operand(target.array, target->dtype(), true);
   if (choose.chance(50)) {
     const Value old = target->rank() > 0 && choose.chance(30) ? flipped(program, target) : target;
     value = emit_elementwise(program, CODE(x + y), add, old, value);
   }
-  target->assign(value.array);
-  program.emit(CODE(a.assign(y)), {target, value}, {}, target.array);
-  program.make_output(*whole);
+  assigned(program, target, value);
 }
 
 }  // namespace onepass::fuzz

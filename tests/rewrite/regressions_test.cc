@@ -21,5 +21,18 @@ DEVICE_TEST("regressions: lanes that gather the same element do not read its nei
   CHECK(holds(x.pad({0, 0, 1, 0}, -1), expected));
 }
 
+TEST_CASE("regressions: short columns of 8-byte elements keep a vector of at least one") {
+  const Tensor x = counting({32, 17}, Device::sim(), DType::Int64);
+  const Tensor products = x * x.flip(0);
+  const Tensor greatest = products.amax(0).realize();
+  CHECK(matches(greatest, reference("amax", to_array(products), {0})[0]));
+}
+
+TEST_CASE("regressions: idle threads do not read an element that is updated in place") {
+  const Tensor x = vector_on(Device::sim(), {1});
+  x += 1;
+  CHECK(holds(x, {2}));
+}
+
 }  // namespace
 }  // namespace onepass::testing
