@@ -108,8 +108,10 @@ class GpuChooser {
     const bool writes = kernel_.main.is(Op::Store);
     int64_t together = writes ? kSectorBytes / chunk_bytes : std::min(8 / chunk_bytes, ceil_div(chunks, 8));
     if (chunk_bytes == limits_.vector_bytes) together = kLineBytes / chunk_bytes / (writes ? 1 : 2);
-    const int64_t threads =
-        std::max(ceil_div(chunks, std::min<int64_t>(usual_chunks(r.vector), 16)), std::min(chunks, together));
+    // A scan crosses the lanes for every chunk, so it saves no shuffles by taking fewer.
+    const int64_t per_thread =
+        std::min<int64_t>(usual_chunks(r.vector), kernel_.scanned_bytes > 0 && r.vector > 1 ? 2 : 16);
+    const int64_t threads = std::max(ceil_div(chunks, per_thread), std::min(chunks, together));
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
     // An access that runs across the rows needs enough of them in a warp to fill a sector.
     if (kernel_.crossed)

@@ -63,9 +63,8 @@ std::shared_ptr<Resource> Pool::allocate(size_t bytes) {
     }
   }
   sweep();
-  // A thread that has allocated on its per-thread stream hangs in the driver (580) when it exits.
-  void* data = stream->is_per_thread() ? allocate_now(bytes) : allocate_on(stream->handle, bytes);
-  return lease({.data = data, .pooled_bytes = bytes, .writer = stream, .users = {stream}});
+  return lease(
+      {.data = allocate_on(stream->handle, bytes), .pooled_bytes = bytes, .writer = stream, .users = {stream}});
 }
 
 void* Pool::allocate_on(StreamHandle stream, size_t bytes) {

@@ -20,6 +20,28 @@ bool runs_work(StreamHandle handle) {
   return driver().cuStreamIsCapturing(handle, &status) == Result::Success && status == CaptureStatus::None;
 }
 
+/// The driver (seen with 580) can hang in a thread that exits while its per-thread stream is busy with pooled memory.
+/// So a thread that has given us that stream waits for it first.
+class DrainAtExit {
+ public:
+  DrainAtExit() = default;
+  DrainAtExit(const DrainAtExit&) = delete;
+  DrainAtExit& operator=(const DrainAtExit&) = delete;
+  ~DrainAtExit() {
+    if (forked()) return;
+    for (const Context context : contexts) {
+      try {
+        const ContextScope scope(context);
+        finish(std::bit_cast<StreamHandle>(kPerThreadStream));
+      } catch (const Error&) {
+        // A broken context has no work left to wait for.
+      }
+    }
+  }
+
+  absl::flat_hash_set<Context> contexts;
+};
+
 /// A new stream with an old one's handle inherits its memory, and so must follow its work.
 void identify(Stream& stream) {
   if (stream.identified) return;
@@ -63,6 +85,10 @@ Stream* Streams::enter(StreamHandle handle) {
         std::bit_cast<uintptr_t>(handle) == kPerThreadStream ? static_cast<const void*>(&current_streams) : handle;
     stream = &guarded_.try_emplace(key, handle).first->second;
     ++stream->guards;
+    if (stream->is_per_thread()) {
+      thread_local DrainAtExit drain;
+      drain.contexts.insert(context_);
+    }
   }
   return std::exchange(current_streams[device_], stream);
 }
