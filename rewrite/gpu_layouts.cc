@@ -208,9 +208,9 @@ class GpuChooser {
   [[nodiscard]] Recipe in_a_loop(Recipe r, int64_t chunks) const {
     const bool dividing = Index(kernel_.main.src(1)).terms().size() > 2;
     r.registers = chunks_in(dividing && !kernel_.columns ? kTileBytes / 2 : kTileBytes, r.vector);
-    // Strips that begin in the middle of a sector share it with their neighbours, which should then be in one block.
+    // Strips that begin in the middle of a sector each write part of it, so neighbours should be in one block.
     const bool straddles = kernel_.columns && kernel_.run * kernel_.widest_element % kSectorBytes != 0;
-    if (straddles && row_groups(r) >= 16 && block_warps_ >= 8) r.row_warps = 4;
+    if (straddles && kernel_.passes > 1 && r.lanes <= 2 && row_groups(r) >= 16 && block_warps_ >= 8) r.row_warps = 4;
     // Threads that hold a full tile beside a large state need twice the registers, and half as many of them will do.
     const bool wide =
         r.vector * kernel_.widest_element >= 4 &&
