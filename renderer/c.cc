@@ -1,118 +1,239 @@
-#include <array>
+// Prints a program as C, one statement for each node.
+//
+// Every vector of a kernel has LANES lanes, as many as its widest; a narrower one repeats its own to fill them.
+// The threads of a block run in lockstep: each stretch of code between the heads and ends of loops is a loop over them.
 
-#include "renderer/printer.h"
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/substitute.h>
+
+#include "renderer/c_expressions.h"
+#include "renderer/c_helpers.h"
+#include "renderer/expressions.h"
 #include "renderer/render.h"
+#include "uop/build.h"
+#include "uop/fail.h"
 
 namespace onepass {
 namespace {
 
-// The conversions and the exponential have no branches or calls, so that the loops around them vectorise.
-// clang-format off
-constexpr auto kHelpers = std::to_array<Helper>({
-{"", "#include <math.h>\n#include <stdint.h>\n#include <string.h>"},
-{"HELPER", "#define HELPER static inline __attribute__((always_inline))"},
-{"EACH", R"(#define EACH(lanes) _Pragma("omp simd") for (int i = 0; i < lanes; ++i))"},
-{"LOOP", "#define LOOP for"},
-{"half_bits", "typedef unsigned short half_bits;"},
-{"BIT_CAST", "#define BIT_CAST(To, From, x) ((union { From from; To to; }){x}).to"},
-{"bits_of", "HELPER unsigned bits_of(float x) { unsigned y; memcpy(&y, &x, 4); return y; }"},
-{"float_of", "HELPER float float_of(unsigned x) { float y; memcpy(&y, &x, 4); return y; }"},
-{"from_bf16", "HELPER float from_bf16(half_bits x) { return float_of((unsigned)x << 16); }"},
-{"to_bf16", R"(HELPER half_bits to_bf16(float x) {
-  const unsigned bits = bits_of(x);
-  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-})"},
-{"from_f16", R"(HELPER float from_f16(half_bits x) {
-  const int magnitude = x & 0x7fff;
-  const unsigned normal = (magnitude << 13) + (magnitude >= 0x7c00 ? 224 << 23 : 112 << 23);
-  return float_of((magnitude < 0x400 ? bits_of(magnitude * 0x1p-24f) : normal) | (unsigned)(x & 0x8000) << 16);
-})"},
-{"to_f16", R"(HELPER half_bits to_f16(float x) {
-  const int magnitude = bits_of(x) & 0x7fffffff;
-  const int normal = (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
-  const int subnormal = bits_of(fabsf(x) + 0.5f) - bits_of(0.5f);  /* The last place of 0.5f is 2^-24. */
-  const int rounded = magnitude < 113 << 23 ? subnormal : normal < 0x7c00 ? normal : 0x7c00;
-  return x != x ? 0x7fff : rounded | (bits_of(x) >> 16 & 0x8000);
-})"},
-{"truncate_f", R"(HELPER long long truncate_f64(double x) {
-  return x != x ? 0 : x >= 0x1p63 ? INT64_MAX : x < -0x1p63 ? INT64_MIN : (long long)x;
-}
-#define truncate_f32 truncate_f64)"},
-{"rsqrt", "#define rsqrt(x) (1.0 / sqrt(x))\n#define rsqrtf(x) (1.0f / sqrtf(x))"},
-{"exp10", "double exp10(double);\nfloat exp10f(float);"},
-{"simd_exp", R"(HELPER float simd_exp(float x) {
-  const float bounded = x < -104.0f ? -104.0f : x > 89.0f ? 89.0f : x;
-  const float shifted = fmaf(bounded, 1.442695041f, 0x1.8p23f);  /* The nearest integer n is in the low bits. */
-  const float n = shifted - 0x1.8p23f;
-  const float r = fmaf(n, -1.42860677e-6f, fmaf(n, -0.693145752f, bounded));
-  float p = fmaf(r, 1.0f / 5040, 1.0f / 720);
-  p = fmaf(fmaf(fmaf(fmaf(p, r, 1.0f / 120), r, 1.0f / 24), r, 1.0f / 6), r, 0.5f);
-  p = fmaf(fmaf(p, r, 1.0f), r, 1.0f);
-  const int whole = (int)(bits_of(shifted) - bits_of(0x1.8p23f)), half = whole >> 1;
-  return p * float_of((unsigned)(half + 127) << 23) * float_of((unsigned)(whole - half + 127) << 23);
-})"},
-});
-// clang-format on
+using absl::Substitute;
 
-class CPrinter final : public Printer {
+const char* type_of(const UOp& u) { return u.size() == 1 ? c::scalar_type(u.dtype()) : c::vector_type(u.dtype()); }
+
+class CPrinter {
  public:
-  using Printer::Printer;
-
- private:
-  [[nodiscard]] std::span<const Helper> helpers() const override { return kHelpers; }
-  // A mask as wide as the floats that it selects needs no shuffling.
-  [[nodiscard]] const char* type(DType dtype) const override {
-    return dtype == DType::Bool ? "int" : Printer::type(dtype);
+  explicit CPrinter(const Program& program) : program_(program) {
+    int64_t widest = 1;
+    for (const UOp& u : program.code) {
+      if (!u.is(Op::DefineGlobal) && !u.is(Op::After)) widest = std::max(widest, u.size());
+    }
+    if (widest > 1) lanes_ = static_cast<int>(widest);
+    if (program.launch.threads > 1) find_private_values();
   }
 
-  [[nodiscard]] std::string kernel(const std::string& body) const override {
+  std::string print() {
     std::string parameters;
-    std::string unpacked;
     std::string arguments;
     for (size_t i = 0; i < program_.params.size(); ++i) {
       const UOp& u = program_.params[i];
-      absl::StrAppend(&parameters, ", ", parameter(u));
-      absl::StrAppend(&unpacked, "  ", parameter(u), "; memcpy((void*)&", name(u), ", args + ", i, ", sizeof ", name(u),
-                      ");\n");
-      absl::StrAppend(&arguments, ", ", name(u));
+      absl::StrAppend(&parameters, ", ", parameter_type(u), " ", new_name(u, parameter_prefix(u)));
+      absl::StrAppend(&arguments, ", READ(", u.is(Op::DefineVar) ? type_of(u) : "void*", ", args + ", i, ")");
     }
-    return absl::StrCat(
-        "HELPER void run_block(idx block, idx phase", parameters, ") {\n", body, "}\n\nvoid ", program_.name,
-        "(const uint64_t* args, int64_t first_block, int64_t end_block, int phase) {\n", unpacked,
-        "  for (int64_t block = first_block; block < end_block; ++block) run_block(block, phase", arguments, ");\n}\n");
+    for (const UOp& u : program_.code) print_node(u);
+    end_stretch();
+    const std::string kernel = Substitute(R"(HELPER void run_blocks(idx first, idx end, idx phase$0) {
+  for (idx block = first; block < end; ++block) {
+$1  }
+}
+
+void $2(const unsigned long long* args, long long first_block, long long end_block, int phase) {
+  run_blocks(first_block, end_block, phase$3);
+}
+)",
+                                          parameters, body_, program_.name, arguments);
+    return Substitute("typedef $0 idx;\n#define LANES $1\n#define EACH_LANE(f, x) $2\n$3\n$4",
+                      program_.launch.wide_index ? "long long" : "int", lanes_,
+                      for_lanes([](int i) { return Substitute("f(x, $0)", i); }), definitions_for(kernel, kCHelpers),
+                      kernel);
   }
 
-  [[nodiscard]] std::string special_expression(const UOp& u, std::span<const std::string> x) const override {
-    return u.is(Op::Exp) && u.dtype() == DType::Float32 ? absl::StrCat("simd_exp(", x[0], ")") : "";
-  }
-
-  // An earlier phase has ended before a later one begins, so a mailbox is plain memory.
-  void print_mail(const UOp& u) {
-    const UOp& value = u.is(Op::Post) ? u.src(2) : u;
-    const std::string lane = value.size() == 1 ? "" : absl::StrCat(" + i * ", cells_of(value.dtype()));
-    const std::string cell = absl::StrCat("*(", type(value.dtype()), "*)(", address(u.src(0), u.src(1)), lane, ")");
-    const std::string declaration = u.is(Op::Await) ? declare(u) : "";
-    line(declaration, when(u.src().back()), "{ ", each(value.size()),
-         u.is(Op::Post) ? absl::StrCat(cell, " = ", at(value), ";") : assign(u, cell), " }");
-  }
-
-  bool print_special(const UOp& u) override {
-    if (u.is(Op::Special)) {
-      alias(u, u.arg<arg::Special>() == arg::Special::Block ? "block" : "phase");
-    } else if (u.is(Op::Post) || u.is(Op::Await)) {
-      print_mail(u);
-    } else if (u.is(Op::Load) && u.size() > 1 && u.src(1).size() == 1 && u.src(2).size() == 1) {
-      const std::string declaration = declare(u);
-      line(declaration, when(u.src(2)), "memcpy(", name(u), ", ", address(u.src(0), u.src(1)), ", sizeof ", name(u),
-           ");");
-    } else if (u.is(Op::Store) && u.src(2).size() > 1 && u.src(1).size() == 1 && u.src(3).size() == 1) {
-      line(when(u.src(3)), "memcpy(", address(u.src(0), u.src(1)), ", ", name(u.src(2)), ", sizeof ", name(u.src(2)),
-           ");");
-    } else {
-      return false;
+ private:
+  /// Finds what differs from thread to thread, and which of that outlives its stretch and so needs an array.
+  void find_private_values() {
+    UOpMap<int> stretch_of;
+    int stretch = 0;
+    for (const UOp& u : program_.code) {
+      bool differs = u.dtype() == DType::Void || u.is(Op::Acc) ||
+                     (u.is(Op::Special) && u.arg<arg::Special>() == arg::Special::Thread);
+      for (const UOp& source : u.src()) {
+        if (!private_.contains(source)) continue;
+        differs = true;
+        if (stretch_of.at(source) != stretch) lasting_.insert(source);
+      }
+      if (differs && u.is(Op::Range)) fail("internal error: the threads of a block disagree on a loop's trips");
+      if (differs) private_.insert(u);
+      stretch_of.emplace(u, stretch);
+      if (u.is(Op::Range) || u.is(Op::End)) ++stretch;
     }
-    return true;
   }
+
+  static const char* parameter_prefix(const UOp& u) {
+    constexpr std::array kGlobalNames = {"in", "out", "mailbox", "fault"};
+    return u.is(Op::DefineVar) ? name_of(u.arg<arg::Var>().role)
+                               : kGlobalNames.at(static_cast<size_t>(u.arg<arg::Global>().use));
+  }
+
+  static std::string parameter_type(const UOp& u) {
+    if (u.is(Op::DefineVar)) return type_of(u);
+    const auto& global = u.arg<arg::Global>();
+    const bool reads = global.use == arg::Global::Use::Read;
+    const bool alone = !global.aliased && (reads || global.use == arg::Global::Use::Write);
+    return absl::StrCat(reads ? "const " : "", c::scalar_type(u.dtype()), alone ? "* restrict" : "*");
+  }
+
+  std::string new_name(const UOp& u, const char* prefix) {
+    return names_[u] = absl::StrCat(prefix, name_counts_[prefix]++);
+  }
+  [[nodiscard]] const std::string& name(const UOp& u) const { return names_.at(u); }
+  [[nodiscard]] c::Value value(const UOp& u) const { return {u, name(u)}; }
+
+  [[nodiscard]] std::string for_lanes(absl::FunctionRef<std::string(int)> text) const {
+    std::vector<std::string> all(lanes_);
+    for (int i = 0; i < lanes_; ++i) all[i] = text(i);
+    return absl::StrJoin(all, ", ");
+  }
+
+  void line(const std::string& text) { absl::StrAppend(&body_, std::string(2 * depth_, ' '), text, "\n"); }
+  /// A statement that is part of `u`. What all threads share runs once, ahead of their loop.
+  void statement(const UOp& u, const std::string& text) {
+    if (private_.contains(u)) return stretch_.push_back(text);
+    line(text);
+  }
+
+  void end_stretch() {
+    if (stretch_.empty()) return;
+    line(Substitute("for (idx thread = 0; thread < $0; ++thread) {", program_.launch.threads));
+    for (const std::string& text : std::exchange(stretch_, {})) line("  " + text);
+    line("}");
+  }
+
+  void define(const UOp& u, const std::string& expression) {
+    const std::string variable = new_name(u, u.is(Op::Acc) ? "acc" : "v");
+    if (!lasting_.contains(u)) return statement(u, Substitute("$0 $1 = $2;", type_of(u), variable, expression));
+    line(Substitute("$0 $1[$2];", type_of(u), variable, program_.launch.threads));
+    statement(u, Substitute("$0 = $1;", names_[u] = variable + "[thread]", expression));
+  }
+
+  /// Lane `i` of an index. A ramp is worked out again as a scalar, rather than taken out of its vector.
+  [[nodiscard]] std::string index_lane(const UOp& index) const {
+    const bool ramp = index.size() > 1 && (index.is(Op::Add) || index.is(Op::Mul)) &&
+                      (index.src(0).size() == 1 || index.src(1).size() == 1) && !lasting_.contains(index);
+    if (!ramp) return index.is(Op::Iota) ? "i" : value(index).lane();
+    return Substitute(index.is(Op::Add) ? "($0 + $1)" : "($0 * $1)", index_lane(index.src(0)),
+                      index_lane(index.src(1)));
+  }
+
+  /// Added to the pointer rather than to the index, a constant becomes the offset of the instruction.
+  [[nodiscard]] std::string address(const UOp& memory, const UOp& index) const {
+    if (index.is(Op::Add) && index.src(1).is(Op::Const) && !lasting_.contains(index))
+      return Substitute("$0 + $1 + $2", name(memory), name(index.src(0)), name(index.src(1)));
+    return Substitute("$0 + $1", name(memory), name(index));
+  }
+
+  /// A Load or a Store, or an Await or a Post: an earlier phase has ended before a later one begins, so a mailbox is
+  /// plain memory, with room for a whole vector from its first cell on.
+  void print_access(const UOp& u) {
+    const bool reads = u.dtype() != DType::Void;
+    const UOp& data = reads ? u : u.src(2);
+    const UOp& index = u.src(1);
+    const UOp& gate = u.src().back();
+    const bool always = ir::is_constant(gate, 1);
+    const std::string first = index.size() == 1 ? address(u.src(0), index) : "";
+    const std::string read = Substitute("READ($0, $1)", type_of(data), first);
+    if (index.size() == 1 && reads && always) return define(u, read);
+    if (index.size() == 1 && gate.size() > 1 && size_of(data.dtype()) == 4 && data.dtype() != DType::Index) {
+      if (reads) return define(u, Substitute("($0)read_words($1, $2)", type_of(u), first, name(gate)));
+      return statement(u, Substitute("write_words($0, (f32v)$1, $2);", first, name(data), name(gate)));
+    }
+
+    if (reads) define(u, Substitute("($0){0}", type_of(u)));
+    const std::string element =
+        index.size() == 1 ? Substitute("($0)[i]", first) : Substitute("$0[$1]", name(u.src(0)), index_lane(index));
+    const std::string one = Substitute(reads ? "$1 = $0;" : "$0 = $1;", element, value(data).lane());
+    const std::string all = index.size() > 1 ? "UNROLLED " + one
+                            : reads          ? Substitute("$0 = $1;", name(u), read)
+                                             : Substitute("WRITE($0, ($1)$2);", first, type_of(data), name(data));
+    if (gate.size() == 1) return statement(u, always ? all : Substitute("if ($0) { $1 }", name(gate), all));
+    statement(u, Substitute("if (ALL_ON($0)) { $1 } else EACH_ON($0) $2", name(gate), all, one));
+  }
+
+  void open_loop(const UOp& range) {
+    end_stretch();
+    line(Substitute("for (idx $0 = 0; $0 < $1; ++$0) {", new_name(range, "trip"), name(range.src(0))));
+    ++depth_;
+  }
+
+  /// All of the next values are read before any is written, since one may be another's old value.
+  void close_loop(const UOp& end) {
+    const UOps& src = end.src();
+    for (size_t i = 2; i < src.size(); i += 2)
+      statement(end, Substitute("$0 next$1 = $2;", type_of(src[i]), i / 2 - 1, name(src[i + 1])));
+    for (size_t i = 2; i < src.size(); i += 2) statement(end, Substitute("$0 = next$1;", name(src[i]), i / 2 - 1));
+    end_stretch();
+    --depth_;
+    line("}");
+  }
+
+  /// A value whose lanes are the scalars `lane(0)`, `lane(1)` and so on.
+  void define_lanes(const UOp& u, absl::FunctionRef<std::string(int)> lane) {
+    if (u.size() == 1) return define(u, lane(0));
+    define(u, Substitute(u.dtype() == DType::Bool ? "-($0){$1}" : "($0){$1}", type_of(u),
+                         for_lanes([&](int i) { return lane(static_cast<int>(i % u.size())); })));
+  }
+
+  void print_node(const UOp& u) {
+    constexpr std::array kSpecialNames = {"thread", "block", "phase"};
+    switch (u.op()) {
+      case Op::DefineGlobal:
+      case Op::DefineVar:
+      case Op::Group: return;
+      case Op::Const: names_.emplace(u, c_literal(u, type_of(u))); return;
+      case Op::Special: names_.emplace(u, kSpecialNames.at(static_cast<size_t>(u.arg<arg::Special>()))); return;
+      case Op::After: names_.emplace(u, std::string(name(u.src(0)))); return;
+      case Op::Acc: return define(u, name(u.src(0)));
+      case Op::Range: return open_loop(u);
+      case Op::End: return close_loop(u);
+      case Op::Load:
+      case Op::Store:
+      case Op::Await:
+      case Op::Post: return print_access(u);
+      case Op::Raise:
+        return statement(u, Substitute("if (lanes_on($0)) *$1 = $2;", value(u.src(1)).vector(), name(u.src(0)),
+                                       static_cast<int>(u.arg<arg::Fault>())));
+      case Op::Iota: return define_lanes(u, [](int i) { return absl::StrCat(i); });
+      case Op::Vectorize: return define_lanes(u, [&](int i) { return name(u.src(i)); });
+      case Op::Gep:
+        return define_lanes(u, [&, lanes = u.arg<arg::Lanes>()](int i) {
+          return value(u.src(0)).lane(absl::StrCat(lanes.first + i * lanes.step));
+        });
+      default:
+        if (!is_elementwise(u.op())) fail("internal error: a CPU cannot run ", name_of(u.op()));
+        std::vector<c::Value> operands;
+        for (const UOp& source : u.src()) operands.push_back(value(source));
+        return define(u, c::expression(u, operands));
+    }
+  }
+
+  const Program& program_;
+  int lanes_ = 4;  // Scalars borrow a vector for some ops, and every CPU has one of four floats.
+  absl::flat_hash_set<UOp> private_;
+  absl::flat_hash_set<UOp> lasting_;
+  UOpMap<std::string> names_;
+  absl::flat_hash_map<std::string, int> name_counts_;
+  std::vector<std::string> stretch_;
+  std::string body_;
+  size_t depth_ = 2;
 };
 
 }  // namespace

@@ -20,6 +20,18 @@ std::string in_lane(const std::string& text, const std::string& lane) {
 
 }  // namespace
 
+std::string definitions_for(const std::string& source, std::span<const Helper> helpers) {
+  std::string preamble;
+  for (const std::span<const Helper> all : {expression_helpers(), helpers}) {
+    for (auto helper = all.rbegin(); helper != all.rend(); ++helper) {
+      if (absl::StrContains(source, helper->name) || absl::StrContains(preamble, helper->name)) {
+        preamble = absl::StrCat(helper->definition, "\n", preamble);
+      }
+    }
+  }
+  return preamble;
+}
+
 Printer::Printer(const Program& program) : program_(program) {
   std::vector<UOp> open_loops = {UOp()};
   for (const UOp& u : program.code) {
@@ -43,14 +55,7 @@ std::string Printer::print() {
     if (!print_special(u)) print_node(u);
   }
   const std::string source = kernel(body_);
-  std::string preamble;
-  for (const std::span<const Helper> all : {expression_helpers(), helpers()}) {
-    for (auto helper = all.rbegin(); helper != all.rend(); ++helper) {
-      if (absl::StrContains(source, helper->name) || absl::StrContains(preamble, helper->name)) {
-        preamble = absl::StrCat(helper->definition, "\n", preamble);
-      }
-    }
-  }
+  const std::string preamble = definitions_for(source, helpers());
   return absl::StrCat("typedef ", program_.launch.wide_index ? "long long" : "int", " idx;\n", preamble, "\n", source);
 }
 

@@ -13,8 +13,11 @@ struct Helper {
   const char* definition;
 };
 
-/// What CUDA and C have in common. A vector is a small array, and an operation on one is a loop over `i` that the
-/// compiler unrolls or turns into SIMD. A value with a single use is printed where it is used.
+/// Those of `helpers`, and of `expression_helpers`, that `source` needs.
+std::string definitions_for(const std::string& source, std::span<const Helper> helpers);
+
+/// Prints a program in a dialect of C. A vector is a small array, and an operation on one is a loop over `i` that the
+/// compiler unrolls. A value with a single use is printed where it is used.
 class Printer {
  public:
   explicit Printer(const Program& program);

@@ -10,6 +10,7 @@ namespace onepass {
 namespace {
 
 constexpr int64_t kMaxLanes = 16;
+constexpr int64_t kMaxCpuLanes = 256;  // Their values live on the stack.
 constexpr int64_t kMaxTile = 512;
 constexpr int64_t kMaxResidentBlocks = 16;
 
@@ -33,10 +34,12 @@ int64_t shared_bytes(const RegisterLayout& layout, const Survey& kernel) {
 }
 
 std::string refusal_on_cpu(const RegisterLayout& layout, const Survey& kernel) {
-  if (across_axes(layout, Level::Lane) > 1 || across_axes(layout, Level::Warp) > 1 ||
+  if (layout.extent(kElements, Level::Lane) > 1 || across_axes(layout, Level::Warp) > 1 ||
       across_axes(layout, Level::Cluster) > 1) {
-    return "a CPU has no lanes, warps or clusters";
+    return "a CPU has no warps or clusters, and lanes only across rows";
   }
+  if (across_axes(layout, Level::Lane) > kMaxCpuLanes)
+    return absl::StrCat("a CPU has at most ", kMaxCpuLanes, " lanes");
   return kernel.scanned_bytes > 0 && layout.extent(kElements, Level::Grid) > 1
              ? "a CPU cannot scan a row across its grid"
              : "";

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "rewrite/cpu_scan.h"
 #include "rewrite/fit_layout.h"
 #include "rewrite/ladder.h"
+#include "rewrite/peel.h"
 #include "rewrite/rules.h"
 #include "rewrite/tile_fold.h"
 
@@ -68,7 +70,7 @@ class RowLowering {
       for (const UOp& store : stores) written.push_back(write(store, value(store.src(2)).chunk(c), c));
     }
     const Combiner* combiner = members.empty() ? nullptr : members[0].arg<arg::Reduction>().combiner.get();
-    const int unfolded_lanes = t.gpu ? 1 : static_cast<int>(t.extent(Level::Vector));
+    const int unfolded_lanes = lanes_of_state(t);
     UOps state;
     if (combiner != nullptr) state = fold_tile(t, chunks_, *combiner, values(members[0].src()));
     const UOps carried =
@@ -175,7 +177,14 @@ class RowLowering {
   [[nodiscard]] std::optional<int64_t> lane_step(const UOp& at, Where c) const {
     return width(c) == 1 ? 0 : survey_.lane_step(at, threads_.vectors);
   }
-  UOp first_lane_of(const UOp& at, Where c) { return coordinate(at, slot_.first, c ? chunks_[*c].position : UOp(), c); }
+  UOp first_lane_of(const UOp& at, Where c) {
+    // Dividing a position into digits would take a CPU longer than moving a vector, so it does that once for a tile.
+    const Vectors tile{AxisKind::Position, static_cast<int>(threads_.layout.step(kElements, Level::Warp))};
+    if (const auto step = threads_.gpu || c.value_or(0) == 0 ? std::nullopt : survey_.lane_step(at, tile)) {
+      return plus(first_lane_of(at, 0), times(index(static_cast<int64_t>(*c) * chunks_[0].lanes), stride(*step)));
+    }
+    return coordinate(at, slot_.first, c ? chunks_[*c].position : UOp(), c);
+  }
 
   UOp lanes_of(const UOp& at, Where c) {
     const std::optional<int64_t> step = lane_step(at, c);
@@ -233,7 +242,8 @@ class RowLowering {
     for (const RegisterTensor& source : values(u.src())) {
       for (size_t c = 0; c < tile.size(); ++c) tile[c].push_back(source.chunk(c));
     }
-    tile = ladder_.scan(*member.combiner, tile, chunks_, *loop_, member.exclusive);
+    tile = threads_.gpu ? ladder_.scan(*member.combiner, tile, chunks_, *loop_, member.exclusive)
+                        : scan_on_cpu(threads_, *member.combiner, tile, *loop_, member.exclusive);
     for (member.value_index = 0; member.value_index < static_cast<int>(u.src().size()); ++member.value_index) {
       const UOp sibling(Op::Scan, u.src(member.value_index).dtype(), {}, u.src(), member);
       tiles_.insert_or_assign(sibling, generate(u, [&](Where c) { return tile[*c][member.value_index]; }));
@@ -279,7 +289,7 @@ Lowered lower(const Kernel& kernel, const Survey& survey, const RegisterLayout& 
   }
   for (const UOp& store : kernel.stores) lowered.bytes_written += footprint(kernel, survey.graph, store);
   lowered.mailbox_cells = ladder.mailbox_cells();
-  lowered.sink = group({group(ladder.prologue()), group(loads), group(effects)});
+  lowered.sink = peel_masked_trips(group({group(ladder.prologue()), group(loads), group(effects)}), threads, ids);
   lowered.launch.wide_index = !indices_are_narrow(lowered);
 
   static const auto* const wide = new RuleSet(simplify_rules() + legalize_rules());

@@ -124,6 +124,9 @@ std::vector<Chunk> Placement::chunks(const UOp& trip, const UOp& lead) const {
   const RegisterLayout steps = striped ? layout.with(kElements, Level::Register, 1) : layout;
   const int64_t stretch = striped ? steps.size(kElements) : steps.step(kElements, Level::Register);
   const bool stretch_varies = striped && extent(Level::Grid) * extent(Level::Loop) > 1;
+  // A row that takes a CPU's one tile usually fills its first half.
+  const bool half_full =
+      !gpu && extent(Level::Grid) * extent(Level::Loop) == 1 && 2 * kernel.length >= layout.size(kElements);
   const auto at = [&](const UOp& coordinate, Level level) { return times(coordinate, steps.step(kElements, level)); };
   const UOp length = size(Role::Length, kernel.length);
   const UOp trips = size(Role::Trips, extent(Level::Loop));
@@ -140,6 +143,10 @@ std::vector<Chunk> Placement::chunks(const UOp& trip, const UOp& lead) const {
     const UOp position =
         plus(start, stretch_varies ? times(index(k), size(Role::Stride, stretch)) : index(k * stretch));
     const bool whole = exact || (striped && (k + 1) * stretch + (lead ? lanes - 1 : 0) <= kernel.length);
+    if (half_full && 2 * (k + 1) <= registers) {
+      tile_chunks.push_back({position, lanes, boolean(true), boolean(true)});
+      continue;
+    }
     const UOp fits =
         whole ? boolean(true) : less(position, gpu && (ragged || lead) ? length - index(lanes - 1) : length);
     tile_chunks.push_back({position, lanes, !gpu && ragged ? less(ramp(position, lanes), length) : fits, fits});

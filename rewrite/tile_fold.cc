@@ -80,10 +80,16 @@ UOps fold_elements(const Placement& threads, const std::vector<Chunk>& chunks, c
   }
   const std::optional<Op> op = combiner.single_op();
   if (threads.gpu && op) fold_packed(*op, pieces);
-  return fold_pieces(combiner, pieces, threads.gpu && threads.extent(Level::Vector) > 1);
+  const int lanes = static_cast<int>(threads.extent(Level::Vector));
+  if (threads.gpu) return fold_pieces(combiner, pieces, lanes > 1);
+  return fold_lanes(combiner, fold_pieces(combiner, pieces, false), lanes / lanes_of_state(threads));
 }
 
 }  // namespace
+
+int lanes_of_state(const Placement& threads) {
+  return threads.gpu || !threads.trips(0) ? 1 : static_cast<int>(threads.extent(Level::Vector));
+}
 
 RegisterTensor map_elementwise(const UOp& u, const std::vector<RegisterTensor>& operands) {
   return RegisterTensor::map(operands, [&](const std::vector<UOp>& chunk) {
@@ -112,7 +118,7 @@ UOps fold_tile(const Placement& threads, const std::vector<Chunk>& chunks, const
   }
 
   // Vectors fill up from the first; single elements at the edges of a row are on their own.
-  UOp occupied = chunks[0].mask;
+  UOp occupied = lanes_of_state(threads) == 1 ? chunks[0].any : chunks[0].mask;
   for (size_t i = 1; i < chunks.size(); ++i) {
     if (chunks[i].lanes != chunks[i - 1].lanes) occupied = occupied | chunks[i].mask;
   }

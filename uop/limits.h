@@ -15,7 +15,7 @@ struct DeviceLimits {
   int shared_bytes_per_block = 48 * 1024;
   int blocks_per_cluster = 16;  ///< 1 before sm_90.
 
-  /// The same for every CPU, so that the order of a sum does not depend on how many cores run it.
+  /// The widest CPU. Its cores are not counted, so that the order of a sum does not depend on how many run it.
   static constexpr DeviceLimits cpu() {
     return {.gpu = false, .vector_bytes = 64, .multiprocessors = 64, .threads_per_block = 1, .blocks_per_cluster = 1};
   }

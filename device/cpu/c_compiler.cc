@@ -23,9 +23,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kOptions = {
-    "-O2",   "-march=native", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd", "-shared",
-    "-fPIC", "-pipe"};
+constexpr std::array kOptions = {"-O2",
+                                 "-march=native",
+                                 "-ffp-contract=off",
+                                 "-fno-math-errno",
+                                 "-fno-trapping-math",
+                                 "-fopenmp-simd",
+                                 "-shared",
+                                 "-fPIC",
+                                 "-nostdlib",
+                                 "-pipe"};
 
 /// A file that exists only in memory.
 class MemoryFile {

@@ -50,6 +50,21 @@ class CpuKernel final : public Executable {
   int phases_;
 };
 
+/// The widest vector that has instructions for both floats and integers. GCC compares a wider one lane by lane.
+int simd_bytes() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512dq")) return 64;
+  if (__builtin_cpu_supports("avx2")) return 32;
+#endif
+  return 16;
+}
+
+DeviceLimits host_limits() {
+  DeviceLimits limits = DeviceLimits::cpu();
+  limits.vector_bytes = simd_bytes();
+  return limits;
+}
+
 void move_bytes(void* to, const void* from, size_t bytes) {
   if (bytes != 0) std::memmove(to, from, bytes);
 }
@@ -87,7 +102,7 @@ class CpuRuntime final : public Runtime {
   }
 
  private:
-  DeviceLimits limits_ = DeviceLimits::cpu();
+  DeviceLimits limits_ = host_limits();
   std::atomic<uint32_t> fault_ = 0;
   Memory fault_word_{&fault_, sizeof fault_};
 };

@@ -49,6 +49,9 @@ const std::vector<Case> kCpuCases = {
     {"odd columns", {70, 37}, 0, "[vector 8][register 4]"},
     {"rows over the grid", {2, 3001}, 1, "[][vector 16, register 2, grid 5]"},
     {"columns over the grid", {300, 20}, 0, "[vector 8][register 2, grid 7]"},
+    {"a row that fills half a tile", {3, 17}, 1, "[][vector 4, register 8]"},
+    {"columns in lanes", {45, 70}, 0, "[vector 8, lane 4][register 2]"},
+    {"columns in lanes over the grid", {61, 48}, 0, "[vector 4, lane 5][register 2, grid 3]"},
 };
 
 using Names = std::vector<std::string_view>;

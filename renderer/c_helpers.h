@@ -1,0 +1,229 @@
+#pragma once
+
+#include <array>
+
+#include "renderer/printer.h"
+
+namespace onepass {
+
+/// What generated C may call, once LANES and EACH_LANE are defined. It includes no header, since parsing one takes
+/// longer than compiling most kernels.
+///
+/// Vectors are those of GCC and Clang. Each x86 builtin has a portable form beside it that gives the same values; Clang
+/// finds the instruction by itself, except for masks.
+// clang-format off
+inline constexpr auto kCHelpers = std::to_array<Helper>({
+{"", R"(#define HELPER static inline __attribute__((always_inline))
+#define VECTOR(name, T) typedef T name __attribute__((vector_size(LANES * sizeof(T))))
+VECTOR(i8v, signed char); VECTOR(i16v, short); VECTOR(i32v, int); VECTOR(i64v, long long); VECTOR(idxv, idx);
+VECTOR(u8v, unsigned char); VECTOR(u16v, unsigned short); VECTOR(u32v, unsigned); VECTOR(u64v, unsigned long long);
+VECTOR(f32v, float); VECTOR(f64v, double);
+#define READ(T, from) ({ T read; __builtin_memcpy(&read, from, sizeof read); read; }))"},
+{"WRITE", "#define WRITE(to, x) ({ const __auto_type written = x; __builtin_memcpy(to, &written, sizeof written); })"},
+{"half_bits", "typedef unsigned short half_bits;"},
+{"INFINITY", "#define INFINITY __builtin_inff()"},
+{"NAN", "#define NAN __builtin_nanf(\"\")"},
+{"BIT_CAST", "#define BIT_CAST(To, From, x) ((union { From from; To to; }){x}).to"},
+{"truncate_f", R"(HELPER long long truncate_f64(double x) {
+  return x != x ? 0 : x >= 0x1p63 ? __LONG_LONG_MAX__ : x < -0x1p63 ? -__LONG_LONG_MAX__ - 1 : (long long)x;
+}
+#define truncate_f32 truncate_f64)"},
+{"rsqrt", "#define rsqrt(x) (1.0 / __builtin_sqrt(x))\n#define rsqrtf(x) (1.0f / __builtin_sqrtf(x))"},
+{"exp10", "double exp10(double);\nfloat exp10f(float);"},
+
+{"SPLAT", "#define SAME(x, i) x\n#define SPLAT(T, x) (T){EACH_LANE(SAME, x)}"},
+{"CONVERT", "#define CONVERT(T, x) __builtin_convertvector(x, T)"},
+{"WIDEN", R"(#define LANE(x, i) x[i]
+#define WIDEN(x) ({ const __auto_type narrow = x; (i32v){EACH_LANE(LANE, narrow)}; }))"},
+{"SELECT", "#define SELECT(T, Bits, mask, a, b) (T)(((Bits)(mask) & (Bits)(a)) | (~(Bits)(mask) & (Bits)(b)))"},
+{"LANEWISE", R"(#define LANEWISE(T, value) ({ T lanes; for (int i = 0; i < LANES; ++i) lanes[i] = value; lanes; }))"},
+{"UNROLLED", R"(#define UNROLLED _Pragma("GCC unroll 16") for (int i = 0; i < LANES; ++i))"},
+{"X86_LANES", R"(#if defined(__AVX2__) && defined(__FMA__) && defined(__F16C__) && (LANES < 16 || defined(__AVX512DQ__))
+#define X86_LANES LANES
+#else
+#define X86_LANES 0
+#endif
+#ifdef __clang__
+#define GCC_X86_LANES 0
+#else
+#define GCC_X86_LANES X86_LANES
+#endif)"},
+
+{"lanes_on", R"(HELPER unsigned lanes_on(i32v mask) {
+#if X86_LANES == 16
+  return (unsigned short)__builtin_ia32_cvtd2mask512(mask);
+#elif X86_LANES == 8
+  return __builtin_ia32_movmskps256((f32v)mask);
+#elif X86_LANES == 4
+  return __builtin_ia32_movmskps((f32v)mask);
+#else
+  unsigned bits = 0;
+  for (int i = 0; i < LANES; ++i) bits |= mask[i] & 1 << i;
+  return bits;
+#endif
+})"},
+{"ALL_ON", "#define ALL_ON(mask) __builtin_expect(lanes_on(mask) == (1 << LANES) - 1, 1)"},
+{"EACH_ON", R"(#define EACH_ON(mask) \
+  for (unsigned left = lanes_on(mask), i; left != 0 && (i = __builtin_ctz(left), 1); left &= left - 1))"},
+{"read_words", R"(HELPER f32v read_words(const void* from, i32v mask) {
+#if X86_LANES == 16
+  return __builtin_ia32_loadups512_mask(from, (f32v){0}, lanes_on(mask));
+#elif X86_LANES == 8
+  return __builtin_ia32_maskloadps256(from, mask);
+#elif X86_LANES == 4
+  return __builtin_ia32_maskloadps(from, mask);
+#else
+  if (ALL_ON(mask)) return READ(f32v, from);
+  f32v words = {0};
+  EACH_ON(mask) words[i] = READ(float, (const float*)from + i);
+  return words;
+#endif
+})"},
+{"write_words", R"(HELPER void write_words(void* to, f32v words, i32v mask) {
+#if X86_LANES == 16
+  __builtin_ia32_storeups512_mask(to, words, lanes_on(mask));
+#elif X86_LANES == 8
+  if (ALL_ON(mask)) WRITE(to, words);  /* AMD's masked stores are slow. */
+  else __builtin_ia32_maskstoreps256(to, mask, words);
+#else
+  if (ALL_ON(mask)) WRITE(to, words);
+  else EACH_ON(mask) WRITE((float*)to + i, words[i]);
+#endif
+})"},
+
+{"filled", "HELPER f32v filled(float x) { return SPLAT(f32v, x); }"},
+// GCC turns SELECT into three instructions, and takes exponential time over a chain of its builtin for this one.
+{"choose", R"(HELPER f32v choose(i32v mask, f32v a, f32v b) {
+#if GCC_X86_LANES == 8
+  __asm__("vblendvps %3, %1, %2, %0" : "=x"(a) : "x"(a), "x"(b), "x"(mask));
+  return a;
+#else
+  return SELECT(f32v, i32v, mask, a, b);
+#endif
+})"},
+{"fused_mul_add", R"(HELPER f32v fused_mul_add(f32v a, f32v b, f32v c) {
+#if GCC_X86_LANES == 16
+  return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4);
+#elif GCC_X86_LANES == 8
+  return __builtin_ia32_vfmaddps256(a, b, c);
+#elif GCC_X86_LANES == 4
+  return __builtin_ia32_vfmaddps(a, b, c);
+#else
+  return LANEWISE(f32v, __builtin_fmaf(a[i], b[i], c[i]));
+#endif
+})"},
+{"MAD", R"(#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define MAD fused_mul_add
+#else
+#define MAD(a, b, c) ((a) * (b) + (c))
+#endif)"},
+// These two give b if either is NaN.
+{"larger", R"(HELPER f32v larger(f32v a, f32v b) {
+#if GCC_X86_LANES == 16
+  return __builtin_ia32_maxps512_mask(a, b, a, -1, 4);
+#elif GCC_X86_LANES == 8
+  return __builtin_ia32_maxps256(a, b);
+#elif GCC_X86_LANES == 4
+  return __builtin_ia32_maxps(a, b);
+#else
+  return choose(a > b, a, b);
+#endif
+})"},
+{"smaller", R"(HELPER f32v smaller(f32v a, f32v b) {
+#if GCC_X86_LANES == 16
+  return __builtin_ia32_minps512_mask(a, b, a, -1, 4);
+#elif GCC_X86_LANES == 8
+  return __builtin_ia32_minps256(a, b);
+#elif GCC_X86_LANES == 4
+  return __builtin_ia32_minps(a, b);
+#else
+  return choose(a < b, a, b);
+#endif
+})"},
+{"max_f32v", "HELPER f32v max_f32v(f32v a, f32v b) { return choose(a != a, a, larger(a, b)); }"},
+{"min_f32v", "HELPER f32v min_f32v(f32v a, f32v b) { return choose(a != a, a, smaller(a, b)); }"},
+
+{"from_bf16v", "HELPER f32v from_bf16v(u16v x) { return (f32v)((u32v)WIDEN(x) << 16); }"},
+{"to_bf16v", R"(HELPER u16v to_bf16v(f32v x) {
+  const u32v bits = (u32v)x, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  return CONVERT(u16v, SELECT(u32v, u32v, x != x, SPLAT(u32v, 0x7fff), rounded));
+})"},
+{"from_f16v", R"(HELPER f32v from_f16v(u16v x) {
+#if GCC_X86_LANES == 16
+  return __builtin_ia32_vcvtph2ps512_mask((i16v)x, (f32v){0}, -1, 4);
+#elif GCC_X86_LANES == 8
+  return __builtin_ia32_vcvtph2ps256((i16v)x);
+#else
+  const i32v bits = WIDEN(x), magnitude = bits & 0x7fff;
+  const i32v normal = (magnitude << 13) + (112 << 23) + ((magnitude >= 0x7c00) & 112 << 23);
+  const f32v positive = choose(magnitude < 0x400, CONVERT(f32v, magnitude) * 0x1p-24f, (f32v)normal);
+  return (f32v)((u32v)positive | ((u32v)bits & 0x8000) << 16);
+#endif
+})"},
+{"to_f16v", R"(HELPER u16v to_f16v(f32v x) {
+#if GCC_X86_LANES == 16
+  return (u16v)__builtin_ia32_vcvtps2ph512_mask(x, 0, (i16v){0}, -1);
+#elif GCC_X86_LANES == 8
+  return (u16v)__builtin_ia32_vcvtps2ph256(x, 0);
+#else
+  const i32v magnitude = (i32v)x & 0x7fffffff;
+  const i32v normal = (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
+  const i32v subnormal = (i32v)((f32v)magnitude + 0.5f) - (126 << 23);  /* The last place of 0.5f is 2^-24. */
+  i32v bits = SELECT(i32v, i32v, magnitude < 113 << 23, subnormal, normal);
+  bits = SELECT(i32v, i32v, normal < 0x7c00, bits, SPLAT(i32v, 0x7c00));
+  return CONVERT(u16v, bits | ((i32v)x >> 16 & 0x8000) | ((x != x) & (magnitude >> 13 | 0x200) & 0x3ff));
+#endif
+})"},
+
+// x = n ln 2 + r. Adding 1.5 * 2^23 rounds n to an integer, and leaves it in the low bits.
+{"exp_f32v", R"(HELPER f32v exp_f32v(f32v x) {
+  x = smaller(filled(89.0f), larger(filled(-104.0f), x));
+  const f32v shifted = MAD(x, filled(1.442695041f), filled(0x1.8p23f)), n = shifted - 0x1.8p23f;
+  const f32v r = MAD(n, filled(-1.42860677e-6f), MAD(n, filled(-0.693145752f), x));
+  f32v p = MAD(MAD(MAD(r, filled(1.0f / 5040), filled(1.0f / 720)), r, filled(1.0f / 120)), r, filled(1.0f / 24));
+  p = MAD(MAD(MAD(MAD(p, r, filled(1.0f / 6)), r, filled(0.5f)), r, filled(1.0f)), r, filled(1.0f));
+  const u32v whole = (u32v)shifted - (u32v)filled(0x1.8p23f), half = (u32v)((i32v)whole >> 1);
+  return p * (f32v)((half + 127) << 23) * (f32v)((whole - half + 127) << 23);
+})"},
+{"exp_f64v", R"(HELPER f64v exp_f64v(f64v x) {
+  x = SELECT(f64v, i64v, x < -746.0, SPLAT(f64v, -746.0), SELECT(f64v, i64v, x > 710.0, SPLAT(f64v, 710.0), x));
+  const f64v shifted = x * 1.4426950408889634 + 0x1.8p52, n = shifted - 0x1.8p52;
+  const f64v r = x - n * 0x1.62e42feep-1 - n * 1.9082149292705877e-10, r2 = r * r, r4 = r2 * r2;
+  const f64v low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
+  const f64v middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
+  const f64v high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
+  const u64v biased = (u64v)shifted - (u64v)SPLAT(f64v, 0x1.8p52 - 2046), half = biased >> 1;
+  return (1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))) * (f64v)(half << 52) * (f64v)((biased - half) << 52);
+})"},
+// 2 e^r times 2^(n - 1), whose exponent field reaches 0, for results below 2^-125.5, but never 255.
+{"exp_roughly", R"(HELPER f32v exp_roughly(f32v x) {
+  x = smaller(filled(89.0f), larger(filled(-87.5f), x));
+  const f32v shifted = MAD(x, filled(1.442695041f), filled(0x1.8p23f + 126));
+  const f32v r = MAD(shifted - (0x1.8p23f + 126), filled(-0.693147181f), x);
+  f32v p = MAD(MAD(r, filled(0.016580567f), filled(0.083796196f)), r, filled(0.33335274f));
+  p = MAD(MAD(MAD(p, r, filled(0.99998295f)), r, filled(1.9999994f)), r, filled(2.0f));
+  return p * (f32v)((u32v)shifted << 23);
+})"},
+// x = 2^n (1 + f), with 1 + f within a factor of sqrt 2 of 1. For s = f / (2 + f), log(1 + f) = 2 atanh s and 2s = f - sf.
+{"log_f32v", R"(HELPER f32v log_f32v(f32v x) {
+  const i32v subnormal = x < 0x1p-126f;
+  const u32v bits = (u32v)choose(subnormal, x * 0x1p23f, x);
+  const i32v exponent = (i32v)(bits - (u32v)filled(0.707106781f)) >> 23;
+  const f32v n = CONVERT(f32v, exponent - (subnormal & 23)), f = (f32v)(bits - ((u32v)exponent << 23)) - 1.0f;
+  const f32v s = f / (f + 2.0f), z = s * s;
+  const f32v p = MAD(MAD(MAD(z, filled(2.0f / 9), filled(2.0f / 7)), z, filled(2.0f / 5)), z, filled(2.0f / 3));
+  const f32v y = MAD(n, filled(0.693145752f), f + MAD(s, MAD(p, z, -f), n * 1.42860677e-6f));
+  return choose(x > 0.0f, choose(x < INFINITY, y, x), choose(x == 0.0f, filled(-INFINITY), filled(NAN)));
+})"},
+// Near 0, where 1 - 2 / (e^2x + 1) cancels, Lambert's continued fraction takes over.
+{"tanh_f32v", R"(HELPER f32v tanh_f32v(f32v x) {
+  const f32v a = (f32v)((i32v)x & 0x7fffffff), z = a * a;
+  const i32v near = a < 1.0f;
+  const f32v above = choose(near, a * z * MAD(z + 189.0f, z, filled(3465.0f)), filled(2.0f));
+  const f32v below = choose(near, MAD(MAD(z + 210.0f, z, filled(4725.0f)), z, filled(10395.0f)), exp_f32v(a + a) + 1.0f);
+  return (f32v)((i32v)(choose(near, a, filled(1.0f)) - above / below) | ((i32v)x ^ (i32v)a));
+})"},
+});
+// clang-format on
+
+}  // namespace onepass
