@@ -45,6 +45,16 @@ std::string refusal_on_cpu(const RegisterLayout& layout, const Survey& kernel) {
              : "";
 }
 
+/// The same tile in vectors that this CPU has. A C compiler takes a wider one apart lane by lane, and slowly.
+RegisterLayout split_wide_vectors(RegisterLayout layout, const DeviceLimits& limits) {
+  const int64_t most = limits.vector_bytes / 4;
+  for (const auto& [axis, next] : {std::pair(kRows, Level::Lane), std::pair(kElements, Level::Register)}) {
+    if (const int64_t pieces = layout.extent(axis, Level::Vector) / most; pieces > 1)
+      layout = layout.with(axis, Level::Vector, most).with(axis, next, pieces * layout.extent(axis, next));
+  }
+  return layout;
+}
+
 std::string refusal_on_gpu(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   if (across_axes(layout, Level::Lane) != kWarpLanes) {
     return absl::StrCat("the lanes of its two axes multiply to ", across_axes(layout, Level::Lane), ", and a warp has ",
@@ -115,7 +125,7 @@ RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, co
   if (const std::string reason = refusal(covering, kernel, limits); !reason.empty()) {
     fail("pin: the layout ", layout.str(), " cannot run ", kernel.rows, " rows of ", kernel.length, ": ", reason);
   }
-  return covering;
+  return limits.gpu ? covering : split_wide_vectors(covering, limits);
 }
 
 LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {

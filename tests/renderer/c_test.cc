@@ -86,7 +86,7 @@ TEST_CASE("c: 16-bit floats convert as they do on the host [cpu]") {
       const auto tie = static_cast<float>((values[i - 1] + values[i]) / 2);
       floats.insert(floats.end(), {tie, std::nextafter(tie, 0.0F), std::nextafter(tie, 2 * tie)});
     }
-    for (const int lanes : {1, 8, 16}) {
+    for (const int lanes : {1, 4, 16}) {
       INFO(std::string(name_of(half)), " in ", lanes, " lanes");
       CHECK(identical(in_lanes(all.to(Float32), lanes), all));
       CHECK(identical(in_lanes(tensor(floats, Float32, Device::cpu()).to(half), lanes),
