@@ -113,6 +113,7 @@ VECTOR(f32v, float); VECTOR(f64v, double);
 #endif
 })"},
 {"MAD", R"(#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define MAD_IS_FUSED
 #define MAD fused_mul_add
 #else
 #define MAD(a, b, c) ((a) * (b) + (c))
@@ -198,8 +199,12 @@ VECTOR(f32v, float); VECTOR(f64v, double);
 // 2 e^r times 2^(n - 1), whose exponent field reaches 0, for results below 2^-125.5, but never 255.
 {"exp_roughly", R"(HELPER f32v exp_roughly(f32v x) {
   x = smaller(filled(89.0f), larger(filled(-87.5f), x));
-  const f32v shifted = MAD(x, filled(1.442695041f), filled(0x1.8p23f + 126));
-  const f32v r = MAD(shifted - (0x1.8p23f + 126), filled(-0.693147181f), x);
+  const f32v shifted = MAD(x, filled(1.442695041f), filled(0x1.8p23f + 126)), n = shifted - (0x1.8p23f + 126);
+#ifdef MAD_IS_FUSED
+  const f32v r = MAD(n, filled(-0.693147181f), x);
+#else
+  const f32v r = x - n * 0.693145752f - n * 1.42860677e-6f;
+#endif
   f32v p = MAD(MAD(r, filled(0.016580567f), filled(0.083796196f)), r, filled(0.33335274f));
   p = MAD(MAD(MAD(p, r, filled(0.99998295f)), r, filled(1.9999994f)), r, filled(2.0f));
   return p * (f32v)((u32v)shifted << 23);
