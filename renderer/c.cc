@@ -13,6 +13,7 @@
 #include "renderer/render.h"
 #include "uop/build.h"
 #include "uop/fail.h"
+#include "uop/walk.h"
 
 namespace onepass {
 namespace {
@@ -37,7 +38,8 @@ class CPrinter {
     std::string arguments;
     for (size_t i = 0; i < program_.params.size(); ++i) {
       const UOp& u = program_.params[i];
-      absl::StrAppend(&parameters, ", ", parameter_type(u), " ", new_name(u, parameter_prefix(u)));
+      absl::StrAppend(&parameters, ", ", parameter_type(u, c::scalar_type(u.dtype())), " ",
+                      new_name(u, parameter_prefix(u)));
       absl::StrAppend(&arguments, ", READ(", u.is(Op::DefineVar) ? type_of(u) : "void*", ", args + ", i, ")");
     }
     for (const UOp& u : program_.code) print_node(u);
@@ -76,20 +78,6 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
       stretch_of.emplace(u, stretch);
       if (u.is(Op::Range) || u.is(Op::End)) ++stretch;
     }
-  }
-
-  static const char* parameter_prefix(const UOp& u) {
-    constexpr std::array kGlobalNames = {"in", "out", "mailbox", "fault"};
-    return u.is(Op::DefineVar) ? name_of(u.arg<arg::Var>().role)
-                               : kGlobalNames.at(static_cast<size_t>(u.arg<arg::Global>().use));
-  }
-
-  static std::string parameter_type(const UOp& u) {
-    if (u.is(Op::DefineVar)) return type_of(u);
-    const auto& global = u.arg<arg::Global>();
-    const bool reads = global.use == arg::Global::Use::Read;
-    const bool alone = !global.aliased && (reads || global.use == arg::Global::Use::Write);
-    return absl::StrCat(reads ? "const " : "", c::scalar_type(u.dtype()), alone ? "* restrict" : "*");
   }
 
   std::string new_name(const UOp& u, const char* prefix) {

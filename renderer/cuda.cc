@@ -1,8 +1,7 @@
 #include <absl/strings/str_join.h>
 
-#include <array>
-
 #include "renderer/cuda_helpers.h"
+#include "renderer/cuda_values.h"
 #include "renderer/render.h"
 
 namespace onepass {
@@ -18,8 +17,11 @@ const char* word_of(int bytes) {
   }
 }
 
-const char* approximation(Op op) {
-  switch (op) {
+/// The helper or intrinsic for an op on float32; null where the C library's function or an operator will do.
+const char* float32_function(const UOp& u) {
+  if (u.is(Op::Max) || u.is(Op::Min)) return u.is(Op::Max) ? "max_nan" : "min_nan";
+  if (!u.is_fast()) return nullptr;
+  switch (u.op()) {
     case Op::Exp: return "approx_exp";
     case Op::Exp2: return "approx_ex2";
     case Op::Exp10: return "__exp10f";
@@ -43,84 +45,127 @@ const char* pick(Enum value, std::initializer_list<const char*> texts) {
   return std::data(texts)[static_cast<size_t>(value)];
 }
 
-class CudaPrinter final : public Printer {
+class CudaPrinter : CudaValues {
  public:
-  using Printer::Printer;
+  explicit CudaPrinter(const Program& program) : CudaValues(program), program_(program) {}
+
+  std::string print() {
+    for (const UOp& u : program_.code) print_node(u);
+    const LaunchShape& launch = program_.launch;
+    const auto parameter = [&](std::string* out, const UOp& u) {
+      absl::StrAppend(out, parameter_type(u, type(u.dtype())), " ", name(u));
+    };
+    const std::string kernel = absl::StrCat(
+        "extern \"C\" __global__ void ",
+        launch.cluster > 1 ? absl::StrCat("__cluster_dims__(", launch.cluster, ", 1, 1) ") : "", "__launch_bounds__(",
+        launch.threads, launch.resident_blocks > 0 ? absl::StrCat(", ", launch.resident_blocks) : "", ")\n",
+        program_.name, "(", absl::StrJoin(program_.params, ", ", parameter), ") {\n", body(), "}\n");
+    return absl::StrCat("typedef ", launch.wide_index ? "long long" : "int", " idx;\n",
+                        definitions_for(kernel, kCudaHelpers), "\n", kernel);
+  }
 
  private:
-  [[nodiscard]] std::span<const Helper> helpers() const override { return kCudaHelpers; }
-
-  [[nodiscard]] bool is_packed(const UOp& u) const override {
-    return u.dtype() != DType::Bool && size_of(u.dtype()) < 4 && u.size() * size_of(u.dtype()) >= 4;
-  }
-
-  [[nodiscard]] std::string kernel(const std::string& body) const override {
-    const LaunchShape& launch = program_.launch;
-    const auto declaration = [&](std::string* out, const UOp& u) { out->append(parameter(u)); };
-    return absl::StrCat("extern \"C\" __global__ void ",
-                        launch.cluster > 1 ? absl::StrCat("__cluster_dims__(", launch.cluster, ", 1, 1) ") : "",
-                        "__launch_bounds__(", launch.threads,
-                        launch.resident_blocks > 0 ? absl::StrCat(", ", launch.resident_blocks) : "", ")\n",
-                        program_.name, "(", absl::StrJoin(program_.params, ", ", declaration), ") {\n", body, "}\n");
-  }
-
-  [[nodiscard]] std::string special_expression(const UOp& u, std::span<const std::string> x) const override {
-    if (u.dtype() != DType::Float32) return "";
-    if (u.is(Op::Cast) && is_half(u.src(0).dtype()) && is_packed(u.src(0))) {
-      return absl::StrCat("unpack_", short_name_of(u.src(0).dtype()), "(", name(u.src(0)), ", $)");
-    }
-    const char* function = u.is(Op::Max)   ? "max_nan"
-                           : u.is(Op::Min) ? "min_nan"
-                           : u.is_fast()   ? approximation(u.op())
-                                           : nullptr;
-    return function == nullptr ? "" : absl::StrCat(function, "(", absl::StrJoin(x, ", "), ")");
-  }
-
-  bool print_special(const UOp& u) override {
+  void print_node(const UOp& u) {
+    if (u.dtype() != DType::Void && is_packed(u) && print_words(u)) return;
     switch (u.op()) {
-      case Op::Special:
-        alias(u, pick(u.arg<arg::Special>(), {"((idx)threadIdx.x)", "((idx)blockIdx.x)", "0"}));
-        return true;
+      case Op::DefineGlobal:
+      case Op::DefineVar:
+      case Op::Group: return;
+      case Op::Const: return alias(u, c_literal(u, type(u.dtype())));
+      case Op::Iota: return alias(u, "((idx)$)");
+      case Op::Special: return alias(u, pick(u.arg<arg::Special>(), {"((idx)threadIdx.x)", "((idx)blockIdx.x)", "0"}));
+      case Op::After: return alias(u, name(u.src(0)));
       case Op::DefineLocal:
-        alias(u, absl::StrCat("shared", locals_++));
-        line("__shared__ __align__(16) ", type(u.dtype()), " ", name(u), "[", u.size(), "];");
-        return true;
+        return line("__shared__ __align__(16) ", type(u.dtype()), " ", new_name(u, "shared"), "[", u.size(), "];");
       case Op::Peer:
-        alias(u, absl::StrCat("((", type(u.dtype()), "*)__cluster_map_shared_rank(", name(u.src(0)), ", ", at(u.src(1)),
-                              "))"));
-        return true;
+        return alias(u, absl::StrCat("((", type(u.dtype()), "*)__cluster_map_shared_rank(", name(u.src(0)), ", ",
+                                     at(u.src(1)), "))"));
       case Op::Barrier:
-        line(pick(u.arg<arg::Barrier>(),
-                  {"__syncthreads();", "cluster_sync();", "cluster_announce();", "cluster_wait();"}));
-        return true;
+        return line(pick(u.arg<arg::Barrier>(),
+                         {"__syncthreads();", "cluster_sync();", "cluster_announce();", "cluster_wait();"}));
       case Op::Shuffle:
-        define(u, absl::StrCat(pick(u.arg<arg::Shuffle>(), {"__shfl_xor_sync", "__shfl_up_sync", "__shfl_sync"}),
-                               "(~0u, ", at(u.src(0), "$"), ", ", at(u.src(1)), ")"));
-        return true;
+        return define(u, absl::StrCat(pick(u.arg<arg::Shuffle>(), {"__shfl_xor_sync", "__shfl_up_sync", "__shfl_sync"}),
+                                      "(~0u, ", at(u.src(0), "$"), ", ", at(u.src(1)), ")"));
+      case Op::Keep:
+      case Op::Acc: return define(u, at(u.src(0), "$"));
+      case Op::Range: return open_loop(u);
+      case Op::End: return close_loop(u);
       case Op::Load:
-      case Op::Store: return print_vector_access(u);
+      case Op::Store: return print_access(u);
       case Op::Post:
-      case Op::Await: print_mail(u); return true;
-      case Op::Div: return print_shared_division(u);
-      default: return is_packed(u) && print_words(u);
+      case Op::Await: return print_mail(u);
+      case Op::Raise:
+        return line(each(u.src(1).size()), when(u.src(1)), "*", name(u.src(0)), " = ",
+                    static_cast<int>(u.arg<arg::Fault>()), ";");
+      case Op::Gep: {
+        const auto [first, step] = u.arg<arg::Lanes>();
+        return define(u, at(u.src(0), u.size() == 1 ? absl::StrCat(first)
+                                                    : absl::StrCat("(", first, step > 0 ? " + $)" : " - $)")));
+      }
+      case Op::Vectorize:
+        if (std::equal(u.src().begin() + 1, u.src().end(), u.src().begin())) return define(u, at(u.src(0)));
+        line(declare(u));
+        for (size_t i = 0; i < u.src().size(); ++i) line(assign(u, at(u.src(i)), absl::StrCat(i)));
+        return;
+      default: return print_elementwise(u);
     }
   }
 
-  bool print_vector_access(const UOp& u) {
-    const UOp& data = u.is(Op::Load) ? u : u.src(2);
-    const UOp& gate = u.src().back();
-    if (data.size() == 1 || u.src(1).size() > 1 || gate.size() > 1) return false;
-    const std::string declaration = u.is(Op::Load) ? declare(u) : "";
-    line(declaration, when(gate), name_of(u.op()), "<", word_of(u.arg<arg::Access>().lanes * size_of(data.dtype())),
-         ">(", name(data), ", ", address(u.src(0), u.src(1)), ");");
-    return true;
+  void print_elementwise(const UOp& u) {
+    const bool single = u.dtype() == DType::Float32;
+    if (single && u.is(Op::Div) && !u.is_fast() && u.size() > 1 && u.src(1).size() == 1) {
+      const std::string declaration = declare(u);
+      return line(declaration, each(u.size()), assign(u, at(u.src(0))), " divide_all(", name(u), ", ", at(u.src(1)),
+                  ");");
+    }
+    if (single && u.is(Op::Cast) && is_half(u.src(0).dtype()) && is_packed(u.src(0))) {
+      return define(u, absl::StrCat("unpack_", short_name_of(u.src(0).dtype()), "(", name(u.src(0)), ", $)"));
+    }
+    std::vector<std::string> operands;
+    for (const UOp& source : u.src()) operands.push_back(at(source, "$"));
+    const char* function = single ? float32_function(u) : nullptr;
+    define(u, function != nullptr ? absl::StrCat(function, "(", absl::StrJoin(operands, ", "), ")")
+                                  : c_expression(u, operands, type(u.dtype()), type(u.src(0).dtype())));
   }
 
-  bool print_shared_division(const UOp& u) {
-    if (u.dtype() != DType::Float32 || u.is_fast() || u.size() == 1 || u.src(1).size() > 1) return false;
-    const std::string declaration = declare(u);
-    line(declaration, each(u.size()), assign(u, at(u.src(0))), " divide_all(", name(u), ", ", at(u.src(1)), ");");
-    return true;
+  void open_loop(const UOp& range) {
+    const std::string trip = new_name(range, "trip");
+    line("LOOP (idx ", trip, " = 0; ", trip, " < ", at(range.src(0)), "; ++", trip, ") {");
+    indent();
+  }
+
+  // All of the next values are read before any is written, since one may be another's old value.
+  void close_loop(const UOp& end) {
+    const UOps& src = end.src();
+    const auto next = [&](const UOp& acc, const auto& lane) {
+      return absl::StrCat("next_", name(acc), acc.size() == 1 ? "" : absl::StrCat("[", lane, "]"));
+    };
+    for (size_t i = 2; i < src.size(); i += 2) {
+      line(type(src[i].dtype()), " ", next(src[i], src[i].size()), "; ", each(src[i].size()), next(src[i], "i"), " = ",
+           at(src[i + 1]), ";");
+    }
+    for (size_t i = 2; i < src.size(); i += 2) line(each(src[i].size()), assign(src[i], next(src[i], "i")));
+    outdent();
+    line("}");
+  }
+
+  /// A whole vector under one gate moves in words; anything else, one element at a time.
+  void print_access(const UOp& u) {
+    const UOp& data = u.is(Op::Load) ? u : u.src(2);
+    const UOp& index = u.src(1);
+    const UOp& gate = u.src().back();
+    const std::string declaration = u.is(Op::Load) ? declare(u) : "";
+    if (data.size() > 1 && index.size() == 1 && gate.size() == 1) {
+      return line(declaration, when(gate), name_of(u.op()), "<",
+                  word_of(u.arg<arg::Access>().lanes * size_of(data.dtype())), ">(", name(data), ", ",
+                  address(u.src(0), index), ");");
+    }
+    const int64_t lanes = std::max(data.size(), index.size());
+    const std::string element = index.size() > 1
+                                    ? absl::StrCat(name(u.src(0)), "[", at(index), "]")
+                                    : absl::StrCat("*(", address(u.src(0), index), lanes > 1 ? " + i)" : ")");
+    line(declaration, gate.size() == 1 ? when(gate) + each(lanes) : each(lanes) + when(gate),
+         u.is(Op::Load) ? assign(u, element) : absl::StrCat(element, " = ", at(data), ";"));
   }
 
   void print_mail(const UOp& u) {
@@ -173,7 +218,7 @@ class CudaPrinter final : public Printer {
     return true;
   }
 
-  int locals_ = 0;
+  const Program& program_;
 };
 
 }  // namespace

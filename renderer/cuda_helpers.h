@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "renderer/printer.h"
+#include "renderer/expressions.h"
 
 namespace onepass {
 

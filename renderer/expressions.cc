@@ -1,5 +1,6 @@
 #include "renderer/expressions.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
@@ -88,7 +89,31 @@ std::string integer_expression(const UOp& u, std::span<const std::string> x, con
 
 }  // namespace
 
-std::span<const Helper> expression_helpers() { return kExpressionHelpers; }
+std::string definitions_for(const std::string& source, std::span<const Helper> helpers) {
+  std::string preamble;
+  for (const std::span<const Helper> all : {std::span<const Helper>(kExpressionHelpers), helpers}) {
+    for (auto helper = all.rbegin(); helper != all.rend(); ++helper) {
+      if (absl::StrContains(source, helper->name) || absl::StrContains(preamble, helper->name)) {
+        preamble = absl::StrCat(helper->definition, "\n", preamble);
+      }
+    }
+  }
+  return preamble;
+}
+
+const char* parameter_prefix(const UOp& u) {
+  constexpr std::array kGlobalNames = {"in", "out", "mailbox", "fault"};
+  return u.is(Op::DefineVar) ? name_of(u.arg<arg::Var>().role)
+                             : kGlobalNames.at(static_cast<size_t>(u.arg<arg::Global>().use));
+}
+
+std::string parameter_type(const UOp& u, const char* type) {
+  if (u.is(Op::DefineVar)) return type;
+  const auto& global = u.arg<arg::Global>();
+  const bool reads = global.use == arg::Global::Use::Read;
+  const bool alone = !global.aliased && (reads || global.use == arg::Global::Use::Write);
+  return absl::StrCat(reads ? "const " : "", type, alone ? "* __restrict__" : "*");
+}
 
 bool repeats_operands(const UOp& u) {
   return u.is(Op::Max) || u.is(Op::Min) || (u.is(Op::Abs) && !is_float(u.dtype()));

@@ -2,18 +2,30 @@
 
 #include <string>
 
-#include "renderer/printer.h"
+#include "uop/uop.h"
 
-/// Scalar expressions that mean the same in C and in CUDA. One that is neither a name nor a call is in parentheses.
+/// What is written the same way in C and in CUDA. An expression that is neither a name nor a call is in parentheses.
 namespace onepass {
+
+/// A definition that is printed ahead of a kernel if its name appears there, or in a later helper that is printed.
+struct Helper {
+  const char* name;
+  const char* definition;
+};
+
+/// What `source` needs of a dialect's `helpers`, which say what HELPER means, and of those that `c_expression` calls.
+std::string definitions_for(const std::string& source, std::span<const Helper> helpers);
+
+/// What the names of parameters like `u` begin with, such as "in" or "stride".
+const char* parameter_prefix(const UOp& u);
+/// The type of the parameter `u`, whose elements have the C type `type`.
+std::string parameter_type(const UOp& u, const char* type);
 
 std::string c_literal(const UOp& u, const char* type);
 /// An elementwise op of C type `type`, whose first operand has the C type `from`.
 std::string c_expression(const UOp& u, std::span<const std::string> x, const char* type, const char* from);
 /// Whether `c_expression` prints an operand more than once.
 bool repeats_operands(const UOp& u);
-/// The functions that `c_expression` calls in every dialect, which says what HELPER means.
-std::span<const Helper> expression_helpers();
 
 /// `expression` without its outermost parentheses.
 inline std::string bare(const std::string& expression) {

@@ -142,14 +142,12 @@ std::vector<Chunk> Placement::chunks(const UOp& trip, const UOp& lead) const {
   for (int64_t k = 0; k < registers; ++k) {
     const UOp position =
         plus(start, stretch_varies ? times(index(k), size(Role::Stride, stretch)) : index(k * stretch));
-    const bool whole = exact || (striped && (k + 1) * stretch + (lead ? lanes - 1 : 0) <= kernel.length);
-    if (half_full && 2 * (k + 1) <= registers) {
-      tile_chunks.push_back({position, lanes, boolean(true), boolean(true)});
-      continue;
-    }
+    const bool whole = exact || (half_full && 2 * (k + 1) <= registers) ||
+                       (striped && (k + 1) * stretch + (lead ? lanes - 1 : 0) <= kernel.length);
     const UOp fits =
         whole ? boolean(true) : less(position, gpu && (ragged || lead) ? length - index(lanes - 1) : length);
-    tile_chunks.push_back({position, lanes, !gpu && ragged ? less(ramp(position, lanes), length) : fits, fits});
+    tile_chunks.push_back(
+        {position, lanes, !gpu && ragged && !whole ? less(ramp(position, lanes), length) : fits, fits});
   }
   if (gpu && (ragged || lead)) {
     const UOp last_tile =

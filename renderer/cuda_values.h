@@ -7,44 +7,38 @@
 
 namespace onepass {
 
-/// A definition that is printed ahead of a kernel if its name appears there, or in a later helper that is printed.
-struct Helper {
-  const char* name;
-  const char* definition;
-};
-
-/// Those of `helpers`, and of `expression_helpers`, that `source` needs.
-std::string definitions_for(const std::string& source, std::span<const Helper> helpers);
-
-/// Prints a program in a dialect of C. A vector is a small array, and an operation on one is a loop over `i` that the
-/// compiler unrolls. A value with a single use is printed where it is used.
-class Printer {
+/// The body of a CUDA kernel as it is written, and what each value is called in it.
+///
+/// A vector is a small array, and an operation on one is a loop over `i` that the compiler unrolls. A value with a
+/// single use is printed where it is used.
+class CudaValues {
  public:
-  explicit Printer(const Program& program);
-  virtual ~Printer() = default;
+  explicit CudaValues(const Program& program);
 
-  std::string print();
-
- protected:
-  [[nodiscard]] virtual std::span<const Helper> helpers() const = 0;
-  [[nodiscard]] virtual std::string kernel(const std::string& body) const = 0;
-  /// Prints a node if the dialect has a form of its own for it.
-  virtual bool print_special(const UOp& u) = 0;
-  /// The dialect's expression for an elementwise op, or "" for the common one.
-  [[nodiscard]] virtual std::string special_expression(const UOp& u, std::span<const std::string> operands) const = 0;
-  [[nodiscard]] virtual const char* type(DType dtype) const;
+  [[nodiscard]] const std::string& body() const { return body_; }
+  static const char* type(DType dtype);
   /// Whether a vector is held as 32-bit words, whose lanes are written with `set`.
-  [[nodiscard]] virtual bool is_packed(const UOp& /*u*/) const { return false; }
+  static bool is_packed(const UOp& u) {
+    return u.dtype() != DType::Bool && size_of(u.dtype()) < 4 && u.size() * size_of(u.dtype()) >= 4;
+  }
 
   template <class... Parts>
   void line(const Parts&... parts) {
     absl::StrAppend(&body_, std::string(2 * depth_, ' '), parts..., "\n");
   }
+  void indent() { ++depth_; }
+  void outdent() { --depth_; }
+
+  /// Names a node `prefix` and a number; by default, as the kind of value that it is.
+  std::string new_name(const UOp& u, const char* prefix = nullptr);
   /// Gives a node a variable of its own, and returns the statement that declares it as zeros.
   std::string declare(const UOp& u);
   /// Makes the value of a node `expression`, in which `$` stands for the lane.
   void define(const UOp& u, const std::string& expression);
-  void alias(const UOp& u, std::string text) { names_.insert_or_assign(u, std::move(text)); }
+  /// The same, printed at every use.
+  void alias(const UOp& u, std::string expression) {
+    (u.is(Op::Iota) ? inlined_ : names_).insert_or_assign(u, std::move(expression));
+  }
 
   /// The name of a value that has a variable, or of a memory.
   [[nodiscard]] const std::string& name(const UOp& u) const { return names_.at(u); }
@@ -58,10 +52,6 @@ class Printer {
   static std::string each(int64_t lanes) { return lanes == 1 ? "" : absl::StrCat("EACH(", lanes, ") "); }
   /// The statement that sets one lane of a variable.
   [[nodiscard]] std::string assign(const UOp& u, const std::string& value, const std::string& lane = "i") const;
-  /// A parameter's declaration.
-  [[nodiscard]] std::string parameter(const UOp& u) const;
-
-  const Program& program_;
 
  private:
   struct Use {
@@ -69,12 +59,7 @@ class Printer {
     UOp user;
   };
 
-  void print_node(const UOp& u);
-  void print_access(const UOp& u);
-  void close_loop(const UOp& end);
-  std::string new_name(const UOp& u, const char* prefix = nullptr);
   [[nodiscard]] bool prints_at_use(const UOp& u, const std::string& expression) const;
-  [[nodiscard]] std::string expression(const UOp& u) const;
 
   UOpMap<Use> uses_;
   UOpMap<UOp> loop_of_;
