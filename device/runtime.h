@@ -53,6 +53,8 @@ class Runtime {
   virtual std::shared_ptr<Memory> allocate(size_t bytes) = 0;
   /// The caller's memory, which `owner` keeps alive if it is not null.
   virtual std::shared_ptr<Memory> borrow(void* data, size_t bytes, std::shared_ptr<void> owner) = 0;
+  /// The same for one launch that the calling thread is about to make, with no check of the address.
+  virtual std::shared_ptr<Memory> borrow_unchecked(void* data, size_t bytes) { return borrow(data, bytes, nullptr); }
   /// `from` may be reused as soon as this returns.
   virtual void upload(Memory& to, const void* from) = 0;
   /// Waits for the data.

@@ -28,7 +28,8 @@ bool is_traced(const UOp& u) {
   return !capture.stand_ins().empty();
 }
 
-Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device) {
+Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device)
+    : device_(device) {
   Shared& state = shared();
   Capture capture;
   std::unique_lock graph(state.graph);
@@ -70,7 +71,12 @@ void Prepared::run(Memories arrays, std::span<const Bits> numbers, Memories resu
   bindings.slots.insert(bindings.slots.end(), results.begin(), results.end());
   bindings.scalars.assign(scalars_.begin(), scalars_.end());
   for (const auto& [slot, index] : numbers_) bindings.scalars[slot] = numbers[index];
+  // A CPU's kernels have ended when they return, so their faults are this call's and no other thread's.
+  uint32_t fault = 0;
+  Memory own_word(&fault, sizeof fault);
+  if (device_ == Device::cpu()) bindings.fault_word = &own_word;
   plan_->run(bindings);
+  report(device_ == Device::cpu() ? static_cast<arg::Fault>(fault) : runtime_of(device_).poll(), device_);
 }
 
 }  // namespace onepass::engine

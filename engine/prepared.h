@@ -32,6 +32,7 @@ class Prepared {
   Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device);
 
   /// Writes each root, row-major, to one of `results`, which are aligned to 16 bytes and overlap nothing.
+  /// Throws if a kernel that has finished by now has met bad data.
   void run(Memories arrays, std::span<const Bits> numbers, Memories results) const;
 
  private:
@@ -40,6 +41,7 @@ class Prepared {
     int64_t index;  ///< Of the stand-in.
   };
 
+  Device device_;
   std::shared_ptr<Plan> plan_;
   std::vector<UOp> buffers_;  ///< By slot, and null for a stand-in. While they are held, no `assign` changes them.
   std::vector<Bits> scalars_;

@@ -168,17 +168,6 @@ void transfer(const UOp& copy, const Job& source, Device to) {
   commit({{copy, memory}}, false);
 }
 
-void report(arg::Fault fault, Device device) {
-  switch (fault) {
-    case arg::Fault::None: return;
-    case arg::Fault::IndexOutOfRange:
-      fail("gather or index_select: an index was out of range in work on ", device.str(),
-           "; it must be at least 0 and below the size of its axis");
-    case arg::Fault::DivisionByZero:
-      fail("integer division or remainder: a divisor was zero in work on ", device.str());
-  }
-}
-
 }  // namespace
 
 void realize(std::span<const UOp> roots, Device device) {
@@ -242,8 +231,18 @@ void download(void* to, const UOp& u, Device device) {
   runtime_of(device).download(to, *memory_of(u));
 }
 
+void report(arg::Fault fault, Device device) {
+  switch (fault) {
+    case arg::Fault::None: return;
+    case arg::Fault::IndexOutOfRange:
+      fail("gather or index_select: an index was out of range in work on ", device.str(),
+           "; it must be at least 0 and below the size of its axis");
+    case arg::Fault::DivisionByZero:
+      fail("integer division or remainder: a divisor was zero in work on ", device.str());
+  }
+}
+
 void synchronize(Device device) { report(runtime_of(device).synchronize(), device); }
-void poll(Device device) { report(runtime_of(device).poll(), device); }
 
 }  // namespace engine
 }  // namespace onepass

@@ -20,7 +20,7 @@ void download(void* to, const UOp& u, Device device);
 
 /// Waits for the device. Throws if a kernel has met bad data, such as an index out of range, since the last wait.
 void synchronize(Device device);
-/// The same for the work that has finished, without waiting for the rest.
-void poll(Device device);
+/// Throws the error that `fault` stands for, if any.
+void report(arg::Fault fault, Device device);
 
 }  // namespace onepass::engine

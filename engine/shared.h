@@ -16,9 +16,6 @@ struct Shared {
   PlanCache plans;
 };
 
-inline Shared& shared() {
-  static auto* const state = new Shared;  // Leaked: its kernels must not be unloaded after the driver has gone.
-  return *state;
-}
+Shared& shared();
 
 }  // namespace onepass::engine

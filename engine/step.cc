@@ -44,7 +44,9 @@ void Step::launch(const Bindings& bindings, Memory* mailbox) const {
       case Source::Kind::Scalar: arguments.push_back({nullptr, bindings.scalars[value]}); break;
       case Source::Kind::Literal: arguments.push_back({nullptr, value}); break;
       case Source::Kind::Mailbox: arguments.push_back({mailbox}); break;
-      case Source::Kind::FaultWord: arguments.push_back({&runtime_->fault_word()}); break;
+      case Source::Kind::FaultWord:
+        arguments.push_back({bindings.fault_word != nullptr ? bindings.fault_word : &runtime_->fault_word()});
+        break;
     }
   }
   if (mailbox != nullptr) runtime_->zero(*mailbox);

@@ -8,6 +8,7 @@ namespace onepass::engine {
 struct Bindings {
   absl::InlinedVector<std::shared_ptr<Memory>, 6> slots;
   absl::InlinedVector<Bits, 6> scalars;
+  Memory* fault_word = nullptr;  ///< The device's, unless this call has its own.
 };
 
 /// One loaded kernel, and where each of its arguments comes from.

@@ -116,7 +116,7 @@ Managed* exported(const Tensor& x, const ExportOptions& options) {
     managed.flags = (y.is_read_only() ? dlpack::kReadOnly : 0) | (copy ? dlpack::kCopied : 0);
   }
   if (options.stream) cuda::make_stream_wait(device, *options.stream, *engine::memory_of(value));
-  engine::poll(device);
+  engine::report(runtime_of(device).poll(), device);
   managed.deleter = [](Managed* self) { delete static_cast<Export<Managed>*>(self->context); };
   managed.context = result.release();
   return &managed;

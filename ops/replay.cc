@@ -30,12 +30,14 @@ struct Slot {
     return engine::array_stand_in(api::stored_type(blob.dtype), blob.node_shape(), lowest);
   }
 
-  [[nodiscard]] std::shared_ptr<Memory> borrow(const Call& call, Runtime& runtime, const void* first) const {
+  [[nodiscard]] std::shared_ptr<Memory> borrow(const Call& call, Runtime& runtime, const void* first,
+                                               bool trusted) const {
     if (const auto address = std::bit_cast<uintptr_t>(first);
         blob.bytes > 0 && static_cast<int>(address % kAlignment) != misalignment) {
       call.fail("the address 0x", absl::Hex(address), " must be ", misalignment, " modulo ", kAlignment);
     }
-    return runtime.borrow(blob.start(call, first), blob.bytes, nullptr);
+    void* start = blob.start(call, first);
+    return trusted ? runtime.borrow_unchecked(start, blob.bytes) : runtime.borrow(start, blob.bytes, nullptr);
   }
 
   Blob blob;
@@ -72,6 +74,7 @@ struct Replay::Impl {
 
   std::mutex preparing;
   std::atomic<bool> is_prepared = false;
+  std::atomic<bool> has_run = false;
   std::optional<engine::Prepared> plan;
 };
 
@@ -91,6 +94,7 @@ Replay::Replay(Device device, const std::vector<ArraySpec>& arrays, const std::v
     const UOp& stand_in = impl_->number_stand_ins.emplace_back(engine::number_stand_in(dtype));
     arguments.push_back(api::make_tensor({device}, stand_in, dtype, {}, true));
   }
+  const api::TraceScope scope;
   for (const Tensor& result : function(arguments)) {
     const Tensor::Impl& y = call.take_concrete(result);
     impl_->roots.push_back(own_node(y));
@@ -110,18 +114,20 @@ void Replay::run(std::span<const void* const> arrays, std::span<const Scalar> nu
               self.results.size(), " results, not ", arrays.size(), ", ", numbers.size(), " and ", results.size());
   }
   Runtime& runtime = runtime_of(self.device);
+  const bool trusted = self.has_run.load(std::memory_order_relaxed);
   absl::InlinedVector<std::shared_ptr<Memory>, 4> read;
   absl::InlinedVector<std::shared_ptr<Memory>, 4> written;
   absl::InlinedVector<Bits, 4> values;
-  for (size_t i = 0; i < arrays.size(); ++i) read.push_back(self.arrays[i].borrow(call, runtime, arrays[i]));
-  for (size_t i = 0; i < results.size(); ++i) written.push_back(self.results[i].borrow(call, runtime, results[i]));
+  for (size_t i = 0; i < arrays.size(); ++i) read.push_back(self.arrays[i].borrow(call, runtime, arrays[i], trusted));
+  for (size_t i = 0; i < results.size(); ++i)
+    written.push_back(self.results[i].borrow(call, runtime, results[i], trusted));
   for (size_t i = 0; i < numbers.size(); ++i) {
     const DType dtype = self.number_stand_ins[i].dtype();
     call.check_fits(numbers[i], dtype);
     values.push_back(api::bits_of(numbers[i], dtype));
   }
   self.prepared().run(read, values, written);
-  engine::poll(self.device);
+  if (!trusted) self.has_run.store(true, std::memory_order_relaxed);
 }
 
 }  // namespace onepass

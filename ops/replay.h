@@ -18,17 +18,17 @@ struct ArraySpec {
 /// A function that is traced once and then run on the caller's memory any number of times, from any thread. A run
 /// builds no graph and looks up no plan, so it is the cheapest way to launch.
 ///
-///     const Replay scaled(Device::cuda(), {{DType::BFloat16, {64, 4096}}}, {DType::Float32},
-///                         [](const Tensors& in) -> Tensors { return {softmax(in[0].to(DType::Float32) * in[1], -1)};
-///                         });
-///     scaled.run({&logits, 1}, {&scale, 1}, {&probabilities, 1});
+///     const auto scaled = [](const Tensors& in) -> Tensors { return {softmax(in[0] * in[1], -1)}; };
+///     const Replay replay(Device::cuda(), {{DType::Float32, {64, 4096}}}, {DType::Float32}, scaled);
+///     replay.run({&logits, 1}, {&scale, 1}, {&probabilities, 1});
 class Replay {
  public:
   using Function = std::function<Tensors(const Tensors& arguments)>;
 
   /// Calls `function` with a read-only stand-in for each array, and then a 0-d one for each number. What is computed
-  /// from those has no value: it cannot be realized, read, moved to another device or assigned to in part. Any other
-  /// tensor that the function uses keeps the value that it has now. Nothing is compiled before the first run.
+  /// from those has no value: it cannot be realized, read, moved to another device or assigned to in part. A tensor
+  /// made earlier cannot be assigned to, and keeps the value that it has now, except that borrowed memory is read by
+  /// every run. Nothing is compiled before the first run.
   Replay(Device device, const std::vector<ArraySpec>& arrays, const std::vector<DType>& numbers,
          const Function& function);
 
@@ -36,6 +36,7 @@ class Replay {
   [[nodiscard]] const std::vector<ArraySpec>& results() const;
 
   /// Queues the work on this thread's stream. The addresses are those of first elements, and results overlap nothing.
+  /// Only the first run asks the driver whether they are on the device.
   /// Never waits, but throws if a kernel that has finished by now, of this call or an earlier one, has met bad data.
   void run(std::span<const void* const> arrays, std::span<const Scalar> numbers, std::span<void* const> results) const;
 

@@ -125,6 +125,10 @@ class CudaRuntime final : public Runtime {
     return std::make_shared<CudaMemory>(std::move(resource), bytes);
   }
 
+  std::shared_ptr<Memory> borrow_unchecked(void* data, size_t bytes) override {
+    return std::make_shared<CudaMemory>(pool_.adopt(data, nullptr), bytes);
+  }
+
   void upload(Memory& to, const void* from) override {
     if (to.bytes() == 0) return;
     if (streams_.capturing()) {

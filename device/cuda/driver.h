@@ -55,7 +55,7 @@ struct PoolProperties {
 };
 
 struct LaunchAttribute {
-  enum class Id : int { Cooperative = 2, ClusterDimension = 4, ProgrammaticStreamSerialization = 6 };
+  enum class Id : int { Cooperative = 2, ClusterDimension = 4 };
   Id id;
   alignas(8) std::array<int, 16> value;
 };

@@ -1,12 +1,23 @@
 #include "ops/internal/base.h"
 
-#include "engine/prepared.h"
 #include "engine/realize.h"
+#include "uop/fail.h"
 
 namespace onepass::api {
 
+TraceScope::TraceScope() : outer_(current_) {
+  static std::atomic<uint64_t> count = 0;
+  current_ = ++count;
+}
+
 // The lock is never held while the engine runs or a node dies: either may call back into the owner of borrowed memory.
 void Base::assign(const Window& window, const UOp& elements) {
+  const bool tracing = TraceScope::current() != 0;
+  if (tracing && made_in_ != TraceScope::current()) {
+    fail(
+        "assign: a traced function cannot write to a tensor made outside it, since a replay would not write again; "
+        "return the new value instead");
+  }
   for (;;) {
     std::unique_lock lock(mutex_);
     const UOp old = value_;
@@ -14,7 +25,7 @@ void Base::assign(const Window& window, const UOp& elements) {
     lock.unlock();
 
     UOp next;
-    if (window.covers(old) && engine::memory_of(old) == nullptr && (!assigned || engine::is_traced(old))) {
+    if (window.covers(old) && engine::memory_of(old) == nullptr && (!assigned || tracing)) {
       next = copy_of(elements);
     } else {
       // At most one write is ever pending, so a loop of them does not grow a graph.

@@ -15,6 +15,22 @@ struct Place {
   uint64_t trace = 0;
 };
 
+/// While one is alive, this thread is tracing a function that will be replayed.
+class TraceScope {
+ public:
+  TraceScope();
+  TraceScope(const TraceScope&) = delete;
+  TraceScope& operator=(const TraceScope&) = delete;
+  ~TraceScope() { current_ = outer_; }
+
+  /// A number that no other trace has; 0 outside them all.
+  static uint64_t current() { return current_; }
+
+ private:
+  static inline thread_local uint64_t current_ = 0;
+  uint64_t outer_;
+};
+
 /// The elements that a tensor and its views share. No two Bases have the same node as their value, so writing to the
 /// memory of one never shows in another.
 class Base {
@@ -36,6 +52,7 @@ class Base {
  private:
   const Place place_;
   const bool read_only_;
+  const uint64_t made_in_ = TraceScope::current();
   mutable std::mutex mutex_;
   UOp value_;
   bool assigned_ = false;  ///< The value comes from an `assign`, which is pending until it is realized.

@@ -123,7 +123,7 @@ void set(const Tensor& x, nb::handle key, Operand value) {
     shape.resize(view.rank() - axes[0], 1);
     value = masked_fill(view, indices[0].reshape(shape), value);
   }
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   view.assign(value);
 }
 

@@ -30,8 +30,11 @@ class Spec(NamedTuple):
 class Library(abc.ABC):
     """`inspect`, `address`, and the functions that `allocator` and `stream` return, run in every call."""
 
-    is_symbolic = False  # Its arrays may have no memory, so only PyTorch's dispatcher can make a call on them.
     address: Callable[[Any], int]
+
+    def is_symbolic(self) -> bool:
+        """Whether only PyTorch's dispatcher can make a call now: its arrays may have no memory, or it is recording."""
+        return False
 
     @abc.abstractmethod
     def inspect(self, x: Any) -> tuple[int, Key]:
@@ -122,6 +125,12 @@ class Torch(Library):
     def __init__(self) -> None:
         self.torch = sys.modules["torch"]
         self.address = self.torch.Tensor.data_ptr
+        self.modes = self.torch._C._len_torch_dispatch_stack
+        self.is_tracing = self.torch._C._is_tracing
+        self.forward_ad = self.torch.autograd.forward_ad
+
+    def is_symbolic(self) -> bool:
+        return bool(self.modes() or self.is_tracing())
 
     def check(self, x: Any) -> None:
         if x.requires_grad and self.torch.is_grad_enabled():
@@ -129,9 +138,11 @@ class Torch(Library):
                 "a tensor requires grad, but onepass cannot compute its gradient; pass x.detach(), or make the call "
                 "under torch.no_grad()"
             )
+        if self.forward_ad._current_level >= 0 and self.forward_ad.unpack_dual(x).tangent is not None:
+            raise Error("a tensor has a tangent, but onepass cannot compute its derivative; pass its primal")
 
     def inspect(self, x: Any) -> tuple[int, Key]:
-        if x.requires_grad:
+        if x.requires_grad or self.forward_ad._current_level >= 0:
             self.check(x)
         address = x.data_ptr()
         return address, (x.dtype, x.shape, x.stride(), x.device, address % ALIGNMENT, x.is_neg() or x.is_conj())
@@ -167,7 +178,8 @@ class Torch(Library):
 class TorchSubclass(Torch):
     """Such as the fake tensors that torch.compile and torch.export trace with."""
 
-    is_symbolic = True
+    def is_symbolic(self) -> bool:
+        return True
 
 
 @functools.cache

@@ -1,10 +1,12 @@
 """`jit`: a function on onepass tensors, called on another library's arrays."""
 
+import dataclasses
 import functools
 import inspect
 import math
 import sys
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeVar, overload
 
 from . import _core
@@ -31,12 +33,13 @@ class _Dynamic(NamedTuple):
 class _Leaves:
     """Takes values apart."""
 
-    __slots__ = ("arrays", "kinds", "numbers")
+    __slots__ = ("arrays", "kinds", "numbers", "others")
 
     def __init__(self) -> None:
         self.arrays: list[Any] = []
         self.numbers: list[float] = []
         self.kinds: list[type] = []
+        self.others: list[Any] = []
 
     def outline(self, value: Any) -> Outline:
         kind = type(value)
@@ -53,6 +56,7 @@ class _Leaves:
             return dict, tuple(value), *map(self.outline, value.values())
         if kind.__name__ in _SYMBOLIC:
             return self.outline(_SYMBOLIC[kind.__name__](value))
+        self.others.append(value)
         # Python takes 1 for 1.0 and 0.0 for -0.0, but a graph does not.
         return _STATIC, value, kind, isinstance(value, float) and math.copysign(1, value)
 
@@ -108,6 +112,9 @@ class _Call:
             returned = results.outline(self._on_tensors(stand_ins))
             if not all(isinstance(result, Tensor) for result in results.arrays):
                 raise Error("jit: the function returns another library's array; it must compute on onepass tensors")
+            for other in results.others:
+                if dataclasses.is_dataclass(other) or isinstance(other, Iterator | set | SimpleNamespace):
+                    raise Error(f"jit: cannot look for tensors in a {type(other).__name__}; return a tuple or a dict")
             return results.arrays
 
         return kind(flat, Device(devices[0]), specs, self._number_dtypes(specs)), returned
@@ -193,7 +200,7 @@ class _Jitted:
         if call is None:
             call = _Call(self._function, outline, leaves.kinds)
             remember(self._calls, key, call)
-        launch = self._in_graphs.setdefault(key, call).symbolically if library.is_symbolic else call.now
+        launch = self._in_graphs.setdefault(key, call).symbolically if library.is_symbolic() else call.now
         results, returned = launch(library, leaves.arrays, leaves.numbers)
         return _rebuild(returned, iter(results), iter(()))
 
@@ -219,7 +226,7 @@ def jit(function: Callable[..., Any] | None = None, *, dynamic: str | Collection
     The function is traced once for each signature: the arrays' dtypes, shapes, strides and device, and the values of
     the other arguments, which must be hashable. Later calls replay the trace, so globals and attributes keep the values
     that they had. While it is traced, its tensors have no values to branch on, its arguments are read-only, and
-    `assign` can replace only the whole of a tensor.
+    `assign` can replace only the whole of a tensor that it has computed.
 
     It works under `torch.cuda.graph` and `torch.compile(fullgraph=True)`, which compiles again for each new shape. A
     tensor that requires grad is refused unless grad mode is off. Bad data, such as an index out of range, raises from

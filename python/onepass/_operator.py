@@ -97,7 +97,7 @@ class Operator:
                     "tensor from onepass.tensor or onepass.from_dlpack"
                 )
             return self._serve(None, x)
-        if library.is_symbolic:
+        if library.is_symbolic():
             from ._torch_op import dispatch
 
             library.check(x)

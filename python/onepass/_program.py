@@ -5,6 +5,7 @@ import itertools
 import sys
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from types import ModuleType
 from typing import Any
 
 from . import _core, _warnings
@@ -65,14 +66,18 @@ def remember(cache: dict[Hashable, Any], key: Hashable, value: object) -> None:
 # A graph of PyTorch cannot hold Python objects, so it names them. A number might be turned into a symbol.
 handles: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _next_handle = itertools.count()
+_torch: ModuleType | None = None
 
 
 def handle_of(target: object) -> str:
+    global _torch
+    _torch = sys.modules.get("torch")
     handle = f"{type(target).__name__}{next(_next_handle)}"
     handles[handle] = target
     return handle
 
 
 def is_dynamo_tracing() -> bool:
-    torch = sys.modules.get("torch")
+    # torch.compile reads all of a dict that traced code looks in, and fails if an import changes it meanwhile.
+    torch = _torch or sys.modules.get("torch")
     return torch is not None and torch.compiler.is_dynamo_compiling()

@@ -2,6 +2,9 @@
 
 import collections
 import math
+import subprocess
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -221,3 +224,72 @@ def test_torch_export_and_subclasses():
 
     y = onepass.jit(lambda x, y: x + y)(X.as_subclass(Tagged), X)
     assert torch.equal(y, X * 2)
+
+
+def test_on_the_cpu_a_call_reports_its_own_bad_data_and_no_other():
+    take = onepass.jit(lambda x, i: x[i])
+    x = np.arange(4.0)
+    unread = onepass.tensor(x, device="cpu")[onepass.tensor([9], device="cpu")].realize()
+    assert take(x, np.array([1])).tolist() == [1]
+    with pytest.raises(onepass.Error, match="out of range"):
+        take(x, np.array([9]))
+    with pytest.raises(onepass.Error, match="out of range"):
+        unread.tolist()
+
+
+def test_assign_reaches_only_what_the_function_computed():
+    total = onepass.zeros(3, device="cpu")
+    with pytest.raises(onepass.Error, match="made outside"):
+        onepass.jit(lambda x: total.assign(total + x) * 1)(np.ones(3, "f"))
+    assert total.tolist() == [0, 0, 0]
+
+    @onepass.jit
+    def accumulate(x):
+        y = onepass.zeros(3, device="cpu")
+        y += 1
+        y += x
+        return y
+
+    assert accumulate(np.ones(3, "f")).tolist() == [2, 2, 2]
+
+
+def test_a_result_that_hides_its_tensors_is_refused():
+    with pytest.raises(onepass.Error, match="SimpleNamespace"):
+        onepass.jit(lambda x: types.SimpleNamespace(y=x + 1))(np.ones(3, "f"))
+
+
+def test_other_tracers_see_the_call_and_a_tangent_is_not_lost():
+    from torch.autograd import forward_ad
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x = torch.ones(2, 5)
+
+    def trace(function):
+        return make_fx(lambda x: function(x))(x)
+
+    for total in (onepass.jit(lambda x: x.sum(-1)), onepass.ops.SumFwdOp(dim=-1)):
+        assert trace(total)(x * 3).tolist() == [15, 15]
+        with forward_ad.dual_level(), pytest.raises(onepass.Error, match="tangent"):
+            total(forward_ad.make_dual(x, x))
+
+
+def test_a_busy_thread_stops_neither_a_forked_child_nor_the_exit():
+    script = """
+import os, signal, threading, numpy as np, onepass
+total, x = onepass.ops.SumFwdOp(dim=-1), np.ones((256, 4096), "f")
+def work():
+    while True:
+        total(x)
+def bump():
+    t = onepass.tensor([1.0], device="cpu")
+    t += 1
+    return t.item()
+total(x), bump()
+threading.Thread(target=work, daemon=True).start()
+for _ in range(8):
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        os._exit(bump() != 2)
+    assert os.waitpid(child, 0)[1] == 0
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True)
