@@ -134,7 +134,7 @@ def expected(name, x, arguments):
     return [(y, x.dtype if x.is_floating_point() else torch.float32, s) for y, s in zip(values, scales, strict=True)]
 
 
-def check(actual, value, dtype, scale, case):
+def check(actual, value, dtype, scale, count, case):
     assert (actual.shape, actual.dtype) == (value.shape, dtype), case
     if scale is None:
         assert torch.equal(actual, value), case
@@ -142,10 +142,18 @@ def check(actual, value, dtype, scale, case):
     # One rounding to the result's dtype, after some in the dtype that it is computed in.
     result, computed = torch.finfo(dtype), torch.finfo(torch.promote_types(dtype, torch.float32))
     allowed = result.eps * (value.abs() + result.tiny) + 32 * computed.eps * scale + computed.tiny
+    # The reference has errors too: PyTorch's norms and scans add their `count` elements one by one.
+    allowed += count * torch.finfo(torch.float64).eps / 2 * scale
     actual, rounded = actual.double(), value.to(dtype).double()
     right = (actual == rounded) | (actual.isnan() & value.isnan())
     right |= value.isfinite() & ((actual - value).abs() <= allowed)
     assert right.all(), f"{case}: {actual[~right][:3].tolist()} should be {value[~right][:3].tolist()}"
+
+
+def reduced_count(shape, dim):
+    if dim is None or not shape:
+        return math.prod(shape)
+    return math.prod(shape[axis] for axis in (dim if isinstance(dim, list) else [dim]))
 
 
 def results_of(op, base, view, device):
@@ -171,7 +179,7 @@ def test_operator_matches_torch(name, device):
             warnings.filterwarnings("ignore", ".*degrees of freedom")
             actual, wanted = results_of(op, base, view, device), expected(name, view(base), arguments)
         for result, reference in zip(actual, wanted, strict=True):
-            check(result, *reference, case)
+            check(result, *reference, reduced_count(shape, arguments["dim"]), case)
 
 
 def test_every_operator_is_covered():
