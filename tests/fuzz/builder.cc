@@ -78,12 +78,29 @@ void apply_boundary(Builder& program) {
 
 void apply_input(Builder& program) { program.new_input(); }
 
-constexpr std::array kMoves = {
-    apply_elementwise, apply_elementwise, apply_elementwise, apply_elementwise, apply_elementwise, apply_cast,
-    apply_where,       apply_view,        apply_view,        apply_view,        apply_view,        apply_indexing,
-    apply_indexing,    apply_operator,    apply_operator,    apply_operator,    apply_operator,    apply_operator,
-    apply_mergeable,   apply_mergeable,   apply_reducer,     apply_reducer,     apply_assign,      apply_assign,
-    apply_boundary,    apply_input,       apply_chain};
+void apply_any(Builder& program) {
+  struct Weighted {
+    void (*apply)(Builder&);
+    int percent;
+  };
+  static constexpr auto kMoves = std::to_array<Weighted>({{apply_elementwise, 18},
+                                                          {apply_cast, 4},
+                                                          {apply_where, 3},
+                                                          {apply_view, 14},
+                                                          {apply_indexing, 9},
+                                                          {apply_operator, 18},
+                                                          {apply_reducer, 7},
+                                                          {apply_mergeable, 6},
+                                                          {apply_assign, 6},
+                                                          {apply_boundary, 3},
+                                                          {apply_input, 2},
+                                                          {apply_identity, 3},
+                                                          {apply_scramble, 3},
+                                                          {apply_update, 2},
+                                                          {apply_chain, 2}});
+  int64_t percentile = program.choose().below(100);
+  std::ranges::find_if(kMoves, [&](const Weighted& move) { return (percentile -= move.percent) < 0; })->apply(program);
+}
 
 }  // namespace
 
@@ -92,7 +109,7 @@ Steps Builder::build(Recipe& recipe, std::mt19937_64* random) {
   for (Move& move : recipe) {
     Choices& choose = program.choices_.emplace(move, random);
     const bool is_output = choose.chance(15);
-    (program.values_.empty() ? apply_input : choose.one_of(kMoves))(program);
+    (program.values_.empty() ? apply_input : apply_any)(program);
     if (is_output) program.make_output(program.values_.back().value);
     choose.finish();
   }

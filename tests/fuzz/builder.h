@@ -120,14 +120,17 @@ class Builder {
 // The moves.
 
 void apply_elementwise(Builder& program);
+void apply_identity(Builder& program);
 void apply_chain(Builder& program);
 void apply_cast(Builder& program);
 void apply_where(Builder& program);
 void apply_view(Builder& program);
+void apply_scramble(Builder& program);
 void apply_indexing(Builder& program);
 void apply_assign(Builder& program);
 void apply_operator(Builder& program);
 void apply_mergeable(Builder& program);
+void apply_update(Builder& program);
 void apply_reducer(Builder& program);
 
 /// `model` on two values of one dtype.

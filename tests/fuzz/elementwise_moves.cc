@@ -200,6 +200,17 @@ void apply_elementwise(Builder& program) {
   program.emit(f.code, {x, y}, {}, evaluate(f.model, x, y, f.gives_bool ? DType::Bool : dtype));
 }
 
+// What holds for real numbers, such as x + 0 = x, on the values for which it may not.
+void apply_identity(Builder& program) {
+  Choices& choose = program.choose();
+  const Value like = program.any();
+  Value x = program.new_input(like->shape(), is_float(like->dtype()) ? like->dtype() : DType::Float32, Data::Special);
+  Value y = choose.chance(80) ? Value{{x->dtype(), {}, {Cell::of(choose.one_of({0.0, 0.0, -0.0, 1.0}))}}} : x;
+  if (choose.chance(40)) std::swap(x, y);
+  const Function f = choose.one_of(std::span(kArithmetic).first(4));
+  emit_elementwise(program, f.code, f.model, x, y);
+}
+
 // Long enough, now and then, to reach the limits of what one kernel may hold.
 void apply_chain(Builder& program) {
   Choices& choose = program.choose();

@@ -27,6 +27,8 @@ struct Machine {
 
 const std::vector<Machine>& small_simulators() {
   static const std::vector<Machine> all = {
+      SIMULATOR(.multiprocessors = 1, .threads_per_block = 32, .threads_per_multiprocessor = 32,
+                .blocks_per_cluster = 1),
       SIMULATOR(.multiprocessors = 1, .threads_per_block = 64, .threads_per_multiprocessor = 128,
                 .blocks_per_cluster = 2),
       SIMULATOR(.multiprocessors = 12, .threads_per_block = 32, .threads_per_multiprocessor = 64,

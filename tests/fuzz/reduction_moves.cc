@@ -339,6 +339,18 @@ void apply_mergeable(Builder& program) {
   maybe_use_again(program, x, emit(program, kSum, terms, {axis}, program.choose().chance(60)));
 }
 
+// An update in place beside a reader of the old values, with rows that may be too long to stay in registers.
+void apply_update(Builder& program) {
+  Choices& choose = program.choose();
+  const Value x = program.new_input({choose.between(1, 2), choose.one_of({40, 1031, 3001, 4096})}, DType::Float32);
+  const Value reader = emit(program, choose.one_of({kSoftmax, kLogSoftmax, kCumsum}), x, 1);
+  const Value next = emit_elementwise(program, CODE(x - y), subtract, x,
+                                      choose.chance(30) ? reader : program.operand(x.array, x->dtype(), true));
+  x->assign(next.array);
+  program.emit(CODE(a.assign(b)), {x, next}, {}, x.array);
+  program.make_output(x);
+}
+
 void apply_reducer(Builder& program) {
   const Value x = program.any_with_axes();
   program.choose().one_of({apply_top_two, apply_extremes, apply_recurrence, apply_recurrence, apply_latest})(program,

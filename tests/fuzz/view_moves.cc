@@ -54,27 +54,33 @@ Value flipped(Builder& program, const Value& x) {
   return program.emit(CODE(a.flip(i)), {x}, {.i = axis}, mirror.clone());
 }
 
-/// Merges a run of axes, and splits it again at any of its divisors.
+/// Splits an axis at any of its divisors.
+Shape split(Choices& choose, Shape shape, int64_t axis) {
+  Shape divisors = {1};
+  for (int64_t divisor = 2; divisor <= shape[axis]; ++divisor) {
+    if (shape[axis] % divisor == 0) divisors.push_back(divisor);
+  }
+  const int64_t outer = choose.one_of(divisors);
+  shape[axis] /= outer;
+  shape.insert(shape.begin() + axis, outer);
+  return shape;
+}
+
+// Unless `x` is contiguous, the strides decide whether a reshape is a view, which a later assign would see.
+Value reshaped_to(Builder& program, const Value& x, const Shape& shape) {
+  if (x->is_contiguous()) return program.emit(CODE(a.reshape(dims)), {x}, {.dims = shape}, x->reshape(shape));
+  return program.emit(CODE(a.reshape(dims).clone()), {x}, {.dims = shape}, x->reshape(shape).clone());
+}
+
+/// Merges a run of axes, and may split it again.
 Value reshaped(Builder& program, const Value& x) {
   Choices& choose = program.choose();
   Shape shape = x->shape();
   const int64_t first = choose.below(x->rank());
   const int64_t last = choose.between(first, x->rank() - 1);
-  const int64_t merged = count_of({shape.begin() + first, shape.begin() + last + 1});
+  shape[last] = count_of({shape.begin() + first, shape.begin() + last + 1});
   shape.erase(shape.begin() + first, shape.begin() + last);
-  shape[first] = merged;
-  Shape divisors = {1};
-  for (int64_t divisor = 2; divisor <= merged; ++divisor) {
-    if (merged % divisor == 0) divisors.push_back(divisor);
-  }
-  if (shape.size() < 5 && choose.chance(75)) {
-    const int64_t outer = choose.one_of(divisors);
-    shape[first] /= outer;
-    shape.insert(shape.begin() + first, outer);
-  }
-  // Otherwise the strides decide whether it is a view, which a later assign would see.
-  if (x->is_contiguous()) return program.emit(CODE(a.reshape(dims)), {x}, {.dims = shape}, x->reshape(shape));
-  return program.emit(CODE(a.reshape(dims).clone()), {x}, {.dims = shape}, x->reshape(shape).clone());
+  return reshaped_to(program, x, shape.size() < 5 && choose.chance(75) ? split(choose, shape, first) : shape);
 }
 
 Value expanded(Builder& program, const Value& x) {
@@ -207,6 +213,19 @@ void apply_view(Builder& program) {
   const Value x = program.any_with_axes();
   program.choose().one_of({permuted, permuted, sliced, sliced, selected, flipped, reshaped, reshaped, expanded})(
       program, x);
+}
+
+// Reshapes of rearranged elements cut an index between its digits.
+void apply_scramble(Builder& program) {
+  Choices& choose = program.choose();
+  const auto size = [&] { return choose.one_of<int64_t>({2, 3, 4, 6, 10, 12}); };
+  Value x = choose.chance(60) ? program.new_input({size(), size(), size()}, program.any_dtype(), Data::Normal)
+                              : program.any_with_axes();
+  for (int64_t rounds = choose.between(2, 5); rounds > 0; --rounds) {
+    x = choose.one_of({permuted, permuted, permuted, flipped, sliced})(program, x);
+    const Shape halves = split(choose, {x->size()}, 0);
+    x = reshaped_to(program, x, split(choose, halves, halves[0] > halves[1] ? 0 : 1));
+  }
 }
 
 void apply_indexing(Builder& program) {
