@@ -122,7 +122,7 @@ void Array::assign(const Array& value) const {
 Array Array::with_last(const Shape& axes) const {
   Shape order(shape_.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
+  std::stable_partition(order.begin(), order.end(), [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
   return permute(order);
 }
 

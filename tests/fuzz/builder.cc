@@ -28,8 +28,9 @@ std::string text_of(const Shape& shape) { return absl::StrCat("Shape{", absl::St
 std::string text_of(Real value, DType dtype) {
   if (dtype == Bool) return value != 0 ? "true" : "false";
   if (!std::isfinite(value)) return std::isnan(value) ? "NAN" : value < 0 ? "-INFINITY" : "INFINITY";
-  if (!is_float(dtype)) return absl::StrFormat(std::abs(value) < 1e9 ? "%.0Lf" : "%.1LfL", value);
-  return absl::StrFormat(value == std::trunc(value) && std::abs(value) < 1e9 ? "%.1Lf" : "%.17Lg", value);
+  const bool is_short = value == std::trunc(value) && std::abs(value) < 1e9;
+  if (!is_float(dtype)) return absl::StrFormat("%.0Lf%s", value, is_short ? "" : ".0L");
+  return is_short ? absl::StrFormat("%.1Lf", value) : absl::StrFormat("%.17Lg", value);
 }
 
 Real number_of(const Value& number) { return number.array[0].is_nan() ? NAN : number.array[0].low; }

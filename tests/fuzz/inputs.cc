@@ -13,9 +13,8 @@ class Sampler {
 
   Real next(Data data, int64_t count) {
     if (dtype_ == DType::Bool) {
-      return data == Data::Sparse    ? Real(below(count) == 0)
-             : data == Data::Factors ? Real(below(count) != 0)
-                                     : below(2);
+      if (data == Data::Sparse) return below(count) == 0 ? 1 : 0;
+      return below(data == Data::Factors ? count : 2) == 0 ? 0 : 1;
     }
     switch (data) {
       case Data::Whole: return below(9) - 4;
