@@ -92,7 +92,7 @@ DEVICE_TEST("pitfall: more than 65535 blocks in y or z") {
   for (const auto& [shape, dim] : std::map<Shape, int>{{{70001, 2, 3}, 2}, {{2, 70001, 3}, 2}, {{2, 3, 70001}, 0}}) {
     const Tensor x = filled(shape, 1, device);
     for (const char* name : {"sum", "cumsum", "softmax"}) {
-      INFO(std::string(name), " over ", dim, " with ", shape[1], " in the middle");
+      INFO(std::string(name), " with ", x.size(1), " in the middle and ", x.size(2), " last");
       CHECK(matches(call_operator(name, x, dim)[0], reference(name, to_array(x), {dim})[0], kNearly));
     }
   }
