@@ -102,7 +102,9 @@ std::string on_vectors(const UOp& u, std::span<const Value> operands) {
   for (const Value& operand : operands) x.push_back(operand.vector());
   const DType dtype = u.src().back().dtype();
   const auto [scalar, vector, bits] = names_of(dtype);
-  const auto negated = [&] { return Substitute("($0)-($1)$2", vector, is_float(dtype) ? vector : bits, x[0]); };
+  const auto negated = [&, vector = vector, bits = bits] {
+    return Substitute("($0)-($1)$2", vector, is_float(dtype) ? vector : bits, x[0]);
+  };
   switch (u.op()) {
     case Op::Cast: return cast(x[0], dtype, u.dtype());
     case Op::Bitcast:
