@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <ctime>
+#include <set>
 
 #include "engine/compile.h"
 #include "ops/internal/base.h"
@@ -116,6 +117,15 @@ TEST_CASE("scale: the time to build and schedule a graph is about linear in its 
     CHECK(medium < 3 * small);
     if (graph.first == "a chain" || slow_tests_wanted()) CHECK(seconds_per_node(200'000) < 3 * medium);
   }
+}
+
+TEST_CASE("scale: rows of each length up to 4096, in changing numbers and with a changing scalar, take 32 kernels") {
+  std::set<std::string> sources;
+  for (int64_t length = 1; length <= 4096; ++length) {
+    const Tensor x = stand_in({1 + length * 37 % 1000, length});
+    for (const KernelInfo& kernel : explain(softmax(x * (1.5 + length), -1)).kernels) sources.insert(kernel.source);
+  }
+  CHECK(sources.size() <= 32);
 }
 
 Tensor positions(int64_t count, Device device) { return arange(count, DType::Int64, device); }
