@@ -13,8 +13,9 @@ bool workers_usable() {
   return usable;
 }
 
-template <class Partitioner>
-void run(int64_t count, int64_t tasks, absl::FunctionRef<void(int64_t, int64_t)> body) {
+}  // namespace
+
+void parallel_ranges(int64_t count, int64_t tasks, absl::FunctionRef<void(int64_t, int64_t)> body) {
   tasks = std::min(count, tasks);
   if (tasks < 2 || !workers_usable()) {
     if (count > 0) body(0, count);
@@ -22,23 +23,9 @@ void run(int64_t count, int64_t tasks, absl::FunctionRef<void(int64_t, int64_t)>
   }
   // Isolated, or while it waits this thread could take up one of the host's own tasks, with our caller's locks held.
   tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(
-        tbb::blocked_range<int64_t>(0, count, count / tasks),
-        [&](const tbb::blocked_range<int64_t>& range) { body(range.begin(), range.end()); }, Partitioner());
+    tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, count / tasks),
+                      [&](const tbb::blocked_range<int64_t>& range) { body(range.begin(), range.end()); });
   });
-}
-
-}  // namespace
-
-void parallel_ranges(int64_t count, int64_t tasks, absl::FunctionRef<void(int64_t, int64_t)> body) {
-  run<tbb::static_partitioner>(count, tasks, body);
-}
-
-void parallel_each(size_t count, absl::FunctionRef<void(size_t)> body) {
-  run<tbb::simple_partitioner>(static_cast<int64_t>(count), static_cast<int64_t>(count),
-                               [&](int64_t first, int64_t end) {
-                                 for (int64_t i = first; i < end; ++i) body(i);
-                               });
 }
 
 }  // namespace onepass

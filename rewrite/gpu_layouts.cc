@@ -38,7 +38,8 @@ class GpuChooser {
 
   [[nodiscard]] std::vector<RegisterLayout> layouts() const {
     const Recipe best = spread(kernel_.columns ? across_columns() : along_rows());
-    std::vector<RegisterLayout> all = {is_slight() ? generic() : build(best), build(best)};
+    std::vector<RegisterLayout> all = {build(best)};
+    if (is_slight(all[0])) all.insert(all.begin(), generic());
     for (const auto choice : {&Recipe::registers, &Recipe::warps, best.grid > 1 ? &Recipe::grid : &Recipe::cluster}) {
       if (choice == &Recipe::cluster && chunks_per_lane(best) < 16 * best.registers) continue;
       for (const int64_t value : {best.*choice / 2, best.*choice * 2}) {
@@ -261,13 +262,13 @@ class GpuChooser {
              {r.grid, Level::Grid}}};
   }
 
-  /// Whether the rows are so few and short that a launch takes longer than the work, whatever the layout.
-  [[nodiscard]] bool is_slight() const {
-    const int64_t row_bytes = kernel_.length * kernel_.widest_element;
-    return !kernel_.columns && !kernel_.crossed && kernel_.rows <= 8 * limits_.multiprocessors &&
-           row_bytes <= 32 * kWarpLanes * block_warps_ &&
-           kernel_.rows * row_bytes <= int64_t{32 * 1024} * limits_.multiprocessors &&
-           Index(kernel_.main.src(1)).terms().size() <= 2;
+  /// Whether the rows are so few and short that a layout made to measure would gain less than its compile costs.
+  /// One that fits them exactly is worth it sooner, because few lengths have one and those are the common ones.
+  [[nodiscard]] bool is_slight(const RegisterLayout& tailored) const {
+    const bool plain = !kernel_.columns && !kernel_.crossed && Index(kernel_.main.src(1)).terms().size() <= 2;
+    const bool small = kernel_.rows <= int64_t{8} * limits_.multiprocessors &&
+                       kernel_.length * kernel_.widest_element <= 2 * limits_.vector_bytes * kWarpLanes * block_warps_;
+    return plain && small && (bytes_per_processor_ <= int64_t{32} * 1024 || tailored.size(kElements) != kernel_.length);
   }
 
   /// One of a few layouts that serve all slight kernels, so that a new length seldom needs a compile.
