@@ -157,6 +157,11 @@ class Torch(Library):
         return x.device
 
     def allocator(self, dtype: DType, shape: Sequence[int], device: Device) -> Callable[[], Any]:
+        if device.type == "cuda" and self.torch.cuda.device_count() == 1:
+            # As PyTorch's own generated code does. It skips the dispatcher, but knows only the current device.
+            strides = self.torch.empty(shape, device="meta").stride()
+            empty = self.torch._C._dynamo.guards._empty_strided_cuda
+            return functools.partial(empty, tuple(shape), strides, getattr(self.torch, dtype))
         # A method of a tensor that has the dtype and the device takes less parsing than torch.empty's keywords.
         with self.torch.inference_mode(False):
             like = self.torch.empty(0, dtype=getattr(self.torch, dtype), device=str(device))
