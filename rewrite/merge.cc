@@ -113,6 +113,9 @@ class WeightedSum {
       shifts_.push_back(u.src(1));
       signs_.push_back(sign);
     } else if (u.is(Op::Add) || u.is(Op::Sub)) {
+      // An element less a value of its row may cancel exactly, which their separate sums would not.
+      const auto may_cancel = [&](const UOp& a, const UOp& b) { return is_early(a) && !graph_.per_element(b); };
+      if (may_cancel(u.src(0), u.src(1)) || may_cancel(u.src(1), u.src(0))) return false;
       return add_term(u.src(0), sign) && add_term(u.src(1), u.is(Op::Add) ? sign : -sign);
     } else {
       return u.is(Op::Neg) && add_term(u.src(0), -sign);

@@ -34,5 +34,12 @@ TEST_CASE("regressions: idle threads do not read an element that is updated in p
   CHECK(holds(x, {2}));
 }
 
+TEST_CASE("regressions: a merged sum keeps the cancellation of a large offset") {
+  const Tensor x = vector_on(Device::sim(), {10000.685546875, 9999.818359375});
+  const Tensor summand = exp(x - x.amax(0)) * (x.log_softmax(0) - (x - x.inf_norm(0)));
+  const double total = 1 + std::exp(-0.8671875);
+  CHECK(holds(summand.sum(), {-total * std::log(total)}, {1e-5}));
+}
+
 }  // namespace
 }  // namespace onepass::testing
