@@ -22,7 +22,8 @@ find_package(TBB REQUIRED)
 add_library(onepass_internal INTERFACE)
 target_include_directories(onepass_internal INTERFACE ${PROJECT_SOURCE_DIR})
 set(libraries
-  absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector absl::str_format absl::strings
+  absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector absl::node_hash_map
+  absl::str_format absl::strings
   absl::cleanup TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(onepass_internal INTERFACE ${libraries} xxHash::xxhash)
 

@@ -3,6 +3,7 @@
 // Every vector of a kernel has LANES lanes, as many as its widest; a narrower one repeats its own to fill them.
 // The threads of a block run in lockstep: each stretch of code between the heads and ends of loops is a loop over them.
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/substitute.h>

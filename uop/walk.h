@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 #include <absl/functional/function_ref.h>
 
 #include <vector>
@@ -9,8 +9,9 @@
 
 namespace onepass {
 
+/// Passes hold on to what they know of one node while they add another, so values must not move when the map grows.
 template <class T>
-using UOpMap = absl::flat_hash_map<UOp, T>;
+using UOpMap = absl::node_hash_map<UOp, T>;
 
 /// Every node under `roots`, once, after its sources and in their order.
 std::vector<UOp> toposort(std::span<const UOp> roots);

@@ -1,5 +1,7 @@
 #include "device/sim/kernel.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <bit>
 #include <map>
