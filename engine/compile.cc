@@ -27,7 +27,7 @@ std::vector<std::string> ops_of(const Kernel& kernel, bool important) {
   std::vector<std::string> names;
   for (const UOp& u : toposort(kernel.stores)) {
     const Op op = u.origin();
-    const bool reduces = is_composite(op) || op == Op::ReduceAxis || op == Op::ScanAxis;
+    const bool reduces = is_composite(op) || op == Op::Matmul || op == Op::ReduceAxis || op == Op::ScanAxis;
     const bool computes = is_elementwise(u.op()) || u.is(Op::Reduce) || u.is(Op::Scan) || u.is(Op::Clamp);
     if (!computes || !(reduces || (!important && (is_elementwise(op) || op == Op::Gather)))) continue;
     const char* name = op == Op::ReduceAxis ? "reduce" : op == Op::ScanAxis ? "scan" : name_of(op);

@@ -98,6 +98,8 @@ class Tensor {
   [[nodiscard]] Tensor gather(int64_t dim, const Tensor& index) const;
   [[nodiscard]] Tensor index_select(int64_t dim, const Tensor& index) const;
 
+  [[nodiscard]] Tensor matmul(const Tensor& other) const;
+
   [[nodiscard]] Tensor bitcast(DType dtype) const;
   [[nodiscard]] Tensor neg() const;
   [[nodiscard]] Tensor abs() const;

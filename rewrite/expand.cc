@@ -90,6 +90,22 @@ UOp softmax(const Slices& s) {
 
 UOp log_softmax(const Slices& s) { return shifted(s) - log(s.reduce(Op::Add, fast_exp(shifted(s)))); }
 
+/// Each result is a sum over a new last axis, of products that are exact for the 16-bit floats.
+UOp matrix_product(const Match& m) {
+  const UOp& result = m.root();
+  const size_t rank = result.shape().size();
+  Dims terms = result.shape();
+  terms.push_back(result.src(0).shape().back());
+  const auto factor = [&](const UOp& x, bool is_left) {
+    Dims strides = broadcast_strides(x.shape(), x.shape());
+    strides.push_back(std::exchange(strides[is_left ? rank - 1 : rank - 2], 0));
+    return cast(view(x, terms, {strides}), compute_type(x.dtype()));
+  };
+  const UOp products = factor(result.src(0), true) * factor(result.src(1), false);
+  const UOp sums = reduce_axes(Combiner::of(Op::Add, products.dtype()), {products}, AxisSet{1} << rank)[0];
+  return cast(view(sums, result.shape(), {contiguous_strides(result.shape())}), result.dtype());
+}
+
 template <int64_t kLength>
 bool has_length(const UOp& u) {
   return reduced_size(u.src(0).shape(), u.arg<arg::Reduction>().axes) == kLength;
@@ -128,6 +144,8 @@ const RuleSet& expand_rules() {
       define(Op::LogSoftmax, log_softmax),
       define(Op::Cumsum, [](const Slices& s) { return s.scan(Op::Add); }),
       define(Op::Cumprod, [](const Slices& s) { return s.scan(Op::Mul); }),
+      {"matmul", Pat::of(Op::Matmul), matrix_product},
+      {"detach", Pat::of(Op::Detach), [](const Match& m) { return m.root().src(0); }},
 
       {"reduce_nothing", Pat::of(Op::ReduceAxis, has_length<0>), [](const Match& m) { return identity_of(m.root()); }},
       {"reduce_one", Pat::of(Op::ReduceAxis, has_length<1>), only_element},

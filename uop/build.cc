@@ -87,6 +87,14 @@ UOp gather(const UOp& x, const UOp& index, int axis) {
   return {Op::Gather, x.dtype(), std::move(shape), {x, index}, arg::Id{axis}};
 }
 
+UOp matmul(const UOp& a, const UOp& b) {
+  Dims shape = a.shape();
+  std::transform(shape.begin(), shape.end() - 2, b.shape().begin(), shape.begin(),
+                 [](int64_t size, int64_t other) { return size == 1 ? other : size; });
+  shape.back() = b.shape().back();
+  return {Op::Matmul, a.dtype(), std::move(shape), {a, b}};
+}
+
 UOp composite(Op op, const UOp& x, AxisSet axes, DType result, double parameter) {
   const bool keeps_shape = op == Op::Softmax || op == Op::LogSoftmax || op == Op::Cumsum || op == Op::Cumprod;
   return {op, result, keeps_shape ? x.shape() : reduced_shape(x.shape(), axes), {x}, arg::Composite{axes, parameter}};

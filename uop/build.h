@@ -67,6 +67,7 @@ UOp view(const UOp& x, Dims shape, arg::Strides strides);
 UOp expand(const UOp& x, const Dims& shape);
 /// The result has `x`'s shape, except on `axis`, where it has the size of `index`, which has `x`'s rank.
 UOp gather(const UOp& x, const UOp& index, int axis);
+UOp matmul(const UOp& a, const UOp& b);
 /// One of the composite ops, with the result dtype that the contract gives it.
 UOp composite(Op op, const UOp& x, AxisSet axes, DType result, double parameter = 0);
 

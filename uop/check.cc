@@ -13,7 +13,7 @@ bool exists_at(Stage stage, Op op) {
   if (op == Op::Const || op == Op::DefineVar || op == Op::DefineGlobal) return true;
   if (op == Op::Check) return stage != Stage::Lowered;
   if (is_elementwise(op)) return true;
-  if (is_composite(op)) return stage == Stage::Captured;
+  if (is_composite(op) || op == Op::Matmul || op == Op::Detach) return stage == Stage::Captured;
   if (op == Op::Iota) return stage != Stage::Fused;
   if (op == Op::Load || op == Op::Store) return stage >= Stage::Fused;
   if (op >= Op::View && op <= Op::Pin) return stage <= Stage::Expanded && op != Op::Copy;

@@ -10,7 +10,8 @@ const char* name_of(Op op) {
   static constexpr std::array kNames = {
       "const", "define_var", "buffer", "define_global", "param", "iota", "sum", "prod", "mean", "amax", "amin",
       "argmax", "argmin", "all", "any", "count_nonzero", "var", "std", "norm", "logsumexp", "softmax", "log_softmax",
-      "cumsum", "cumprod", "cast", "bitcast", "neg", "abs", "not", "round", "floor", "ceil", "trunc", "exp", "exp2",
+      "cumsum", "cumprod", "matmul", "detach",
+      "cast", "bitcast", "neg", "abs", "not", "round", "floor", "ceil", "trunc", "exp", "exp2",
       "exp10", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "erf", "sqrt", "rsqrt", "add", "sub",
       "mul", "div", "rem", "max", "min", "pow", "copysign", "and", "or", "xor", "shl", "shr", "less", "less_equal",
       "equal", "not_equal", "where", "mul_acc", "check", "view", "gather", "reduce_axis", "scan_axis", "copy", "assign",

@@ -36,6 +36,10 @@ enum class Op : uint8_t {
   Cumsum,
   Cumprod,
 
+  // Other ops that `expand` removes.
+  Matmul,  ///< (a, b), of one dtype and one rank of at least 2. The axes before the last two broadcast.
+  Detach,  ///< (x). x, through which no gradient flows.
+
   // Elementwise. Operands share one dtype and broadcast; Fast as the arg allows an approximation.
   // Integers wrap, and each result is rounded to its own dtype.
   Cast,     ///< A float becomes an integer by truncating to int64 (saturating; NaN is 0) and then wrapping.
