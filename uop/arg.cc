@@ -49,7 +49,7 @@ struct Flatten {
 
 const char* name_of(arg::Var::Role role) {
   static constexpr std::array kNames = {"scalar", "rows",   "length", "count", "trips", "blocks",
-                                        "stride", "offset", "extent", "magic", "shift"};
+                                        "stride", "offset", "extent", "magic", "shift", "seed"};
   return kNames.at(static_cast<size_t>(role));
 }
 

@@ -33,7 +33,7 @@ struct Id {
 
 struct Var {
   /// What the value is for. Sizes that are equal by chance then stay apart, so the source does not depend on it.
-  enum class Role : uint8_t { Scalar, Rows, Length, Count, Trips, Blocks, Stride, Offset, Extent, Magic, Shift };
+  enum class Role : uint8_t { Scalar, Rows, Length, Count, Trips, Blocks, Stride, Offset, Extent, Magic, Shift, Seed };
   Role role;
   /// The value. Once a graph is captured, a Scalar holds its position among the call's scalars instead.
   Bits value;

@@ -11,7 +11,7 @@ namespace {
 
 bool exists_at(Stage stage, Op op) {
   if (op == Op::Const || op == Op::DefineVar || op == Op::DefineGlobal) return true;
-  if (op == Op::Check) return stage != Stage::Lowered;
+  if (op == Op::Check || op == Op::Threefry) return stage != Stage::Lowered;
   if (is_elementwise(op)) return true;
   if (is_composite(op) || op == Op::Matmul || op == Op::Detach) return stage == Stage::Captured;
   if (op == Op::Iota) return stage != Stage::Fused;

@@ -79,6 +79,7 @@ enum class Op : uint8_t {
   Xor,
   Shl,  ///< A count outside the type's width shifts every bit out; so does Shr, which keeps the sign.
   Shr,
+  Threefry,  ///< (counter, key), both int64: 64 random bits. See uop/threefry.h. `legalize` removes it.
   Less,
   LessEqual,
   Equal,
@@ -93,7 +94,8 @@ enum class Op : uint8_t {
   ReduceAxis,  ///< (sources...), Reduction. Sources share one shape; reduced axes stay, with size 1.
   ScanAxis,    ///< (sources...), Reduction, along one axis.
   Copy,        ///< (x), the Device that x is on.
-  Assign,      ///< (buffer, value), Strides. The buffer's memory once `value` is written to that view of it.
+  Assign,      ///< (buffer, value, [start]), Strides. The buffer's memory once `value` is written to that view of it.
+               ///< With `start`, a 0-d integer, there is one more stride, by which the view moves that many times.
   Pin,         ///< (x), Hint. x, computed by a kernel that ends here and follows the hint.
 
   // Kernel graphs: one element, as a function of its row and its position in the row.
