@@ -11,7 +11,7 @@ TraceScope::TraceScope() : outer_(current_) {
 }
 
 // The lock is never held while the engine runs or a node dies: either may call back into the owner of borrowed memory.
-void Base::assign(const Window& window, const UOp& elements) {
+void Base::assign(const Window& window, const UOp& elements, const UOp& start, int64_t step) {
   const bool tracing = TraceScope::current() != 0;
   if (tracing && made_in_ != TraceScope::current()) {
     fail(
@@ -25,12 +25,18 @@ void Base::assign(const Window& window, const UOp& elements) {
     lock.unlock();
 
     UOp next;
-    if (window.covers(old) && engine::memory_of(old) == nullptr && (!assigned || tracing)) {
+    if (!start && window.covers(old) && engine::memory_of(old) == nullptr && (!assigned || tracing)) {
       next = copy_of(elements);
     } else {
       // At most one write is ever pending, so a loop of them does not grow a graph.
       engine::realize({&old, 1}, place_.device);
-      next = UOp(Op::Assign, old.dtype(), old.shape(), {old, elements}, arg::Strides{window.strides, window.offset});
+      UOps sources = {old, elements};
+      arg::Strides target{window.strides, window.offset};
+      if (start) {
+        sources.push_back(start);
+        target.strides.push_back(step);
+      }
+      next = UOp(Op::Assign, old.dtype(), old.shape(), std::move(sources), std::move(target));
     }
 
     lock.lock();

@@ -46,8 +46,9 @@ class Base {
     return value_;
   }
 
-  /// Writes `elements`, which have the window's shape and the value's dtype, to `window`.
-  void assign(const Window& window, const UOp& elements);
+  /// Writes `elements`, which have the window's shape and the value's dtype, to `window`, moved by `start` times `step`
+  /// elements if there is a `start`.
+  void assign(const Window& window, const UOp& elements, const UOp& start = {}, int64_t step = 0);
 
  private:
   const Place place_;
