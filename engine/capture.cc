@@ -59,10 +59,11 @@ int Capture::record(const UOp& u) {
     if (u.is(Op::Copy)) copies_.push_back(&u);
     append_label(words_, Op::DefineGlobal, u.dtype(), u.shape(), 0, arg::Id{misalignment(u)});
   } else if (u.is(Op::DefineVar)) {
-    // Equal scalars share a slot, so that an expression written twice is recognised as one.
-    const auto [found, is_new] =
-        scalar_slots_.try_emplace(std::pair(u.arg<arg::Var>().value, u.dtype()), scalars_.size());
-    if (is_new) scalars_.push_back(found->first.first);
+    // Equal scalars share a slot, so that an expression written twice is recognised as one. A seed shares only with
+    // seeds: one that met another number by chance would need a plan of its own.
+    const auto [role, value] = u.arg<arg::Var>();
+    const auto [found, is_new] = scalar_slots_.try_emplace(std::tuple(value, u.dtype(), role), scalars_.size());
+    if (is_new) scalars_.push_back(value);
     entry.slot = found->second;
     append_label(words_, Op::DefineVar, u.dtype(), u.shape(), 0, arg::Id{entry.slot});
   } else if (is_stand_in(u)) {

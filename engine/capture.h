@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <tuple>
 #include <vector>
 
 #include "device/runtime.h"
@@ -57,7 +58,7 @@ class Capture {
 
   std::vector<Entry> entries_;  // Sources first.
   absl::flat_hash_map<const void*, int> positions_;
-  absl::flat_hash_map<std::pair<Bits, DType>, int> scalar_slots_;
+  absl::flat_hash_map<std::tuple<Bits, DType, arg::Var::Role>, int> scalar_slots_;
   std::vector<Visit> path_;
   Words words_;
   std::vector<const UOp*> inputs_;

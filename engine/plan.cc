@@ -10,6 +10,8 @@
 namespace onepass::engine {
 namespace {
 
+std::atomic<int64_t> plans_made = 0;
+
 std::vector<UOp> accesses(const Kernel& kernel) {
   std::vector<UOp> nodes = toposort(kernel.stores);
   std::erase_if(nodes, [](const UOp& u) { return !is_access(u); });
@@ -50,6 +52,7 @@ Plan::Plan(Runtime& runtime, const Template& graph) : runtime_(runtime), overwri
     debug_planned(compiled.emplace_back(compile(kernel, runtime.limits())).info);
   }
   parallel_each(compiled.size(), [&](size_t i) { stages_[i].step.emplace(runtime, std::move(compiled[i])); });
+  ++plans_made;
 }
 
 void Plan::share_scratch(const Schedule& schedule, int first_temporary) {
@@ -97,5 +100,7 @@ void Plan::run(Bindings& bindings) {
     if (debug_level() == 1) debug_launched(stage.step->info(), 0);
   }
 }
+
+int64_t plan_count() { return plans_made; }
 
 }  // namespace onepass::engine

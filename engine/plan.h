@@ -38,4 +38,7 @@ class Plan {
   std::vector<size_t> scratch_of_;  ///< For each temporary. Those whose lives do not overlap share one.
 };
 
+/// How many plans this process has made.
+int64_t plan_count();
+
 }  // namespace onepass::engine

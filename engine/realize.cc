@@ -11,7 +11,7 @@
 
 namespace onepass {
 
-Stats stats() { return {engine::launch_count(), engine::compile_count(), live_bytes()}; }
+Stats stats() { return {engine::launch_count(), engine::compile_count(), live_bytes(), engine::plan_count()}; }
 
 namespace engine {
 namespace {

@@ -36,6 +36,7 @@ struct Stats {
   int64_t launches = 0;
   int64_t compiles = 0;    ///< Kernels that were in neither the memory nor the disk cache.
   int64_t live_bytes = 0;  ///< Device memory that onepass has allocated and still uses.
+  int64_t plans = 0;       ///< Graphs that no earlier plan could serve.
 };
 
 Stats stats();

@@ -2,6 +2,7 @@
 
 #include "rewrite/rules.h"
 #include "uop/build.h"
+#include "uop/threefry.h"
 
 namespace onepass {
 namespace {
@@ -29,6 +30,32 @@ bool skips_float32(const UOp& cast) {
   return (is_half(from) && to != DType::Float32) || (is_half(to) && from != DType::Float32);
 }
 
+/// `threefry::bits` in additions, shifts and xors of 32-bit words.
+UOp threefry_rounds(const Match& m) {
+  using namespace threefry;
+  const auto word = [](uint32_t value) { return literal(value, DType::UInt32); };
+  const auto low = [](const UOp& pair) { return cast(pair, DType::UInt32); };
+  const auto shift = [](Op op, const UOp& x, int count) { return elementwise(op, {x, constant_like(x, count)}); };
+  const auto mix = [](const UOp& a, const UOp& b) { return elementwise(Op::Xor, {a, b}); };
+
+  const UOp& counter = m.root().src(0);
+  const UOp& key = m.root().src(1);
+  UOps keys = {low(key), low(shift(Op::Shr, key, 32))};
+  keys.push_back(mix(mix(keys[0], keys[1]), word(kParity)));
+  UOp a = low(counter) + keys[0];
+  UOp b = low(shift(Op::Shr, counter, 32)) + keys[1];
+  for (uint32_t round = 1; round <= kRounds; ++round) {
+    const int rotation = kRotations[(round - 1) % kRotations.size()];
+    a = a + b;
+    b = mix(shift(Op::Shl, b, rotation) | shift(Op::Shr, b, 32 - rotation), a);
+    if (round % kRoundsPerKey != 0) continue;
+    const uint32_t turn = round / kRoundsPerKey;
+    a = a + keys[turn % 3];
+    b = b + (keys[(turn + 1) % 3] + word(turn));
+  }
+  return shift(Op::Shl, cast(b, DType::Int64), 32) | cast(a, DType::Int64);
+}
+
 RuleSet make_legalize_rules() {
   const Pat x = Pat::any();
   const Pat i = Pat::any(is_index);
@@ -39,6 +66,8 @@ RuleSet make_legalize_rules() {
       {"widen_half", Pat::any(is_half_arithmetic), compute_in_float32},
       {"cast_through_float32", Pat::of(Op::Cast, {x}, skips_float32),
        [=](const Match& m) { return cast(cast(m[x], DType::Float32), m.root().dtype()); }},
+      // Until here it is one op, so that it does not use up a kernel's limit.
+      {"threefry", Pat::of(Op::Threefry), threefry_rounds},
       // Counts that are known in advance divide here rather than in every thread.
       {"divide_literals", Pat::of(Op::Div, {c, d}, [](const UOp& u) { return u.is_fast(); }),
        [=](const Match& m) { return m[c] / m[d]; }},

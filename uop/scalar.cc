@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "uop/fail.h"
+#include "uop/threefry.h"
 
 namespace onepass {
 namespace {
@@ -112,6 +113,7 @@ Bits integer_op(Op op, DType dtype, Bits a, Bits b) {
     case Op::Xor: return a ^ b;
     case Op::Shl: return shifts_all_out ? 0 : a << b;
     case Op::Shr: return x >> (shifts_all_out ? 63 : b);
+    case Op::Threefry: return threefry::bits(a, b);
     default: fail(name_of(op), " is not defined on ", name_of(dtype));
   }
 }

@@ -113,6 +113,28 @@ class Evaluator {
     });
   }
 
+  /// Floats are summed in float64 and rounded once; integers wrap.
+  static Elements matrix_product(const UOp& u, const Elements& a, const Elements& b) {
+    const DType dtype = u.dtype();
+    const DType wide = is_float(dtype) ? DType::Float64 : DType::Int64;
+    const auto cast = [](Bits x, DType from, DType to) { return evaluate(Op::Cast, to, from, {&x, 1}); };
+    const int64_t depth = a.shape.back();
+    const int64_t rows = u.shape()[u.shape().size() - 2];
+    const int64_t columns = u.shape().back();
+    Dims left = u.shape();
+    Dims right = u.shape();
+    left.back() = right[right.size() - 2] = depth;
+    return generate(u.shape(), [&](int64_t i) {
+      Bits sum = 0;
+      for (int64_t k = 0; k < depth; ++k) {
+        const Bits x = a.broadcast_at(i / columns * depth + k, left);
+        const Bits y = b.broadcast_at((i / columns / rows * depth + k) * columns + i % columns, right);
+        sum = evaluate(Op::MulAcc, wide, wide, std::array{cast(x, dtype, wide), cast(y, dtype, wide), sum});
+      }
+      return cast(sum, wide, dtype);
+    });
+  }
+
   Elements compute(const UOp& u) {
     State sources;
     for (const UOp& source : u.src()) sources.push_back((*this)(source));
@@ -121,6 +143,8 @@ class Evaluator {
       case Op::Const: return {{}, {u.arg<Bits>()}};
       case Op::DefineVar: return {{}, {u.arg<arg::Var>().value}};
       case Op::Iota: return generate(u.shape(), std::identity{});
+      case Op::Detach: return sources[0];
+      case Op::Matmul: return matrix_product(u, sources[0], sources[1]);
       case Op::View: {
         const auto& view = u.arg<arg::Strides>();
         return generate(u.shape(), [&](int64_t i) { return sources[0].at(i, u.shape(), view.strides, view.offset); });

@@ -8,6 +8,8 @@
 #include <random>
 #include <set>
 
+#include "engine/realize.h"
+#include "ops/internal/base.h"
 #include "tests/rewrite/evaluator.h"
 #include "tests/support/tensors.h"
 #include "uop/print.h"
@@ -39,6 +41,17 @@ void explain_operators() {
   explain(scan({input({4, 1})}, total, {.exclusive = true}));
 }
 
+void explain_products() {
+  for (const DType dtype : {DType::Int8, DType::BFloat16, DType::Float32, DType::Float64}) {
+    explain(matmul(input({3, 5}, dtype), input({5, 4}, dtype)));
+  }
+  explain(matmul(input({2, 1, 3, 4}), input({3, 4, 2})), matmul(input({6}), input({2, 6}).transpose(0, 1)));
+  explain(matmul(input({2, 1}), input({1, 3})), matmul(input({2, 0}), input({0, 3})));
+  const UOp x = input({2, 3}).impl().base->value();
+  const UOp detached(Op::Detach, x.dtype(), x.shape(), {x});
+  engine::explain({&detached, 1}, kSim);
+}
+
 void explain_algebra() {
   for (const DType dtype : {DType::Int8, DType::Int64, DType::Float16, DType::BFloat16, DType::Float32}) {
     const Tensor x = input({4, 64}, dtype);
@@ -60,6 +73,7 @@ void explain_algebra() {
     for (const DType through : kinds) round_trips.push_back(input({8}, from).to(through).to(from));
     explain(round_trips);
   }
+  explain(rand({64}, DType::Float32, kSim, 1));
 }
 
 void explain_indexing() {
@@ -101,6 +115,7 @@ const std::map<std::string, std::vector<Firing>>& firings() {
       if (is_small && !rule.name.empty()) by_rule[rule.name].push_back({before, after});
     });
     explain_operators();
+    explain_products();
     explain_algebra();
     explain_indexing();
     explain_dependent_reductions();
@@ -234,10 +249,11 @@ void check_expansion(const Firing& firing) {
   CHECK(firing.after.dtype() == before.dtype());
   for (const Spoiler& spoiler : kSpoilers) {
     INFO("values: ", std::string(spoiler.name));
+    unsigned seed = 0;
     Evaluator value(
         [&](const UOp& u) {
           const bool is_input = is_composite(before.op()) ? u == before.src(0) : u.is(Op::DefineGlobal);
-          return is_input ? std::optional(spoiled(spoiler, u.dtype(), u.shape(), 1)) : std::nullopt;
+          return is_input ? std::optional(spoiled(spoiler, u.dtype(), u.shape(), ++seed)) : std::nullopt;
         },
         1, 3);
     const Elements expected =
