@@ -54,11 +54,6 @@ UOp rounded_up(const UOp& rest, const UOp& divisor) {
   return not_equal(rest, zero) & elementwise(Op::Xor, {less(rest, zero), less(divisor, zero)});
 }
 
-UOp floor_remainder(const UOp& a, const UOp& b) {
-  const UOp rest = a % b;
-  return ir::where(rounded_up(rest, b), rest + b, rest);
-}
-
 // floor(a / b) would be wrong where the quotient rounds up to a whole number, as 1 / 0.1 does.
 UOp floor_quotient(const UOp& a, const UOp& b) {
   const UOp rest = a % b;
@@ -68,7 +63,16 @@ UOp floor_quotient(const UOp& a, const UOp& b) {
   const UOp nearly_whole = (a - rest) / b - excess;
   const UOp below = elementwise(Op::Floor, {nearly_whole});
   const UOp whole = below + cast(less(constant_like(a, 0.5), nearly_whole - below), a.dtype());
-  return ir::where(equal(b, zero), a / b, elementwise(Op::Copysign, {whole, a / b}));
+  UOp quotient = ir::where(equal(b, zero), a / b, elementwise(Op::Copysign, {whole, a / b}));
+  if (quotient.requires_grad()) quotient.differentiate_as(elementwise(Op::Floor, {a / b}));
+  return quotient;
+}
+
+UOp floor_remainder(const UOp& a, const UOp& b) {
+  const UOp rest = a % b;
+  UOp floored = ir::where(rounded_up(rest, b), rest + b, rest);
+  if (floored.requires_grad()) floored.differentiate_as(a - b * floor_quotient(a, b));
+  return floored;
 }
 
 /// base^exponent by squaring, for an exponent of at least 1.
@@ -100,6 +104,21 @@ UOp simple_power(const UOp& x, double exponent) {
   if (exponent == 0.5) return ir::sqrt(x);
   if (exponent == -0.5) return elementwise(Op::Rsqrt, {x});
   return {};
+}
+
+/// For the simple powers whose own ops would give another gradient at 0, or none.
+UOp as_power(UOp power, const UOp& x, double exponent) {
+  if (x.requires_grad()) power.differentiate_as(elementwise(Op::Pow, {x, constant_like(x, exponent)}));
+  return power;
+}
+
+/// A sum with the derivatives of `clamp`. Unlike Max and Min, it gives all of the gradient at a tie to `x`.
+UOp clamp_proxy(const UOp& x, const UOp& min, const UOp& max) {
+  const auto only = [](const UOp& condition, const UOp& u) { return ir::where(condition, u, constant_like(u, 0)); };
+  if (!max) return only(less_equal(min, x), x) + only(less(x, min), min);
+  if (!min) return only(less_equal(x, max), x) + only(less(max, x), max);
+  return only(less_equal(min, x) & less_equal(x, max), x) + only(less(x, min) & less(min, max), min) +
+         only(less(max, x) | less(max, min), max);
 }
 
 Tensor extreme(const char* name, Op op, const Operand& a, const Operand& b) {
@@ -173,13 +192,15 @@ Tensor pow(const Operand& base, const Operand& exponent) {
   call.refuse_bool("cast it to an integer");
   const UOp x = call.wide(base);
   if (const Scalar* n = exponent.scalar()) {
-    if (n->real() == 0) return call.result(ir::expand(constant(1, call.dtype()), call.shape()));
+    if (n->real() == 0) return call.result(as_power(ir::expand(constant(1, call.dtype()), call.shape()), x, 0));
     if (is_integer(call.dtype())) {
       if (n->integer() < 0)
         call.fail("an integer cannot have the negative power ", n->integer(), "; cast it to a float");
       return call.result(repeated_product(x, n->integer()));
     }
-    if (const UOp power = simple_power(x, n->real())) return call.narrowed(power);
+    if (const UOp power = simple_power(x, n->real())) {
+      return call.narrowed(n->real() == -2 || n->real() == -0.5 ? as_power(power, x, n->real()) : power);
+    }
   }
   const UOp y = call.wide(exponent);
   return call.narrowed(is_integer(call.dtype()) ? integer_power(x, y) : elementwise(Op::Pow, {x, y}));
@@ -191,7 +212,12 @@ Tensor xlogy(const Operand& x, const Operand& y) {
   const UOp weight = call.wide(x);
   const UOp argument = call.wide(y);
   const UOp zero = constant_like(weight, 0);
-  return call.narrowed(ir::where(equal(weight, zero) & equal(argument, argument), zero, weight * ir::log(argument)));
+  const UOp value = ir::where(equal(weight, zero) & equal(argument, argument), zero, weight * ir::log(argument));
+  if (value.requires_grad()) {
+    value.differentiate_as(ir::where(equal(weight, zero) & less_equal(argument, zero), zero, weight) *
+                           ir::log(argument));
+  }
+  return call.narrowed(value);
 }
 
 Tensor copysignf(const Operand& a, const Operand& b, bool /*fastmath*/) {
@@ -210,9 +236,12 @@ Tensor clamp(const Tensor& x, const std::optional<Operand>& min, const std::opti
   const Operand input = x;
   ElementwiseCall call("clamp", {&input, min ? &*min : nullptr, max ? &*max : nullptr});
   if (!min && !max) call.fail("give ", describe(x), " a min, a max or both");
-  UOp value = call.rounded(input);
-  if (min) value = apply(Op::Max, value, call.selectable(*min));
-  if (max) value = apply(Op::Min, value, call.selectable(*max));
+  const UOp free = call.rounded(input);
+  const UOp low = min ? call.selectable(*min) : UOp();
+  const UOp high = max ? call.selectable(*max) : UOp();
+  UOp value = low ? apply(Op::Max, free, low) : free;
+  if (high) value = apply(Op::Min, value, high);
+  if (value.requires_grad()) value.differentiate_as(clamp_proxy(free, low, high));
   return call.result(std::move(value));
 }
 

@@ -126,6 +126,10 @@ class Operator::Impl {
       choice = std::make_shared<api::TargetChoice>(api::choose_target(definition.name, requested_, x.device()));
 
     if (const Builder& builder = choice->builder != nullptr ? *choice->builder : replacement_) {
+      if (results[0].requires_grad()) {
+        fail(definition.name, ": ", api::describe(x),
+             " requires grad, but an outside kernel has no gradient; pass x.detach(), or use the built-in kernels");
+      }
       const size_t expected = results.size();
       results = (*kernel_for(x, choice->target, builder))(x);
       if (results.size() != expected || !std::ranges::all_of(results, &Tensor::defined)) {

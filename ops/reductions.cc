@@ -1,5 +1,6 @@
 #include "ops/reductions.h"
 
+#include <bit>
 #include <cmath>
 
 #include "ops/internal/call.h"
@@ -51,6 +52,15 @@ class Composite : public api::Call {
   }
   /// The node of an operator that keeps the input's shape.
   Tensor along(Op op, DType dtype) { return result(composite(op, input(), axes_, dtype)); }
+
+  /// An extreme and its position, where all of its gradient goes.
+  std::pair<Tensor, Tensor> pick(Op extreme, Op position, bool keepdim) {
+    const UOp value = composite(extreme, input(), axes_, x_.dtype());
+    const UOp index = composite(position, input(), axes_, DType::Int64);
+    if (value.requires_grad() && axes_ != 0)
+      value.differentiate_as(ir::gather(input(), index, std::countr_zero(axes_)));
+    return {reduced_result(value, axes_, keepdim), reduced_result(index, axes_, keepdim)};
+  }
 
   /// Makes the operator see a complex element as whether it is nonzero.
   Composite& complex_as_truth() {
@@ -140,6 +150,12 @@ Tensor amin(const Tensor& x, const Axes& dim, bool keepdim) {
 }
 Tensor argmax(const Tensor& x, const Axes& dim, bool keepdim) { return position(Op::Argmax, x, dim, keepdim); }
 Tensor argmin(const Tensor& x, const Axes& dim, bool keepdim) { return position(Op::Argmin, x, dim, keepdim); }
+std::pair<Tensor, Tensor> max_with_indices(const Tensor& x, int64_t dim, bool keepdim) {
+  return Composite("max", x, dim).not_empty().pick(Op::Amax, Op::Argmax, keepdim);
+}
+std::pair<Tensor, Tensor> min_with_indices(const Tensor& x, int64_t dim, bool keepdim) {
+  return Composite("min", x, dim).not_empty().pick(Op::Amin, Op::Argmin, keepdim);
+}
 
 Tensor var(const Tensor& x, const Axes& dim, double correction, bool keepdim) {
   return spread(Op::Var, x, dim, correction, keepdim);

@@ -20,6 +20,10 @@ Tensor amin(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = fals
 /// The int64 position of the first NaN, else of the first extreme: along one axis, or with no `dim` in row-major order.
 Tensor argmax(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 Tensor argmin(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
+/// PyTorch's `max` and `min` along an axis: (amax, argmax) and (amin, argmin). At a tie the whole gradient goes to that
+/// position, where `amax` and `amin` share it out.
+std::pair<Tensor, Tensor> max_with_indices(const Tensor& x, int64_t dim, bool keepdim = false);
+std::pair<Tensor, Tensor> min_with_indices(const Tensor& x, int64_t dim, bool keepdim = false);
 
 /// Floats only. The divisor is max(0, count - correction), with a warning if that is 0.
 Tensor var(const Tensor& x, const Axes& dim = std::nullopt, double correction = 1, bool keepdim = false);

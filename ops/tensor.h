@@ -72,6 +72,12 @@ class Tensor {
   /// values. Throws for read-only memory, and for a view in which elements overlap, such as an expanded one.
   Tensor assign(const Operand& value) const;  // NOLINT(modernize-use-nodiscard)
 
+  /// Marks its elements as ones that `grad` may be asked about, and returns it. Its views, and the tensor that it is a
+  /// view of, share the mark. What is computed from it from now on requires grad too, and keeps its graph when it is
+  /// realized. An `assign` to a marked tensor is an update: the new elements are marked, and no gradient passes them.
+  Tensor requires_grad_(bool required = true) const;  // NOLINT(modernize-use-nodiscard)
+  [[nodiscard]] bool requires_grad() const;
+
   /// These two return the tensor itself if there is nothing to change.
   [[nodiscard]] Tensor to(DType dtype) const;
   [[nodiscard]] Tensor to(Device device) const;
@@ -93,6 +99,7 @@ class Tensor {
   [[nodiscard]] Tensor operator[](int64_t index) const { return select(0, index); }
   [[nodiscard]] Tensor contiguous() const;
   [[nodiscard]] Tensor clone() const;
+  [[nodiscard]] Tensor detach() const;
   [[nodiscard]] Tensor flip(const Axes& dims) const;
   [[nodiscard]] Tensor pad(const Shape& widths, Scalar value = 0) const;
   [[nodiscard]] Tensor gather(int64_t dim, const Tensor& index) const;

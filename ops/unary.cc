@@ -116,7 +116,14 @@ Tensor reciprocal(const Tensor& x) {
 Tensor sigmoid(const Tensor& x) {
   return composed("sigmoid", x, [](const UOp& value) {
     const UOp one = constant_like(value, 1);
-    return one / (one + elementwise(Op::Exp, {-value}));
+    UOp y = one / (one + elementwise(Op::Exp, {-value}));
+    if (y.requires_grad()) {
+      // That exponential may overflow, which does no harm to the value but would make its gradient NaN.
+      const UOp negative = less(value, constant_like(value, 0));
+      const UOp small = elementwise(Op::Exp, {ir::where(negative, value, -value)});
+      y.differentiate_as(ir::where(negative, small, one) / (one + small));
+    }
+    return y;
   });
 }
 

@@ -29,20 +29,27 @@ UOp::UOp(Op op, DType dtype, Dims shape, UOps src, Arg arg) {
       return;
     }
   }
-  node_ = new Node{{1}, op, current_origin.value_or(op), dtype, std::move(shape), std::move(src), std::move(arg)};
+  uint8_t flows = 0;
+  for (size_t i = 0; i < src.size(); ++i) {
+    if (src[i].requires_grad() && is_float(dtype) && op != Op::Detach) flows |= flow_bit(i);
+  }
+  const Op origin = current_origin.value_or(op);
+  node_ = new Node{{1}, op, origin, dtype, {flows}, std::move(shape), std::move(src), std::move(arg)};
   if (shared != nullptr) *shared = *this;
 }
 
 // A worklist rather than recursion: a chain of sources can be far deeper than the stack.
 void UOp::destroy(Node* node) noexcept {
   absl::InlinedVector<Node*, 8> dead = {node};
+  const auto release = [&](UOp& held) {
+    Node* released = std::exchange(held.node_, nullptr);
+    if (released->references.fetch_sub(1, std::memory_order_acq_rel) == 1) dead.push_back(released);
+  };
   while (!dead.empty()) {
     const std::unique_ptr<Node> next(dead.back());
     dead.pop_back();
-    for (UOp& source : next->src) {
-      Node* released = std::exchange(source.node_, nullptr);
-      if (released->references.fetch_sub(1, std::memory_order_acq_rel) == 1) dead.push_back(released);
-    }
+    for (UOp& source : next->src) release(source);
+    if (next->definition) release(next->definition);
   }
 }
 
@@ -52,9 +59,22 @@ UOp UOp::with_src(UOps src) const {
 }
 
 void UOp::become_buffer(std::shared_ptr<Memory> memory) const {
+  if (keeps_sources()) node_->definition = definition();
   node_->op = node_->origin = Op::Buffer;
   node_->arg = arg::Storage{std::move(memory)};
   node_->src.clear();
+}
+
+void UOp::differentiate_as(const UOp& proxy) const {
+  node_->flows.store(proxy.flows(), std::memory_order_relaxed);
+  node_->definition = proxy.requires_grad() ? proxy : UOp();
+}
+
+UOp UOp::definition() const { return node_->definition ? node_->definition : with_src(src()); }
+
+void UOp::forget_definition() const {
+  mark(false);
+  node_->definition = {};
 }
 
 Sharing::Sharing() : table_(std::make_unique<Table>()), outer_(std::exchange(shared_nodes, table_.get())) {}

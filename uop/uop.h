@@ -15,7 +15,7 @@ using UOps = absl::InlinedVector<UOp, 3>;
 /// A counted handle to one node of a graph, or null. Equality is identity; see Sharing.
 ///
 /// Nodes are immutable, with one exception: `realize` turns a node that it has computed into a Buffer. Code that
-/// builds on a user's graph may therefore read only `dtype` and `shape`, which never change.
+/// builds on a user's graph may therefore read only `dtype` and `shape`, which never change, and `requires_grad`.
 class UOp {
  public:
   UOp() = default;
@@ -49,8 +49,27 @@ class UOp {
 
   /// The same node over other sources.
   [[nodiscard]] UOp with_src(UOps src) const;
-  /// Makes this node a Buffer over `memory` for all who hold it, and lets go of its sources.
+  /// Makes this node a Buffer over `memory` for all who hold it, and lets go of its sources unless it `keeps_sources`.
   void become_buffer(std::shared_ptr<Memory> memory) const;
+
+  /// Whether it is marked, or is a float that was built from a node that requires grad.
+  [[nodiscard]] bool requires_grad() const;
+  [[nodiscard]] bool is_marked() const;
+  /// Makes it a leaf at which gradients arrive, or one that does not require grad.
+  void mark(bool marked) const;
+  /// Gives a node that nobody else holds yet the derivatives of `proxy`, a new node that will never be computed.
+  void differentiate_as(const UOp& proxy) const;
+  /// Whether a gradient goes on to a source of its `definition`. One that was marked only later gets none.
+  [[nodiscard]] bool flows_to(size_t source) const;
+
+  // These three need the graph's lock.
+
+  /// A node that is never realized, and whose op and sources say how this one is differentiated.
+  [[nodiscard]] UOp definition() const;
+  /// Whether its sources will live on in its definition once it is a Buffer.
+  [[nodiscard]] bool keeps_sources() const;
+  /// It no longer requires grad, and lets go of its definition.
+  void forget_definition() const;
 
   explicit operator bool() const { return node_ != nullptr; }
   bool operator==(const UOp&) const = default;
@@ -63,6 +82,10 @@ class UOp {
 
  private:
   struct Node;
+  static constexpr uint8_t kMarked = 0x80;
+  /// Only a Reducer, which has no derivative, has more sources than there are bits.
+  static constexpr uint8_t flow_bit(size_t source) { return 1 << (source < 6 ? source : 6); }
+  [[nodiscard]] uint8_t flows() const;
   static void destroy(Node* node) noexcept;
 
   Node* node_ = nullptr;
@@ -73,9 +96,11 @@ struct UOp::Node {
   Op op;
   Op origin;
   DType dtype;
+  std::atomic<uint8_t> flows;  ///< kMarked, or a `flow_bit` for each source that required grad when it was built.
   Dims shape;
   UOps src;
   Arg arg;
+  UOp definition;  ///< Null while the node is its own.
 };
 
 inline int64_t product(std::span<const int64_t> sizes) {
@@ -98,6 +123,12 @@ inline const UOps& UOp::src() const { return node_->src; }
 inline const Arg& UOp::arg() const { return node_->arg; }
 inline int64_t UOp::size() const { return product(node_->shape); }
 inline int UOp::use_count() const { return node_->references.load(std::memory_order_acquire); }
+inline uint8_t UOp::flows() const { return node_->flows.load(std::memory_order_relaxed); }
+inline bool UOp::requires_grad() const { return flows() != 0; }
+inline bool UOp::is_marked() const { return flows() == kMarked; }
+inline void UOp::mark(bool marked) const { node_->flows.store(marked ? kMarked : 0, std::memory_order_relaxed); }
+inline bool UOp::flows_to(size_t source) const { return (flows() & flow_bit(source)) != 0; }
+inline bool UOp::keeps_sources() const { return (flows() & ~kMarked) != 0 && !node_->definition; }
 
 /// While one is alive, equal nodes built on this thread are one node, so that identity is structural equality.
 /// The compiler works inside one; building a user's graph does not, and so takes no table and no lock.

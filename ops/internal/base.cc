@@ -1,6 +1,7 @@
 #include "ops/internal/base.h"
 
 #include "engine/realize.h"
+#include "ops/internal/tape.h"
 #include "uop/fail.h"
 
 namespace onepass::api {
@@ -22,10 +23,15 @@ void Base::assign(const Window& window, const UOp& elements, const UOp& start, i
     std::unique_lock lock(mutex_);
     const UOp old = value_;
     const bool assigned = assigned_;
+    const bool predates_an_update = updates_seen_ != updates_.load(std::memory_order_relaxed);
     lock.unlock();
 
+    // An optimiser's running average would otherwise hold the graph of every step so far.
+    if (predates_an_update && old.requires_grad() && !old.is_marked()) trim_tape(old);
+
+    const bool overwrites_all = !start && window.covers(old);
     UOp next;
-    if (!start && window.covers(old) && engine::memory_of(old) == nullptr && (!assigned || tracing)) {
+    if (overwrites_all && engine::memory_of(old) == nullptr && (!assigned || tracing)) {
       next = copy_of(elements);
     } else {
       // At most one write is ever pending, so a loop of them does not grow a graph.
@@ -37,17 +43,36 @@ void Base::assign(const Window& window, const UOp& elements, const UOp& start, i
         target.strides.push_back(step);
       }
       next = UOp(Op::Assign, old.dtype(), old.shape(), std::move(sources), std::move(target));
+      if (overwrites_all && next.requires_grad() && !old.is_marked()) {
+        next.differentiate_as(ir::view(elements, old.shape(), {ir::contiguous_strides(old.shape())}));
+      }
     }
 
     lock.lock();
     const bool unchanged = value_ == old;
-    if (unchanged) {
-      value_ = next;
-      assigned_ = true;
-    }
+    if (unchanged) replace(next);
     lock.unlock();
     if (unchanged) return;
   }
+}
+
+// The mark moves on to the new value.
+void Base::replace(const UOp& next) {
+  if (value_.is_marked()) {
+    next.mark(true);
+    value_.mark(false);
+    updates_.fetch_add(1, std::memory_order_relaxed);
+  }
+  value_ = next;
+  assigned_ = true;
+  updates_seen_ = updates_.load(std::memory_order_relaxed);
+}
+
+bool Base::mark(bool marked) {
+  const std::lock_guard lock(mutex_);
+  if (value_.requires_grad() && !value_.is_marked()) return false;
+  value_.mark(marked);
+  return true;
 }
 
 }  // namespace onepass::api

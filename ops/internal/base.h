@@ -49,13 +49,21 @@ class Base {
   /// Writes `elements`, which have the window's shape and the value's dtype, to `window`, moved by `start` times `step`
   /// elements if there is a `start`.
   void assign(const Window& window, const UOp& elements, const UOp& start = {}, int64_t step = 0);
+  /// Sets or clears the value's mark. False, and no change, if it is computed from a marked one.
+  bool mark(bool marked);
 
  private:
+  /// How many times a marked value, of any Base, has been replaced.
+  static inline std::atomic<uint64_t> updates_ = 0;
+
+  void replace(const UOp& next);
+
   const Place place_;
   const bool read_only_;
   const uint64_t made_in_ = TraceScope::current();
   mutable std::mutex mutex_;
   UOp value_;
+  uint64_t updates_seen_ = updates_.load(std::memory_order_relaxed);  ///< When the value was set.
   bool assigned_ = false;  ///< The value comes from an `assign`, which is pending until it is realized.
 };
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "replay.h"
+
+namespace onepass {
+
+/// A function that is traced once, and whose graph can then be built again on other tensors. All that is derived from
+/// one Recording, such as a result and its gradient, is thus of one function, whatever has happened since to the
+/// variables that the code reads.
+class Recording {
+ public:
+  /// Traces `function` as a Replay does. The arrays are row-major, and those of floats require grad.
+  Recording(Device device, const std::vector<ArraySpec>& arrays, const std::vector<DType>& numbers,
+            const Replay::Function& function);
+
+  [[nodiscard]] const std::vector<ArraySpec>& results() const;
+
+  /// What the function returns for the arrays and then the numbers, which may have any strides. It is for use in
+  /// another trace, since the results may share elements with each other.
+  [[nodiscard]] Tensors operator()(const Tensors& arguments) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace onepass
