@@ -9,7 +9,7 @@ set_target_properties(onepass_timing PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(onepass_timing PUBLIC onepass onepass_internal)
 
 add_executable(onepass_bench
-  accuracy.cc child.cc export.cc inputs.cc main.cc measure.cc overheads.cc report.cc supervisor.cc)
+  accuracy.cc child.cc export.cc inputs.cc main.cc measure.cc overheads.cc products.cc report.cc supervisor.cc)
 target_link_libraries(onepass_bench PRIVATE onepass_timing onepass_workloads
   absl::flags absl::flags_config absl::flags_parse absl::flags_usage nlohmann_json::nlohmann_json)
 

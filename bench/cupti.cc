@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include "bench/toolkit.h"
 #include "device/cuda/gpu.h"
 #include "uop/fail.h"
 
@@ -25,21 +26,10 @@ struct Record {
   uint64_t end;
 };
 
-void* open_library() {
-  const char* home = std::getenv("CUDA_HOME");
-  const std::string toolkit = home != nullptr ? home : "/usr/local/cuda";
-  for (int major = cuda::driver_version() < 13000 ? 12 : 13; major >= 12; --major) {
-    for (const std::string& folder : {std::string(), toolkit + "/lib64/", toolkit + "/extras/CUPTI/lib64/"}) {
-      if (void* library = dlopen(absl::StrCat(folder, "libcupti.so.", major).c_str(), RTLD_NOW)) return library;
-    }
-  }
-  fail("libcupti.so was not found; install the CUDA toolkit and set CUDA_HOME, or add its folder to LD_LIBRARY_PATH");
-}
-
 /// Every function of CUPTI returns 0 for success.
 template <class... Arguments>
 int status_of(const char* name, Arguments... arguments) {
-  static void* const library = open_library();
+  static void* const library = open_toolkit_library("cupti");
   const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));
   return function != nullptr ? function(arguments...) : -1;
 }

@@ -9,6 +9,7 @@
 
 #include "bench/accuracy.h"
 #include "bench/overheads.h"
+#include "bench/products.h"
 #include "bench/supervisor.h"
 #include "uop/fail.h"
 
@@ -21,6 +22,7 @@ ABSL_FLAG(int, repeats, 0, "Check that this many more runs give the same bits, a
 ABSL_FLAG(bool, alternatives, false, "Also pin, check and time the runners-up and a workload's own \"layouts\".");
 ABSL_FLAG(bool, overheads, false, "Time the host instead: a warm call, and each workload's first call.");
 ABSL_FLAG(bool, accuracy, false, "Print the worst error of each math function instead.");
+ABSL_FLAG(bool, products, false, "Check and time matrix products instead, on a GPU beside cuBLAS.");
 ABSL_FLAG(std::string, json, "", "Write the results to this file too, as they come.");
 ABSL_FLAG(std::string, export_to, "", "An empty folder in which to leave inputs and sampled results for the peers.");
 ABSL_FLAG(unsigned, timeout, 30, "The seconds that one layout of one workload may take; 0 for no limit.");
@@ -69,6 +71,11 @@ std::vector<Workload> select(const std::vector<std::string>& suites) {
 int run(std::vector<std::string> suites) {
   if (absl::GetFlag(FLAGS_accuracy)) {
     report_accuracy();
+    return 0;
+  }
+  if (absl::GetFlag(FLAGS_products)) {
+    const auto is_wanted = [](const std::string& name) { return matches(name, absl::GetFlag(FLAGS_filter)); };
+    report_products(is_wanted, absl::GetFlag(FLAGS_alternatives));
     return 0;
   }
   if (suites.empty()) suites = {"operators", "large", "fused", "rows"};

@@ -8,6 +8,7 @@
 #include "renderer/render.h"
 #include "rewrite/choose_layout.h"
 #include "rewrite/fit_layout.h"
+#include "rewrite/product/lower.h"
 #include "rewrite/rules.h"
 #include "uop/check.h"
 #include "uop/print.h"
@@ -42,6 +43,35 @@ std::string name_of(const Kernel& kernel) {
   return absl::StrCat(ops.empty() ? "elementwise" : absl::StrJoin(ops, "_"), "_kernel");
 }
 
+/// A kernel in the first of its layouts.
+struct Design {
+  int64_t rows;
+  int64_t length;
+  std::vector<RegisterLayout> layouts;
+  Lowered lowered;
+};
+
+Design along_rows(const Kernel& fused, const DeviceLimits& limits) {
+  const Kernel kernel = arrange(merge(fused));
+  const Survey survey(kernel);
+  finish_stage("merged", Stage::Fused, survey.graph.nodes());
+  const std::vector<RegisterLayout> layouts = kernel.hint.layout
+                                                  ? std::vector{fit_pinned(*kernel.hint.layout, survey, limits)}
+                                                  : choose_layouts(survey, limits);
+  return {kernel.rows, kernel.length, layouts, lower(kernel, survey, layouts[0], limits)};
+}
+
+std::optional<Design> in_tiles(const Kernel& fused, const DeviceLimits& limits) {
+  const std::optional<RegisterLayout>& pinned = fused.hint.layout;
+  const std::optional<Product> product = pinned && pinned->rank() == 2 ? std::nullopt : find_product(fused, limits);
+  if (!product) return std::nullopt;
+  const std::vector<RegisterLayout> layouts =
+      pinned ? std::vector{fit_pinned_tiling(*pinned, *product, limits)} : choose_tilings(*product, limits);
+  if (layouts.empty()) return std::nullopt;
+  finish_stage("split into batch, row and column", Stage::Fused, product->survey.graph.nodes());
+  return Design{fused.rows, fused.length, layouts, lower(*product, layouts[0], limits)};
+}
+
 }  // namespace
 
 Schedule schedule(const Template& graph) {
@@ -53,27 +83,22 @@ Schedule schedule(const Template& graph) {
 
 Compiled compile(const Kernel& fused, const DeviceLimits& limits) {
   finish_stage("fused", Stage::Fused, toposort(fused.stores));
-  const Kernel kernel = arrange(merge(fused));
-  const Survey survey(kernel);
-  finish_stage("merged", Stage::Fused, survey.graph.nodes());
-
-  std::vector<RegisterLayout> layouts = kernel.hint.layout
-                                            ? std::vector{fit_pinned(*kernel.hint.layout, survey, limits)}
-                                            : choose_layouts(survey, limits);
-  const Lowered lowered = lower(kernel, survey, layouts[0], limits);
+  std::optional<Design> design = in_tiles(fused, limits);
+  if (!design) design = along_rows(fused, limits);
+  const auto& [rows, length, layouts, lowered] = *design;
   Program program = linearize(name_of(fused), lowered.launch, lowered.sink);
   finish_stage("lowered", Stage::Lowered, program.code);
 
   KernelInfo info{.name = program.name,
                   .ops = ops_of(fused, false),
                   .source = limits.gpu ? render_cuda(program) : render_c(program),
-                  .rows = kernel.rows,
-                  .length = kernel.length,
+                  .rows = rows,
+                  .length = length,
                   .layout = layouts[0],
                   .alternatives = {layouts.begin() + 1, layouts.end()},
                   .bytes_read = lowered.bytes_read,
                   .bytes_written = lowered.bytes_written,
-                  .boundaries = kernel.boundaries};
+                  .boundaries = fused.boundaries};
   return {std::move(info), std::move(program), lowered.blocks, lowered.mailbox_cells};
 }
 

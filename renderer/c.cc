@@ -28,7 +28,7 @@ class CPrinter {
   explicit CPrinter(const Program& program) : program_(program) {
     int64_t widest = 1;
     for (const UOp& u : program.code) {
-      if (!u.is(Op::DefineGlobal) && !u.is(Op::After)) widest = std::max(widest, u.size());
+      if (!u.is(Op::DefineGlobal) && !u.is(Op::DefineLocal) && !u.is(Op::After)) widest = std::max(widest, u.size());
     }
     if (widest > 1) lanes_ = static_cast<int>(widest);
     if (program.launch.threads > 1) find_private_values();
@@ -190,6 +190,8 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
       case Op::Const: names_.emplace(u, c_literal(u, type_of(u))); return;
       case Op::Special: names_.emplace(u, kSpecialNames.at(static_cast<size_t>(u.arg<arg::Special>()))); return;
       case Op::After: names_.emplace(u, std::string(name(u.src(0)))); return;
+      case Op::DefineLocal:
+        return line(Substitute("_Alignas(64) $0 $1[$2];", c::scalar_type(u.dtype()), new_name(u, "local"), u.size()));
       case Op::Acc: return define(u, name(u.src(0)));
       case Op::Range: return open_loop(u);
       case Op::End: return close_loop(u);

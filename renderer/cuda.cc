@@ -1,3 +1,4 @@
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 
 #include "renderer/cuda_helpers.h"
@@ -47,7 +48,11 @@ const char* pick(Enum value, std::initializer_list<const char*> texts) {
 
 class CudaPrinter : CudaValues {
  public:
-  explicit CudaPrinter(const Program& program) : CudaValues(program), program_(program) {}
+  explicit CudaPrinter(const Program& program) : CudaValues(program), program_(program) {
+    for (const UOp& u : program.code) {
+      if (!u.is(Op::Fetch) && !u.is(Op::Fragment)) in_registers_.insert(u.src().begin(), u.src().end());
+    }
+  }
 
   std::string print() {
     for (const UOp& u : program_.code) print_node(u);
@@ -74,9 +79,10 @@ class CudaPrinter : CudaValues {
       case Op::Const: return alias(u, c_literal(u, type(u.dtype())));
       case Op::Iota: return alias(u, "((idx)$)");
       case Op::Special: return alias(u, pick(u.arg<arg::Special>(), {"((idx)threadIdx.x)", "((idx)blockIdx.x)", "0"}));
-      case Op::After: return alias(u, name(u.src(0)));
-      case Op::DefineLocal:
-        return line("__shared__ __align__(16) ", type(u.dtype()), " ", new_name(u, "shared"), "[", u.size(), "];");
+      case Op::After:
+        return alias(u, u.dtype() == u.src(0).dtype() ? name(u.src(0))
+                                                      : absl::StrCat("((", type(u.dtype()), "*)", name(u.src(0)), ")"));
+      case Op::DefineLocal: return print_local(u);
       case Op::Peer:
         return alias(u, absl::StrCat("((", type(u.dtype()), "*)__cluster_map_shared_rank(", name(u.src(0)), ", ",
                                      at(u.src(1)), "))"));
@@ -90,8 +96,16 @@ class CudaPrinter : CudaValues {
       case Op::Acc: return define(u, at(u.src(0), "$"));
       case Op::Range: return open_loop(u);
       case Op::End: return close_loop(u);
-      case Op::Load:
+      case Op::Load: return in_registers_.contains(u) ? print_access(u) : void();
       case Op::Store: return print_access(u);
+      case Op::Fetch:
+        return line("fetch(", address(u.src(0), u.src(1)), ", ", source_of(u.src(2)), ", ", at(u.src(2).src(2)), ");");
+      case Op::Settle: return line("settle<", u.arg<arg::Id>().value, ">();");
+      case Op::Fragment:
+        return print_call(u, u.arg<arg::Id>().value == 0 ? "load_fragment" : "load_transposed", source_of(u.src(0)));
+      case Op::Wmma:
+        return print_call(u, absl::StrCat("wmma_", short_name_of(u.src(0).dtype())),
+                          absl::StrCat(name(u.src(0)), ", ", name(u.src(1)), ", ", name(u.src(2))));
       case Op::Post:
       case Op::Await: return print_mail(u);
       case Op::Raise:
@@ -109,6 +123,21 @@ class CudaPrinter : CudaValues {
         return;
       default: return print_elementwise(u);
     }
+  }
+
+  void print_local(const UOp& u) {
+    const std::string array = absl::StrCat(type(u.dtype()), " ", new_name(u, "shared"));
+    const int requested = program_.launch.requested_shared_bytes;
+    if (requested > 0) return line("extern __shared__ __align__(128) ", array, "[];  // ", requested, " bytes");
+    line("__shared__ __align__(16) ", array, "[", u.size(), "];");
+  }
+
+  [[nodiscard]] std::string source_of(const UOp& load) const { return address(load.src(0), load.src(1)); }
+
+  /// A helper that fills in its first argument.
+  void print_call(const UOp& u, const std::string& helper, const std::string& arguments) {
+    const std::string declaration = declare(u);
+    line(declaration, helper, "(", name(u), ", ", arguments, ");");
   }
 
   void print_elementwise(const UOp& u) {
@@ -219,6 +248,7 @@ class CudaPrinter : CudaValues {
   }
 
   const Program& program_;
+  absl::flat_hash_set<UOp> in_registers_;  // A Fetch or a Fragment is one instruction with its Load.
 };
 
 }  // namespace

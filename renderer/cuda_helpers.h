@@ -111,6 +111,29 @@ template <int N> HELPER void divide_all(float (&x)[N], float d) {
   EACH(N) x[i] = q.at[i];
 })"},
 
+{"in_shared(", "HELPER unsigned in_shared(const void* p) { return (unsigned)__cvta_generic_to_shared(p); }"},
+{"fetch(", R"(HELPER void fetch(void* to, const void* from, bool gate) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :: "r"(in_shared(to)), "l"(__cvta_generic_to_global(from)), "r"(gate ? 16 : 0) : "memory");
+})"},
+{"settle<", R"(template <int kUnderWay> HELPER void settle() {
+  asm volatile("cp.async.commit_group; cp.async.wait_group %0;" :: "n"(kUnderWay) : "memory");
+})"},
+{"FRAGMENT", R"(#define FRAGMENT(name, order) HELPER void name(Packed<half_bits, 8>& v, const void* row) { \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+    : "=r"(v.word[0]), "=r"(v.word[1]), "=r"(v.word[2]), "=r"(v.word[3]) : "r"(in_shared(row)) : "memory"); })"},
+{"load_fragment", R"(FRAGMENT(load_fragment, ""))"},
+{"load_transposed", R"(FRAGMENT(load_transposed, ".trans"))"},
+{"WMMA", R"(#define WMMA(name, type) \
+  HELPER void name(float (&d)[4], const Packed<half_bits, 8>& a, const Packed<half_bits, 4>& b, const float (&c)[4]) { \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 " \
+    "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};" \
+    : "=f"(d[0]), "=f"(d[1]), "=f"(d[2]), "=f"(d[3]) \
+    : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.word[0]), "r"(b.word[1]), \
+      "f"(c[0]), "f"(c[1]), "f"(c[2]), "f"(c[3])); })"},
+{"wmma_bf16", R"(WMMA(wmma_bf16, "bf16"))"},
+{"wmma_f16", R"(WMMA(wmma_f16, "f16"))"},
+
 {"cluster_announce", R"(HELPER void cluster_announce() { asm volatile("barrier.cluster.arrive.relaxed.aligned;"); })"},
 {"cluster_wait", R"(HELPER void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); })"},
 {"cluster_sync", R"(HELPER void cluster_sync() {

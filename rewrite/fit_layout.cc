@@ -120,7 +120,8 @@ std::string refusal(const RegisterLayout& layout, const Survey& kernel, const De
 
 RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   if (layout.rank() != 2)
-    fail("pin: the layout of a kernel has two axes, its rows and their elements, unlike ", layout.str());
+    fail("pin: the layout ", layout.str(),
+         " needs two axes, rows and their elements: this kernel is no matrix product");
   RegisterLayout covering = cover(layout, kernel, limits);
   if (const std::string reason = refusal(covering, kernel, limits); !reason.empty()) {
     fail("pin: the layout ", layout.str(), " cannot run ", kernel.rows, " rows of ", kernel.length, ": ", reason);

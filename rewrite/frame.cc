@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "rewrite/product/recognise.h"
 #include "uop/build.h"
 
 namespace onepass {
@@ -25,8 +26,18 @@ std::optional<Placed> place(int64_t root_size, const UOp& reduction, const Index
     if (repeats != 1) return std::nullopt;
     return Placed{frame, at.solve(root_size, frame.element(frame.row()), Index())};
   }
-  if (repeats != 1 && repeats != frame.length()) return std::nullopt;
-  return Placed{frame, at.solve(root_size, frame.row(), frame.position())};
+  const UOp product = is_matrix_product(reduction) ? reduction : UOp();
+  if (repeats != 1 && (product || repeats != frame.length())) return std::nullopt;
+  return Placed{frame, at.solve(root_size, frame.row(), frame.position()), product};
+}
+
+bool lies_close_beneath(const UOp& node, const UOp& root) {
+  std::vector<UOp> near = {root};
+  for (size_t i = 0; i < near.size() && i < kSearchLimit; ++i) {
+    if (near[i] == node) return true;
+    near.insert(near.end(), near[i].src().begin(), near[i].src().end());
+  }
+  return false;
 }
 
 }  // namespace
@@ -107,10 +118,13 @@ std::optional<Placed> find_frame(const UOp& root) {
   const int64_t size = product(domain_of(root));
   std::deque<std::pair<UOp, Index>> queue = {{root, Index::axis(AxisKind::Flat, size)}};
   absl::flat_hash_set<UOp> seen;
+  std::optional<Placed> tiled;
   for (; !queue.empty() && seen.size() < kSearchLimit; queue.pop_front()) {
     const auto [node, at] = queue.front();
     if (node.is(Op::ReduceAxis) || node.is(Op::ScanAxis)) {
-      if (auto placed = place(size, node, at)) return placed;
+      std::optional<Placed> placed = place(size, node, at);
+      if (placed && !placed->product && (!tiled || lies_close_beneath(tiled->product, node))) return placed;
+      if (!tiled) tiled = std::move(placed);
     } else if (node == root || !(node.is(Op::Pin) || node.is(Op::Assign))) {
       define_element(node, at, [&](const UOp& source, const Index& from) {
         if (seen.insert(source).second) queue.emplace_back(source, from);
@@ -118,7 +132,7 @@ std::optional<Placed> find_frame(const UOp& root) {
       });
     }
   }
-  return std::nullopt;
+  return tiled;
 }
 
 }  // namespace onepass

@@ -53,9 +53,11 @@ class Frame {
 struct Placed {
   Frame frame;
   Index at;
+  UOp product;  ///< The reduction that the frame comes from, if it is a matrix product.
 };
 
-/// The frame of the nearest reduction or scan beneath `root` that can share a kernel with it.
+/// The frame of the nearest reduction or scan beneath `root` that can share a kernel with it. A matrix product gives
+/// way to a reduction of its own results.
 std::optional<Placed> find_frame(const UOp& root);
 
 }  // namespace onepass

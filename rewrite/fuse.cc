@@ -12,6 +12,7 @@
 
 #include "rewrite/frame.h"
 #include "rewrite/pattern.h"
+#include "rewrite/product/recognise.h"
 #include "uop/build.h"
 #include "uop/combiner.h"
 #include "uop/print.h"
@@ -91,7 +92,9 @@ class Graph {
   void link(Node& node) {
     const UOp& u = node.u;
     if (u.is(Op::DefineGlobal)) node.buffers = uint64_t{1} << u.arg<arg::Global>().slot % 64;
-    node.cost = is_reduction(u) ? kCheap + 1 : is_transcendental(u.op()) ? kTranscendentalCost : 1;
+    node.cost = is_reduction(u) || u.is(Op::Threefry) ? kCheap + 1
+                : is_transcendental(u.op())           ? kTranscendentalCost
+                                                      : 1;
     for (const UOp& source : u.src()) {
       Node& beneath = nodes_[id(source)];
       ++beneath.waiting;
@@ -116,7 +119,9 @@ class KernelBuilder {
     Index at;
   };
 
-  KernelBuilder(Graph& graph, Frame frame) : graph_(graph), frame_(std::move(frame)) {}
+  /// `product` is the matrix product that the kernel is for, if any.
+  KernelBuilder(Graph& graph, Frame frame, UOp product)
+      : graph_(graph), frame_(std::move(frame)), product_(std::move(product)) {}
 
   Kernel build(const std::vector<Root>& roots) {
     kernel_ = {.rows = frame_.rows(), .length = frame_.length(), .hint = hint_of(graph_[roots[0].id].u)};
@@ -184,6 +189,14 @@ class KernelBuilder {
     if (node.home && node.waiting > 0) return "is written by an earlier kernel, which needs it too";
     if (node.home && covering(u, elements) == nullptr)
       return "must be written whole, but is read in part or repeatedly";
+    if (const UOp product = product_behind(u); product && product != product_) {
+      return "is a matrix product, which needs the tiles of a kernel of its own";
+    }
+    if (product_ && is_reduction(u) && u != product_)
+      return "reduces, and this kernel has the tiles of a matrix product";
+    if (product_ && is_much_repeated_factor(u, product_)) {
+      return "is a factor of a large matrix product, and would be computed again for each tile";
+    }
     if (is_reduction(u) && any([&](const Index& at) { return !frame_.admits(u, at); })) {
       return absl::StrCat("runs over ", axes_string(u.arg<arg::Reduction>().axes), " of ", type_string(u.src(0)),
                           ", which is not along this kernel's rows (", frame_.rows(), " of length ", frame_.length(),
@@ -236,6 +249,10 @@ class KernelBuilder {
     if (node.u.is(Op::Assign)) {
       const auto& [strides, offset] = node.u.arg<arg::Strides>();
       at = at.restride(domain_of(node.u), strides) + Index(offset);
+      if (node.u.src().size() > 2) {
+        const int64_t step = strides.back();
+        at = at + Index::clamped(want(node.u.src(2), Index()), node.u.size() / std::abs(step) + 1) * step;
+      }
     }
     kernel_.stores.push_back(store(node.home, at, element.placeholder));
     ++buffers_;
@@ -253,6 +270,7 @@ class KernelBuilder {
 
   Graph& graph_;
   Frame frame_;
+  UOp product_;
   Kernel kernel_;
   std::map<int, Elements, std::greater<>> wanted_;
   std::vector<Definition> definitions_;  // By placeholder.
@@ -272,6 +290,7 @@ Kernel next_kernel(Graph& graph) {
                         [](const auto& candidate) { return candidate.second.has_value(); });
   const Graph::Node& first = graph[candidates[0].first];
   const Frame frame = candidates[0].second ? candidates[0].second->frame : Frame(domain_of(first.u));
+  const UOp product = candidates[0].second ? candidates[0].second->product : UOp();
   const Index element = frame.element(frame.row());
 
   std::vector<KernelBuilder::Root> roots;
@@ -279,12 +298,13 @@ Kernel next_kernel(Graph& graph) {
   for (const auto& [id, placed] : candidates) {
     const Graph::Node& node = graph[id];
     const bool fits =
-        placed ? placed->frame.element(placed->frame.row()).uop() == element.uop() : domain_of(node.u) == frame.shape();
+        placed ? placed->product == product && placed->frame.element(placed->frame.row()).uop() == element.uop()
+               : !product && domain_of(node.u) == frame.shape();
     if (!roots.empty() && (!fits || (node.buffers & buffers) == 0 || hint_of(node.u) != hint_of(first.u))) continue;
     roots.push_back({id, placed ? placed->at : element});
     buffers |= node.buffers;
   }
-  return KernelBuilder(graph, frame).build(roots);
+  return KernelBuilder(graph, frame, product).build(roots);
 }
 
 }  // namespace

@@ -20,8 +20,9 @@ void sort_by_base(Terms& terms) {
   const Terms original = terms;
   const auto key = [&](const Term& t) {
     const auto first = std::find_if(original.begin(), original.end(), [&](const Term& o) { return o.base == t.base; });
-    const int64_t rank =
-        t.base.is(Op::Axis) ? static_cast<int64_t>(t.base.arg<arg::Coordinate>().kind) - 3 : first - original.begin();
+    const int64_t rank = t.base.is(Op::Axis)
+                             ? static_cast<int64_t>(t.base.arg<arg::Coordinate>().kind) - arg::Coordinate::kKinds
+                             : first - original.begin();
     return std::tuple(rank, t.divisor, t.extent);
   };
   std::sort(terms.begin(), terms.end(), [&](const Term& a, const Term& b) { return key(a) < key(b); });
@@ -116,7 +117,11 @@ int64_t Index::span(AxisKind kind) const {
   return total;
 }
 
-int64_t Index::span() const { return span(AxisKind::Row) * span(AxisKind::Position) * span(AxisKind::Flat); }
+int64_t Index::span() const {
+  int64_t total = 1;
+  for (const Term& t : terms_) total *= t.base.is(Op::Axis) ? t.extent : 1;
+  return total;
+}
 
 Index Index::operator+(const Index& other) const {
   Terms terms = terms_;

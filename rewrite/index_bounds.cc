@@ -47,6 +47,7 @@ Interval bounds_of(const UOp& u, const UOpMap<Interval>& known, const Lowered& l
     case Op::Div: return b.low >= 1 ? hull({0, std::floor(a.low / b.low), std::floor(a.high / b.low)}) : Interval{};
     case Op::Rem: return {a.low < 0 ? -b.magnitude() : 0, b.magnitude()};
     case Op::And: return b.low >= 0 ? Interval{0, b.high} : hull({0, std::min(a.low, 0.0) + b.low, a.high});
+    case Op::Xor: return a.low >= 0 && b.low >= 0 ? Interval{0, a.high + b.high} : Interval{};
     case Op::Min: return {std::min(a.low, b.low), std::min(a.high, b.high)};
     case Op::Max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
     case Op::Where: return hull({b.low, b.high, operand(2).low, operand(2).high});

@@ -54,12 +54,11 @@ Dependence::Dependence(std::span<const UOp> roots) : nodes_(toposort(roots)) {
     Facts facts;
     for (const UOp& source : u.src()) {
       const Facts& beneath = facts_.at(source);
-      facts = {facts.by_row || beneath.by_row, facts.by_position || beneath.by_position,
-               std::max(facts.pass, beneath.pass)};
+      facts = {facts.axes | beneath.axes, std::max(facts.pass, beneath.pass)};
     }
-    if (u.is(Op::Axis)) (u.arg<arg::Coordinate>().kind == AxisKind::Row ? facts.by_row : facts.by_position) = true;
-    if (u.is(Op::Reduce)) facts = {true, false, facts.pass + 1};
-    if (u.is(Op::Scan)) facts = {true, true, facts.pass};
+    if (u.is(Op::Axis)) facts.axes = bit(u.arg<arg::Coordinate>().kind);
+    if (u.is(Op::Reduce)) facts = {~bit(AxisKind::Position), facts.pass + 1};
+    if (u.is(Op::Scan)) facts.axes = ~0U;
     facts_.emplace(u, facts);
   }
 }

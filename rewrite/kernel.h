@@ -26,20 +26,19 @@ class Dependence {
   explicit Dependence(std::span<const UOp> roots);
 
   [[nodiscard]] const std::vector<UOp>& nodes() const { return nodes_; }
-  [[nodiscard]] bool varies(const UOp& u, AxisKind axis) const {
-    return axis == AxisKind::Row ? facts_.at(u).by_row : facts_.at(u).by_position;
-  }
+  [[nodiscard]] bool varies(const UOp& u, AxisKind axis) const { return (facts_.at(u).axes & bit(axis)) != 0; }
   /// Whether it has a value for each element, rather than one for the row.
-  [[nodiscard]] bool per_element(const UOp& u) const { return facts_.at(u).by_position; }
+  [[nodiscard]] bool per_element(const UOp& u) const { return varies(u, AxisKind::Position); }
   /// How many passes over the row must end before it is known: the longest chain of reductions beneath it.
   [[nodiscard]] int pass(const UOp& u) const { return facts_.at(u).pass; }
 
  private:
   struct Facts {
-    bool by_row = false;
-    bool by_position = false;
+    unsigned axes = 0;
     int pass = 0;
   };
+  static constexpr unsigned bit(AxisKind axis) { return 1U << static_cast<unsigned>(axis); }
+
   std::vector<UOp> nodes_;
   UOpMap<Facts> facts_;
 };

@@ -12,8 +12,6 @@ UOps shuffle(const UOps& state, arg::Shuffle mode, const UOp& operand) {
   return each(state, [&](const UOp& v) { return UOp(Op::Shuffle, v.dtype(), v.shape(), {v, operand}, mode); });
 }
 
-UOp barrier(arg::Barrier kind, UOps effects) { return {Op::Barrier, DType::Void, {}, std::move(effects), kind}; }
-
 arg::Access widest_access(DType dtype, int lanes) {
   return {dtype == DType::Bool ? 1 : std::min(lanes, 16 / size_of(dtype))};
 }

@@ -31,6 +31,19 @@ inline UOp ramp(const UOp& first, int64_t lanes, const UOp& step = index(1)) {
 /// A size that the kernel takes as an argument.
 inline UOp size(arg::Var::Role role, int64_t value) { return variable(role, static_cast<Bits>(value), DType::Index); }
 
+/// A stride that the kernel takes as an argument, unless it is 1 or -1.
+inline UOp stride(int64_t value) {
+  return value == 1 || value == -1 ? index(value) : size(arg::Var::Role::Stride, value);
+}
+/// x / divisor % extent, for an x below `bound`.
+inline UOp digit(const UOp& x, int64_t divisor, int64_t extent, int64_t bound) {
+  if (extent == 1) return index(0);
+  const UOp quotient = divisor == 1 ? x : x / index(divisor);
+  return divisor * extent >= bound ? quotient : quotient % index(extent);
+}
+inline UOp special(arg::Special which) { return {Op::Special, DType::Index, {}, {}, which}; }
+
+inline void append(UOps& all, const UOps& more) { all.insert(all.end(), more.begin(), more.end()); }
 /// `function` of each member of a state.
 template <class Function>
 UOps each(const UOps& state, Function function) {
@@ -45,6 +58,7 @@ inline UOps select(const UOp& mask, const UOps& a, const UOps& b) {
 }
 
 inline UOp group(UOps effects) { return {Op::Group, DType::Void, {}, std::move(effects)}; }
+inline UOp barrier(arg::Barrier kind, UOps effects) { return {Op::Barrier, DType::Void, {}, std::move(effects), kind}; }
 inline UOp after(const UOp& x, const UOp& effect) { return {Op::After, x.dtype(), x.shape(), {x, effect}}; }
 
 }  // namespace onepass::ir

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "rewrite/addresses.h"
 #include "rewrite/cpu_scan.h"
 #include "rewrite/fit_layout.h"
 #include "rewrite/ladder.h"
@@ -15,9 +16,6 @@ namespace onepass {
 namespace {
 
 using namespace ir;
-using Role = arg::Var::Role;
-
-void append(UOps& all, const UOps& more) { all.insert(all.end(), more.begin(), more.end()); }
 
 /// Lowers the kernel for one slot of rows.
 class RowLowering {
@@ -128,10 +126,7 @@ class RowLowering {
       case Op::Scan: return scan(u);
       case Op::Check: return check(u);
       case Op::Clamp:
-        return RegisterTensor::map({value(u.src(0))}, [&](const std::vector<UOp>& x) {
-          const UOp last = variable(Role::Extent, u.arg<arg::Digit>().extent - 1, DType::Int64);
-          return cast(min(max(cast(x[0], DType::Int64), constant(0, DType::Int64)), last), DType::Index);
-        });
+        return RegisterTensor::map({value(u.src(0))}, [&](const std::vector<UOp>& x) { return lower_clamp(u, x[0]); });
       default: return map_elementwise(u, values(u.src()));
     }
   }
@@ -159,20 +154,12 @@ class RowLowering {
 
   /// An index of the kernel graph, where the axes have these values.
   UOp coordinate(const UOp& u, const UOp& row, const UOp& position, Where c) {
-    if (u.is(Op::Axis)) return u.arg<arg::Coordinate>().kind == AxisKind::Row ? row : position;
-    if (u.is(Op::Clamp)) return value(u).chunk(c.value_or(0));
-    const Index sum(u);
-    UOp total = sum.offset() == 0 ? index(0) : size(Role::Offset, sum.offset());
-    for (const Index::Term& term : sum.terms()) {
-      UOp digit = coordinate(term.base, row, position, c);
-      if (term.divisor > 1) digit = digit / size(Role::Extent, term.divisor);
-      if (!term.is_top()) digit = digit % size(Role::Extent, term.extent);
-      total = plus(total, times(digit, stride(term.stride)));
-    }
-    return total;
+    return lower_index(u, [&](const UOp& base) {
+      if (base.is(Op::Clamp)) return value(base).chunk(c.value_or(0));
+      return base.arg<arg::Coordinate>().kind == AxisKind::Row ? row : position;
+    });
   }
 
-  static UOp stride(int64_t value) { return std::abs(value) == 1 ? index(value) : size(Role::Stride, value); }
   [[nodiscard]] int width(Where c) const { return threads_.row_lanes * (c ? chunks_[*c].lanes : 1); }
   [[nodiscard]] std::optional<int64_t> lane_step(const UOp& at, Where c) const {
     return width(c) == 1 ? 0 : survey_.lane_step(at, threads_.vectors);
@@ -226,12 +213,11 @@ class RowLowering {
   }
 
   RegisterTensor check(const UOp& u) {
-    const UOp word(Op::DefineGlobal, DType::Int32, {}, {}, arg::Global{arg::Global::Use::FaultWord});
     const RegisterTensor ok = value(u.src(1));
     const bool per_element = graph_.per_element(u.src(1));
     for (size_t c = 0; c < (per_element ? chunks_.size() : 1); ++c) {
       const UOp failed = both(owned(per_element ? Where(c) : std::nullopt), ~ok.chunk(c));
-      (per_element ? trip_checks_ : effects).push_back({Op::Raise, DType::Void, {}, {word, failed}, u.arg()});
+      (per_element ? trip_checks_ : effects).push_back(lower_check(u, failed));
     }
     return value(u.src(0));
   }
@@ -290,6 +276,10 @@ Lowered lower(const Kernel& kernel, const Survey& survey, const RegisterLayout& 
   for (const UOp& store : kernel.stores) lowered.bytes_written += footprint(kernel, survey.graph, store);
   lowered.mailbox_cells = ladder.mailbox_cells();
   lowered.sink = peel_masked_trips(group({group(ladder.prologue()), group(loads), group(effects)}), threads, ids);
+  return legalize(std::move(lowered));
+}
+
+Lowered legalize(Lowered lowered) {
   lowered.launch.wide_index = !indices_are_narrow(lowered);
 
   static const auto* const wide = new RuleSet(simplify_rules() + legalize_rules());

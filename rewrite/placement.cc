@@ -9,15 +9,6 @@ namespace {
 using namespace ir;
 using Role = arg::Var::Role;
 
-UOp special(arg::Special which) { return {Op::Special, DType::Index, {}, {}, which}; }
-
-/// x / divisor % extent, for an x below `bound`.
-UOp digit(const UOp& x, int64_t divisor, int64_t extent, int64_t bound) {
-  if (extent == 1) return index(0);
-  const UOp quotient = divisor == 1 ? x : x / index(divisor);
-  return divisor * extent >= bound ? quotient : quotient % index(extent);
-}
-
 Vectors vectors_of(const Survey& kernel, const RegisterLayout& layout, bool gpu) {
   const int axis = layout.extent(kRows, Level::Vector) > 1 ? kRows : kElements;
   return kernel.vectors(axis == kRows ? AxisKind::Row : AxisKind::Position,

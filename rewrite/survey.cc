@@ -36,7 +36,7 @@ Survey::Survey(const Kernel& kernel)
     if (u.is(Op::Reduce)) passes = std::max(passes, graph.pass(u));
     if (u.is(Op::Store) && !graph.per_element(u)) result_bytes = std::max(result_bytes, element_bytes(u));
     if (!graph.per_element(u)) continue;
-    ops += is_transcendental(u.op()) && !u.is_fast() ? 8 : 1;
+    ops += u.is(Op::Threefry) ? 128 : is_transcendental(u.op()) && !u.is_fast() ? 8 : 1;
     if (u.is(Op::Store)) passes = std::max(passes, graph.pass(u) + 1);
     if (is_access(u) && is_streamed(u)) {
       const Index::Terms own = Index(u.src(1)).by_stride();

@@ -48,8 +48,8 @@ struct Flatten {
 }  // namespace
 
 const char* name_of(arg::Var::Role role) {
-  static constexpr std::array kNames = {"scalar", "rows",   "length", "count", "trips", "blocks",
-                                        "stride", "offset", "extent", "magic", "shift", "seed"};
+  static constexpr std::array kNames = {"scalar", "rows",   "columns", "length", "count", "trips", "blocks",
+                                        "stride", "offset", "extent",  "magic",  "shift", "seed"};
   return kNames.at(static_cast<size_t>(role));
 }
 

@@ -33,7 +33,21 @@ struct Id {
 
 struct Var {
   /// What the value is for. Sizes that are equal by chance then stay apart, so the source does not depend on it.
-  enum class Role : uint8_t { Scalar, Rows, Length, Count, Trips, Blocks, Stride, Offset, Extent, Magic, Shift, Seed };
+  enum class Role : uint8_t {
+    Scalar,
+    Rows,
+    Columns,
+    Length,
+    Count,
+    Trips,
+    Blocks,
+    Stride,
+    Offset,
+    Extent,
+    Magic,
+    Shift,
+    Seed
+  };
   Role role;
   /// The value. Once a graph is captured, a Scalar holds its position among the call's scalars instead.
   Bits value;
@@ -77,7 +91,9 @@ struct Hint {
 enum class Fault : uint8_t { None, IndexOutOfRange, DivisionByZero };
 
 struct Coordinate {
-  enum class Kind : uint8_t { Row, Position, Flat };
+  /// A matrix product splits the kernel's row into Batch, Row and Column.
+  enum class Kind : uint8_t { Row, Position, Flat, Column, Batch };
+  static constexpr int kKinds = 5;
   Kind kind;
   int64_t extent;
 };

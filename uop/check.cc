@@ -48,7 +48,7 @@ const char* fault(Stage stage, const UOp& u) {
     if (!std::equal(u.src().begin(), u.src().end(), identity.begin(), identity.end(), same))
       return "does not fit its combiner";
   }
-  if (u.is(Op::Load) || u.is(Op::Store)) {
+  if (u.is(Op::Load) || u.is(Op::Store) || u.is(Op::Fetch)) {
     if (u.src(1).dtype() != DType::Index) return "has an address that is not an index";
     if ((u.is(Op::Load) ? u : u.src(2)).dtype() != u.src(0).dtype()) return "does not have its memory's dtype";
   }

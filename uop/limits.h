@@ -13,7 +13,8 @@ struct DeviceLimits {
   int threads_per_multiprocessor = 2048;
   int registers_per_multiprocessor = 65536;
   int shared_bytes_per_block = 48 * 1024;
-  int blocks_per_cluster = 16;  ///< 1 before sm_90.
+  int shared_bytes_on_request = 227 * 1024;  ///< For a block that asks when it is launched.
+  int blocks_per_cluster = 16;               ///< 1 before sm_90.
 
   /// The widest CPU. Its cores are not counted, so that the order of a sum does not depend on how many run it.
   static constexpr DeviceLimits cpu() {

@@ -17,8 +17,8 @@ const char* name_of(Op op) {
       "less", "less_equal",
       "equal", "not_equal", "where", "mul_acc", "check", "view", "gather", "reduce_axis", "scan_axis", "copy", "assign",
       "pin", "axis", "digit", "affine", "clamp", "reduce", "scan", "load", "store", "special", "define_local", "peer",
-      "after", "range", "acc", "end", "gep", "vectorize", "keep", "shuffle", "barrier", "post", "await", "raise",
-      "group",
+      "after", "range", "acc", "end", "gep", "vectorize", "keep", "shuffle", "barrier", "post", "await", "fetch",
+      "settle", "fragment", "wmma", "raise", "group",
   };
   // clang-format on
   static_assert(kNames.size() == kOpCount);

@@ -112,7 +112,7 @@ enum class Op : uint8_t {
   Special,      ///< Special. The thread's or block's number, or the phase.
   DefineLocal,  ///< Id. Shared memory; the shape counts its elements.
   Peer,         ///< (local, rank). That shared memory in another block of the cluster.
-  After,        ///< (x, effects...). x, a memory or an Acc, once the effects have happened.
+  After,        ///< (x, effects...). x, a memory or an Acc, after the effects. A memory may change its dtype.
   Range,        ///< (count, [enclosing range]), Id. Opens a loop and counts its trips, equally many across a block.
   Acc,          ///< (initial, range), Id. A value carried from trip to trip.
   End,          ///< (range, effects, acc, next, acc, next, ...). Closes the loop, updating every Acc at once.
@@ -123,6 +123,10 @@ enum class Op : uint8_t {
   Barrier,      ///< (effects...), Barrier.
   Post,         ///< (mailbox, cell, value, gate). Publishes a value to other blocks. See `cells_of`.
   Await,        ///< (mailbox, cell, gate). Waits until the value is posted and returns it; 0 where gated off.
+  Fetch,        ///< Like a Store to shared memory of a 16-byte Load, but it lands only by a later Settle.
+  Settle,       ///< (effects...), Id. Ends a batch of Fetches, and waits until at most Id batches are under way.
+  Fragment,     ///< (load), Id: whether to transpose. Rows that the lanes load from shared memory, as Wmma takes them.
+  Wmma,         ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/wmma.h.
   Raise,        ///< (fault word, gate), Fault. Records the fault if any lane of the gate holds.
   Group,        ///< (effects...), in that order.
 };

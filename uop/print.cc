@@ -43,7 +43,7 @@ struct ArgPrinter {
   std::string operator()(const arg::Hint& a) const { return a.layout ? a.layout->str() : "tune"; }
   std::string operator()(arg::Fault a) const { return pick(a, {"", "index out of range", "division by zero"}); }
   std::string operator()(const arg::Coordinate& a) const {
-    return absl::StrCat(pick(a.kind, {"row", "position", "flat"}), " < ", a.extent);
+    return absl::StrCat(pick(a.kind, {"row", "position", "flat", "column", "batch"}), " < ", a.extent);
   }
   std::string operator()(const arg::Digit& a) const { return absl::StrCat("/ ", a.divisor, " % ", a.extent); }
   std::string operator()(const arg::Access& a) const { return absl::StrCat("by ", a.lanes); }

@@ -13,6 +13,8 @@ struct LaunchShape {
   int cluster = 1;  ///< Consecutive blocks that share their shared memory.
   /// The compiler must leave room for this many blocks on a multiprocessor, and need not for more; 0 leaves it free.
   int resident_blocks = 0;
+  /// If not 0, the size of the kernel's only DefineLocal, which it asks for when it is launched.
+  int requested_shared_bytes = 0;
   /// Blocks wait for each other through a mailbox, so all must be running at once.
   bool cooperative = false;
   /// A CPU cannot wait: it runs the whole grid this many times instead, and a phase awaits only earlier phases' posts.

@@ -46,7 +46,11 @@ struct PointerInfo {
 class CudaKernel final : public Executable {
  public:
   CudaKernel(const Program& program, Function function, std::shared_ptr<Resource> code, Streams& streams)
-      : function_(function), code_(std::move(code)), streams_(streams), threads_(program.launch.threads) {
+      : function_(function),
+        code_(std::move(code)),
+        streams_(streams),
+        threads_(program.launch.threads),
+        shared_bytes_(program.launch.requested_shared_bytes) {
     if (program.launch.cooperative) attributes_.push_back({LaunchAttribute::Id::Cooperative, {1}});
     for (const UOp& param : program.params) {
       // Streams need not take turns over the fault word: whichever fault is recorded last will do.
@@ -74,6 +78,7 @@ class CudaKernel final : public Executable {
     }
     const LaunchConfig config = {.grid = {static_cast<unsigned>(blocks), 1, 1},
                                  .block = {threads_, 1, 1},
+                                 .dynamic_shared_bytes = shared_bytes_,
                                  .stream = work.start(),
                                  .attributes = attributes_.data(),
                                  .attribute_count = static_cast<unsigned>(attributes_.size())};
@@ -85,6 +90,7 @@ class CudaKernel final : public Executable {
   std::shared_ptr<Resource> code_;
   Streams& streams_;
   unsigned threads_;
+  unsigned shared_bytes_;
   std::vector<LaunchAttribute> attributes_;
   std::vector<Use> uses_;
 };
@@ -184,6 +190,9 @@ class CudaRuntime final : public Runtime {
     check(cu.cuModuleGetFunction(&function, module, program.name.c_str()), "find a kernel in its module");
     if (program.launch.cluster > kPortableCluster) {
       check(cu.cuFuncSetAttribute(function, FunctionAttribute::NonPortableClusterSizeAllowed, 1), "allow a cluster");
+    }
+    if (const int bytes = program.launch.requested_shared_bytes; bytes > 0) {
+      check(cu.cuFuncSetAttribute(function, FunctionAttribute::MaxDynamicSharedBytes, bytes), "ask for shared memory");
     }
     return std::make_unique<CudaKernel>(program, function, std::move(code), streams_);
   }

@@ -86,6 +86,7 @@ DeviceLimits Gpu::limits() const {
           .threads_per_multiprocessor = attribute_of(index, DeviceAttribute::MaxThreadsPerMultiprocessor),
           .registers_per_multiprocessor = attribute_of(index, DeviceAttribute::MaxRegistersPerMultiprocessor),
           .shared_bytes_per_block = attribute_of(index, DeviceAttribute::MaxSharedBytesPerBlock),
+          .shared_bytes_on_request = attribute_of(index, DeviceAttribute::MaxSharedBytesPerBlockOptIn),
           .blocks_per_cluster = largest_cluster(index)};
 }
 

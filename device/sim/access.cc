@@ -59,7 +59,7 @@ constexpr Bits kPosted = Bits{1} << 32;
 }  // namespace
 
 void Block::transfer(const Instruction& instruction) {
-  const bool stores = instruction.op == Op::Store;
+  const bool stores = instruction.op != Op::Load;
   const Target& target = instruction.target;
   const Operand& value = stores ? instruction.operands[0] : instruction.result;
   const auto mover = mover_for(instruction.dtype);
@@ -71,7 +71,7 @@ void Block::transfer(const Instruction& instruction) {
 
 /// Checks and records each thread's access to the lanes that move together with `first_lane`.
 void Block::locate(const Instruction& instruction, int first_lane) {
-  const bool stores = instruction.op == Op::Store;
+  const bool stores = instruction.op != Op::Load;
   const char* verb = stores ? "write" : "read";
   const Target& target = instruction.target;
   const Array& array = kernel_.arrays[target.array];
@@ -115,6 +115,32 @@ void Block::locate(const Instruction& instruction, int first_lane) {
     }
     addresses_[thread] = address;
   }
+}
+
+// The bytes move at once, but count as unwritten until they have landed, and as written both now and then.
+void Block::fetch(const Instruction& instruction) {
+  transfer(instruction);
+  TrackedMemory& memory = *arrays_[instruction.target.array].memory;
+  for (int thread = 0; thread < threads_; ++thread) {
+    const size_t offset = addresses_[thread] - memory.begin();
+    memory.mark_unwritten(offset, kWidestAccess);
+    state_.batches.back().push_back({instruction.target.array, thread, offset});
+  }
+}
+
+void Block::settle(const Instruction& instruction) {
+  auto& batches = state_.batches;
+  for (; std::ssize(batches) > std::get<arg::Id>(instruction.arg).value; batches.erase(batches.begin())) {
+    for (const auto& [array, thread, offset] : batches.front()) {
+      const auto& [memory, shadow] = arrays_[array];
+      if (memory->is_written(offset, kWidestAccess))
+        fault(thread, "race: byte ", offset, " of ", kernel_.arrays[array].name, " was written during a Fetch to it");
+      shadow->touch(memory->begin() + offset, kWidestAccess, true, Timeline::of_thread(state_.interval, thread),
+                    launch_.timeline);
+      memory->mark_written(offset, kWidestAccess);
+    }
+  }
+  batches.emplace_back();
 }
 
 /// The shared memory of the block of this cluster that has `rank`.

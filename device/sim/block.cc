@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "device/sim/tensor_cores.h"
+
 namespace onepass::sim {
 namespace {
 
@@ -64,6 +66,10 @@ bool Block::execute(const Instruction& instruction) {
     case Op::Post: post(instruction); break;
     case Op::Load:
     case Op::Store: transfer(instruction); break;
+    case Op::Fetch: fetch(instruction); break;
+    case Op::Settle: settle(instruction); break;
+    case Op::Fragment: deal_fragment(instruction, registers_.data()); break;
+    case Op::Wmma: multiply_fragments(instruction, registers_.data()); break;
     case Op::Raise: raise(instruction); break;
     case Op::Shuffle: shuffle(instruction); break;
     case Op::Range: enter_loop(instruction); break;
@@ -169,6 +175,8 @@ void Block::exit() {
     fail_at(state_.visitor,
             absl::StrCat("touches block ", number_, ", which may have exited: no cluster barrier follows"));
   }
+  if (std::ranges::any_of(state_.batches, [](const auto& batch) { return !batch.empty(); }))
+    kernel_.fail("block ", number_, " exits while a Fetch is under way");
   state_.exited = true;
 }
 

@@ -42,6 +42,13 @@ class Block {
     int thread = 0;
   };
 
+  /// What one thread's Fetch is writing.
+  struct Flight {
+    int array;
+    int thread;
+    size_t offset;
+  };
+
   struct State {
     size_t next = 0;  ///< In Kernel::code.
     bool exited = false;
@@ -55,6 +62,7 @@ class Block {
     int visitor_epoch = -1;  ///< and when.
     int awaiting_thread = 0;
     int64_t awaited_cell = 0;
+    std::vector<std::vector<Flight>> batches{1};  ///< Of Fetches under way, the oldest first. The last is still open.
   };
 
   // Control, in block.cc. Those that return a bool return false if the block must wait and try again.
@@ -70,6 +78,8 @@ class Block {
   // Memory, in access.cc.
   void transfer(const Instruction& instruction);
   void locate(const Instruction& instruction, int first_lane);
+  void fetch(const Instruction& instruction);
+  void settle(const Instruction& instruction);
   const Binding& visit(int array, int thread, int64_t rank);
   void post(const Instruction& instruction);
   bool await(const Instruction& instruction);

@@ -7,7 +7,9 @@
 #include <map>
 
 #include "device/sim/elementwise.h"
+#include "uop/build.h"
 #include "uop/walk.h"
+#include "uop/wmma.h"
 
 namespace onepass::sim {
 namespace {
@@ -98,9 +100,15 @@ class Decoder {
         return {emit(allocate(lanes(), threads), {value(u.src(0), lanes()), value(u.src(1), lanes())}).result};
       case Op::Load:
       case Op::Store:
+      case Op::Fetch:
       case Op::Post:
       case Op::Await:
       case Op::Raise: return {access(u)};
+      case Op::Fragment:
+        require(is_plain_wide_load(u.src(0), true) && is_half(u.dtype()), "needs 8 16-bit floats from shared memory");
+        return {emit(allocate(wmma::kLeftLanes, threads), {value(u.src(0))}).result};
+      case Op::Wmma: return {multiply(u)};
+      case Op::Settle:
       case Op::Barrier: emit({}); return {};
       case Op::Group: return {};
       default: return {elementwise(u)};
@@ -171,14 +179,36 @@ class Decoder {
     return instruction.result;
   }
 
+  /// Whether `u` is a Load that one instruction can do, which a Fetch or a Fragment then takes the place of.
+  [[nodiscard]] bool is_plain_wide_load(const UOp& u, bool shared) const {
+    return u.is(Op::Load) && kernel_.arrays[find(u.src(0)).array].is_shared() == shared && u.src(1).size() == 1 &&
+           u.size() == u.arg<arg::Access>().lanes && u.size() * size_of(u.dtype()) == kWidestAccess &&
+           (shared ? ir::is_constant(u.src(2), 1) : u.src(2).size() == 1);
+  }
+
+  Operand multiply(const UOp& u) {
+    const UOps& src = u.src();
+    require(src[0].size() == wmma::kLeftLanes && src[1].size() == wmma::kRightLanes &&
+                src[2].size() == wmma::kSumLanes && is_half(src[0].dtype()) && src[1].dtype() == src[0].dtype() &&
+                src[2].dtype() == DType::Float32,
+            "has operands of the wrong size or dtype");
+    Instruction& instruction =
+        emit(allocate(lanes(), kernel_.shape.threads), {value(src[0]), value(src[1]), value(src[2])});
+    instruction.operand_dtype = src[0].dtype();
+    return instruction.result;
+  }
+
   Operand access(const UOp& u) {
     const bool reads = u.is(Op::Load) || u.is(Op::Await);
-    const bool writes = u.is(Op::Store) || u.is(Op::Post);
+    const bool writes = u.is(Op::Store) || u.is(Op::Fetch) || u.is(Op::Post);
     const size_t sources = writes ? 4 : (reads ? 3 : 2);
     require(u.src().size() == sources, "needs ", sources, " sources, the last being its gate");
     const Value memory = find(u.src(0));
     require(memory.array >= 0, "needs a memory, not a ", name_of(u.src(0).op()));
     Array& array = kernel_.arrays[memory.array];
+    require(
+        !u.is(Op::Fetch) || (array.is_shared() && is_plain_wide_load(u.src(2), false) && ir::is_constant(u.src(3), 1)),
+        "must take 16 bytes straight from global to shared memory");
 
     Instruction& instruction = emit(reads ? allocate(lanes(), kernel_.shape.threads) : Operand{});
     Target& target = instruction.target;
@@ -322,9 +352,11 @@ void check_shared_memory(const Kernel& kernel, const DeviceLimits& limits) {
   for (const Array& array : kernel.arrays) {
     if (array.is_shared()) bytes = (bytes + kWidestAccess - 1) / kWidestAccess * kWidestAccess + array.shared_bytes;
   }
-  if (bytes > static_cast<size_t>(limits.shared_bytes_per_block)) {
-    kernel.fail("a block cannot have ", bytes, " bytes of shared memory; use up to ", limits.shared_bytes_per_block);
-  }
+  const size_t requested = kernel.shape.requested_shared_bytes;
+  if (requested > 0 && requested != bytes)
+    kernel.fail("asks for ", requested, " bytes of shared memory, and has ", bytes);
+  const size_t most = requested > 0 ? limits.shared_bytes_on_request : limits.shared_bytes_per_block;
+  if (bytes > most) kernel.fail("a block cannot have ", bytes, " bytes of shared memory; use up to ", most);
 }
 
 }  // namespace

@@ -20,13 +20,15 @@ class TrackedMemory : public Memory {
 
   [[nodiscard]] std::byte* begin() const { return static_cast<std::byte*>(data()); }
 
-  /// These two take one access: a power of two of bytes up to kWidestAccess, aligned to its size.
+  /// These three take one access: a power of two of bytes up to kWidestAccess, aligned to its size.
   [[nodiscard]] bool is_written(size_t offset, int bytes) const {
     return unwritten_.empty() || (unwritten_[offset / kWidestAccess] & mask(offset, bytes)) == 0;
   }
   void mark_written(size_t offset, int bytes) {
     if (!unwritten_.empty()) unwritten_[offset / kWidestAccess] &= ~mask(offset, bytes);
   }
+  /// Only after `mark_all_unwritten`.
+  void mark_unwritten(size_t offset, int bytes) { unwritten_[offset / kWidestAccess] |= mask(offset, bytes); }
 
   void mark_all_written() { unwritten_.clear(); }
   void mark_all_unwritten();

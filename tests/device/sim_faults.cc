@@ -68,6 +68,23 @@ TEST_CASE_FIXTURE(Bench, "sim: inputs are not written, and unwritten memory is n
   }
 }
 
+TEST_CASE_FIXTURE(Bench, "sim: what is fetched is neither read nor written until it has landed") {
+  const UOp tile = local(kI32, 128);
+  const UOp own = thread * index(4);
+  const auto fetch = [&] {
+    const UOp source = load(data, own, less(thread, index(16)), 4, 4);
+    return UOp(Op::Fetch, DType::Void, {}, {tile, own, source, boolean(true)}, arg::Access{4});
+  };
+  const auto settle = [](int under_way) { return UOp(Op::Settle, DType::Void, {}, {}, arg::Id{under_way}); };
+  const UOp read_other = load(tile, index(124) - own);
+  CHECK_NOTHROW(go({fetch(), settle(0), load(tile, own)}));
+  CHECK_NOTHROW(go({fetch(), settle(1), settle(1), barrier(Barrier::Block), read_other}));
+  CHECK_FAULT(go({fetch(), settle(1), load(tile, own), settle(0)}), "read of unwritten memory");
+  CHECK_FAULT(go({fetch(), barrier(Barrier::Block), settle(0), read_other}), "race");
+  CHECK_FAULT(go({fetch(), fetch(), settle(0)}), "written during a Fetch");
+  CHECK_FAULT(go({fetch(), settle(1)}), "exits while a Fetch is under way");
+}
+
 TEST_CASE_FIXTURE(Bench, "sim: threads of a block race unless a barrier parts them, even within a warp") {
   for (const UOp& memory : {data, shared}) {
     const UOp write = store(memory, thread, one);

@@ -84,12 +84,13 @@ void apply_any(Builder& program) {
     void (*apply)(Builder&);
     int percent;
   };
-  static constexpr auto kMoves = std::to_array<Weighted>({{apply_elementwise, 18},
+  static constexpr auto kMoves = std::to_array<Weighted>({{apply_elementwise, 16},
+                                                          {apply_product, 3},
                                                           {apply_cast, 4},
                                                           {apply_where, 3},
                                                           {apply_view, 14},
                                                           {apply_indexing, 9},
-                                                          {apply_operator, 18},
+                                                          {apply_operator, 17},
                                                           {apply_reducer, 7},
                                                           {apply_mergeable, 6},
                                                           {apply_assign, 6},

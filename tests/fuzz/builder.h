@@ -132,6 +132,7 @@ void apply_operator(Builder& program);
 void apply_mergeable(Builder& program);
 void apply_update(Builder& program);
 void apply_reducer(Builder& program);
+void apply_product(Builder& program);
 
 /// `model` on two values of one dtype.
 Value emit_elementwise(Builder& program, Code code, Model model, const Value& x, const Value& y);

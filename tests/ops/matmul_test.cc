@@ -1,0 +1,271 @@
+// Factors are small whole numbers unless a test is about rounding, so that any order of summing gives the same bits.
+
+#include <random>
+
+#include "device/cuda/nvrtc.h"
+#include "device/runtime.h"
+#include "tests/support/plans.h"
+
+namespace onepass::testing {
+namespace {
+
+Tensor whole_numbers(const Shape& shape, DType dtype, Device device) {
+  Array x = random_array(shape, static_cast<unsigned>(7 * shape.front() + shape.back()), 0, 2);
+  for (double& value : x.values) value = std::round(is_unsigned(dtype) ? std::abs(value) : value);
+  return to_tensor(x, dtype, device);
+}
+
+/// A matrix that lies in memory row by row, or column by column.
+Tensor matrix(int64_t rows, int64_t columns, bool transposed, DType dtype, Device device) {
+  return transposed ? whole_numbers({columns, rows}, dtype, device).transpose(0, 1)
+                    : whole_numbers({rows, columns}, dtype, device);
+}
+
+/// In float64, of factors that have the same batch.
+Values exact_product(const Tensor& a, const Tensor& b) {
+  const Values left = a.to_vector<double>();
+  const Values right = b.to_vector<double>();
+  const auto [rows, depth, columns] = std::array{a.size(-2), a.size(-1), b.size(-1)};
+  Values sums(left.size() / depth * columns);
+  for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    const double* row = &left[i / columns * depth];
+    const double* column = &right[i / columns / rows * depth * columns + i % columns];
+    for (int64_t k = 0; k < depth; ++k) sums[i] += row[k] * column[k * columns];
+  }
+  return sums;
+}
+
+Verdict is_product(const Tensor& result, const Tensor& a, const Tensor& b) {
+  return holds(result, vector_on(kCpu, exact_product(a, b), result.dtype()).to_vector<double>());
+}
+
+bool is_tiled(const KernelInfo& kernel) { return kernel.layout.rank() == 3; }
+
+/// Whether `result` is one tiled kernel, and the product of `a` and `b`.
+Verdict is_tiled_product(const Tensor& result, const Tensor& a, const Tensor& b) {
+  const Explanation plan = explain(result);
+  if (plan.kernels.size() != 1 || !is_tiled(plan.kernels[0])) return {"it is not one tiled kernel"};
+  return is_product(result, a, b);
+}
+
+DEVICE_TEST("matmul: vectors, batches and empty sizes are as in PyTorch") {
+  const auto x = [&](const Shape& shape) { return whole_numbers(shape, DType::Float32, device); };
+  const Tensor v = x({5});
+  CHECK(matmul(v, v).shape().empty());
+  CHECK(is_product(matmul(v, v), v.unsqueeze(0), v.unsqueeze(1)));
+  CHECK(matmul(v, x({2, 5, 3})).shape() == Shape{2, 3});
+  CHECK(is_product(matmul(v, x({2, 5, 3})), v.expand({2, 1, 5}), x({2, 5, 3})));
+  CHECK(x({2, 3, 5}).matmul(v).shape() == Shape{2, 3});
+  CHECK(is_product(x({2, 3, 5}).matmul(v), x({2, 3, 5}).flatten(0, 1), v.unsqueeze(1)));
+
+  const Tensor a = x({2, 1, 9, 20});
+  const Tensor b = x({3, 20, 17});
+  CHECK(matmul(a, b).shape() == Shape{2, 3, 9, 17});
+  CHECK(is_tiled_product(matmul(a, b), a.expand({2, 3, 9, 20}), b.expand({2, 3, 20, 17})));
+  CHECK(is_tiled_product(matmul(x({3, 9, 20}), b), x({3, 9, 20}), b));
+
+  CHECK(holds(matmul(x({2, 0}), x({0, 2})), {0, 0, 0, 0}));
+  CHECK(matmul(x({0, 32, 32}), x({32, 32})).realize().shape() == Shape{0, 32, 32});
+  CHECK(is_product(matmul(x({4, 1}), x({1, 3})), x({4, 1}), x({1, 3})));
+}
+
+TEST_CASE("matmul: bad operands are refused at the call") {
+  CHECK_REFUSED(matmul(stand_in({3, 4}), stand_in({5, 6})), "matmul", "f32[3, 4] by f32[5, 6]", "4 elements");
+  CHECK_REFUSED(matmul(stand_in({2, 3, 4}), stand_in({5, 4, 6})), "axis -3", "2 and 5");
+  CHECK_REFUSED(matmul(stand_in({}), stand_in({1})), "at least one axis");
+  CHECK_REFUSED(matmul(stand_in({4}), stand_in({4}, DType::Float16)), "dtypes differ");
+  CHECK_REFUSED(matmul(stand_in({4}, DType::Bool), stand_in({4}, DType::Bool)), "bool[4]", "cast");
+  CHECK_REFUSED(matmul(stand_in({4}, DType::Complex64), stand_in({4}, DType::Complex64)), "complex");
+  CHECK_REFUSED(matmul(stand_in({4}), ones({4}, DType::Float32, kCpu)), "cpu");
+  CHECK_REFUSED(matmul(stand_in(Shape(31, 1)), stand_in({1})), "rank is 30");
+  const Tensor vast = stand_in({1, 1}).expand({1 << 20, 1 << 20});
+  CHECK_REFUSED(matmul(vast, vast), "too many elements");
+  CHECK(explain(matmul(stand_in(Shape(30, 1)), stand_in({1}))).kernels.size() == 1);
+}
+
+DEVICE_TEST("matmul: either factor may be transposed, and tiles may overhang") {
+  for (const DType dtype : {DType::BFloat16, DType::Float32}) {
+    for (const auto [rows, depth, columns] :
+         {std::array{32, 256, 64}, std::array{40, 328, 24}, std::array{35, 131, 67}}) {
+      for (const int transposed : {0, 1, 2, 3}) {
+        INFO(std::string(name_of(dtype)), " with ", rows, " rows, transposed ", transposed);
+        const Tensor a = matrix(rows, depth, transposed % 2 == 1, dtype, device);
+        const Tensor b = matrix(depth, columns, transposed >= 2, dtype, device);
+        CHECK(is_tiled_product(matmul(a, b), a, b));
+      }
+    }
+  }
+}
+
+DEVICE_TEST("matmul: every dtype, and any strides") {
+  for (const DType dtype : {DType::Float16, DType::Float64, DType::Int8, DType::UInt8, DType::Int32, DType::Int64}) {
+    INFO(std::string(name_of(dtype)));
+    const Tensor a = whole_numbers({20, 48}, dtype, device);
+    const Tensor b = whole_numbers({48, 24}, dtype, device);
+    CHECK(is_tiled_product(matmul(a, b), a, b));
+  }
+  const Tensor x = whole_numbers({48, 80}, DType::BFloat16, device);
+  const Tensor y = whole_numbers({40, 32}, DType::BFloat16, device);
+  for (const Tensor& a : {x.narrow(1, 1, 40), x.narrow(1, 8, 40), x.slice(1, 0, 80, 2), x.narrow(1, 0, 40).flip(1),
+                          x.reshape({48, 5, 16}).narrow(2, 0, 8).flatten(1), x.narrow(1, 0, 38).pad({1, 1})}) {
+    CHECK(is_tiled_product(matmul(a, y), a, y));
+  }
+  const Tensor left = x.narrow(1, 0, 40);
+  CHECK(is_tiled_product(matmul(left, y).transpose(0, 1).contiguous(), y.transpose(0, 1), left.transpose(0, 1)));
+  CHECK(is_tiled_product(matmul(y, y.transpose(0, 1)), y, y.transpose(0, 1)));
+}
+
+DEVICE_TEST("matmul: the layouts of large products, and their runners-up, give the same answers") {
+  for (const DType dtype : {DType::BFloat16, DType::Float32}) {
+    const Tensor vast = ones({}, dtype, device).realize().expand({4096, 4096});
+    const Tensor large = device == kSim ? stand_in({4096, 4096}, dtype) : vast;
+    const KernelInfo usual = explain(matmul(large, large)).kernels.at(0);
+    REQUIRE(usual.alternatives.size() >= 3);
+    std::vector<RegisterLayout> layouts = usual.alternatives;
+    layouts.push_back(usual.layout);
+    const Tensor a = whole_numbers({136, 264}, dtype, device);
+    const Tensor b = whole_numbers({264, 72}, dtype, device);
+    const Values expected = vector_on(kCpu, exact_product(a, b), dtype).to_vector<double>();
+    for (const RegisterLayout& layout : layouts) {
+      INFO(layout.str());
+      CHECK(holds(pin(matmul(a, b), layout), expected));
+    }
+  }
+}
+
+DEVICE_TEST("matmul: blocks go band by band over every tile") {
+  const Tensor a = whole_numbers({2, 350, 16}, DType::Float16, device);
+  const Tensor b = whole_numbers({2, 16, 70}, DType::Float16, device);
+  const RegisterLayout chosen = explain(matmul(a, b)).kernels.at(0).layout;
+  const RegisterLayout low = chosen.with(0, Level::Warp, device == kCpu ? 8 : 1).with(0, Level::Register, 2);
+  CHECK(explain(pin(matmul(a, b), low)).kernels.at(0).layout.extent(0, Level::Grid) == 22);
+  CHECK(is_tiled_product(pin(matmul(a, b), low), a, b));
+}
+
+HARDWARE_TEST("matmul: large products are as accurate as float32 sums") {
+  for (const DType dtype : {DType::BFloat16, DType::Float16, DType::Float32}) {
+    const Tensor a = to_tensor(random_array({1400, 520}, 1), dtype, device);
+    const Tensor b = to_tensor(random_array({520, 1304}, 2), dtype, device);
+    const Tensor sums = matmul(a.to(DType::Float32), b.to(DType::Float32));
+    CHECK(holds(sums.slice(0, 0, 1400, 127), exact_product(a.slice(0, 0, 1400, 127), b), {0, 2e-4}));
+  }
+}
+
+DEVICE_TEST("matmul: work on the factors and on the sums joins the kernel") {
+  constexpr DType kHalf = DType::BFloat16;
+  const Tensor table = whole_numbers({30, 40}, kHalf, device);
+  const Tensor tokens = (arange(21, {}, device) * 7 % 30).realize();
+  const Tensor quantised = whole_numbers({40, 24}, DType::Int8, device);
+  const Tensor scale = whole_numbers({24}, kHalf, device);
+  const Tensor residual = whole_numbers({21, 24}, kHalf, device);
+  const auto factors = [&] { return std::pair(table.index_select(0, tokens), quantised.to(kHalf) * scale + 1); };
+  const auto after = [&](const Tensor& product) { return maximum(product + scale, 0) - residual; };
+
+  const auto [a, b] = factors();
+  const Tensor product = matmul(a, b);
+  const Tensor result = after(product);
+  const Explanation plan = explain(result, product);
+  REQUIRE(plan.kernels.size() == 1);
+  CHECK(is_tiled(plan.kernels[0]));
+  realize(result, product);
+  CHECK(is_product(product, a, b));
+  CHECK(holds(result, after(product).to_vector<double>()));
+
+  const Tensor stray = matmul(table.index_select(0, (tokens + 2).realize()), factors().second);
+  CHECK_REFUSED(stray.to_vector<double>(), "out of range");
+}
+
+DEVICE_TEST("matmul: an infinity reaches only the results that it is a term of") {
+  for (const DType dtype : {DType::BFloat16, DType::Float32}) {
+    const Tensor a = whole_numbers({17, 20}, dtype, device);
+    const Tensor b = whole_numbers({20, 19}, dtype, device);
+    a[16][19].assign(kInf);
+    b[0][18].assign(kNan);
+    realize(a, b);
+    CHECK(is_tiled_product(matmul(a, b), a, b));
+    // The reciprocal of what is loaded past the depth is infinite too.
+    const Tensor twos = full({20, 19}, 2, dtype, device).realize();
+    CHECK(is_tiled_product(matmul(a, 1 / twos), a, 1 / twos));
+  }
+}
+
+DEVICE_TEST("matmul: a product may be assigned to its own factor") {
+  const Tensor x = whole_numbers({80, 80}, DType::Float32, device);
+  const Values squared = exact_product(x, x);
+  x.assign(matmul(x, x));
+  CHECK(holds(x, squared));
+}
+
+DEVICE_TEST("matmul: a long sum for few results is cut into runs") {
+  const Tensor a = whole_numbers({8, 8200}, DType::Float16, device);
+  const Tensor b = whole_numbers({8200, 16}, DType::Float16, device);
+  const Tensor product = matmul(a, b);
+  CHECK(explain(product).kernels.at(0).rows == 4 * 8 * 16);
+  CHECK(is_product(product, a, b));
+}
+
+TEST_CASE("matmul: each product has a tiled kernel, and what surrounds it as few as can be") {
+  const Tensor x = stand_in({1024, 512}, DType::BFloat16);
+  const Tensor w = stand_in({512, 512}, DType::BFloat16);
+  const Tensor v = stand_in({512, 512}, DType::BFloat16);
+  const auto kernels = [](const Explanation& plan) {
+    std::string kinds;
+    for (const KernelInfo& kernel : plan.kernels) kinds += is_tiled(kernel) ? 'T' : 'r';
+    return kinds;
+  };
+  CHECK(kernels(explain(sigmoid(matmul(x, w)) * matmul(x, v))) == "TT");
+  CHECK(kernels(explain(matmul(x, w), matmul(x, v))) == "TT");
+  CHECK(kernels(explain(matmul(tanh(matmul(x, w) + w[0]), v) + x)) == "TT");
+  const Tensor h = matmul(x, w);
+  CHECK(kernels(explain(h - h.amax(1, true))) == "Tr");
+  CHECK(kernels(explain((h - h.mean(1, true)) * rsqrt(h.var(1, 0, true)))) == "Tr");
+  CHECK(explain(h.softmax(1)).kernels.at(0).bytes_written == bytes_of(h));
+  CHECK(kernels(explain(matmul(exp(x), w))) == "rT");
+  CHECK(kernels(explain(matmul(exp(x), w.narrow(1, 0, 64)))) == "T");
+  CHECK(kernels(explain(matmul(x[0], w) + w[0])) == "r");
+  CHECK(explain(matmul(x[0], w)).kernels.at(0).bytes_read == bytes_of(w) + bytes_of(x[0]));
+
+  const Tensor wide = stand_in({64, 48});
+  CHECK(kernels(explain((wide.unsqueeze(1) * wide).sum(2))) == "T");
+}
+
+TEST_CASE("matmul: only the 16-bit floats go to tensor cores") {
+  for (const DType dtype : {DType::BFloat16, DType::Float16, DType::Float32}) {
+    const Tensor x = stand_in({4096, 4096}, dtype);
+    const KernelInfo kernel = explain(matmul(x, x.transpose(0, 1))).kernels.at(0);
+    CHECK(contains(kernel.source, "mma.sync") == is_half(dtype));
+    CHECK(contains(kernel.source, "cp.async"));
+    CHECK(kernel.name == "matmul_kernel");
+  }
+}
+
+TEST_CASE("matmul: NVRTC compiles tiles for sm_80 and sm_90" * doctest::skip(!cuda::nvrtc_available())) {
+  for (const DType dtype : {DType::BFloat16, DType::Float16, DType::Float32, DType::Int64}) {
+    const Tensor product =
+        matmul(stand_in({2, 72, 200}, dtype), stand_in({200, dtype == DType::Float16 ? 35 : 64}, dtype));
+    const std::string source = explain(product + 1).kernels.at(0).source;
+    for (const int sm : {80, 90}) CHECK(!cuda::compile_cubin(source, sm).empty());
+  }
+}
+
+TEST_CASE("matmul: a GPU with little shared memory gets tiles that fit") {
+  const Device small = add_simulator({.multiprocessors = 1, .shared_bytes_on_request = 70 * 1024});
+  const Tensor a = whole_numbers({128, 200}, DType::BFloat16, small);
+  CHECK(is_tiled_product(matmul(a, a.transpose(0, 1)), a, a.transpose(0, 1)));
+}
+
+TEST_CASE("matmul: a layout that cannot work is refused with the reason") {
+  const Tensor x = stand_in({512, 512}, DType::BFloat16);
+  const auto plan = [&](const char* layout) { return explain(pin(matmul(x, x), RegisterLayout::parse(layout))); };
+  CHECK_REFUSED(plan("[lane 8, register 3][vector 2, lane 4, register 2][vector 16]"), "power of 2");
+  CHECK_REFUSED(plan("[lane 16][vector 2, lane 4, register 2][vector 16]"), "it must be [lane 8, register 2]");
+  CHECK_REFUSED(plan("[lane 8, register 16][vector 2, lane 4, register 16][vector 16]"), "no room");
+  CHECK_REFUSED(plan("[lane 8, register 2][vector 2, lane 4, register 2, warp 4][vector 16]"), "64 deep");
+  CHECK_REFUSED(plan("[lane 8, register 8, warp 2][vector 2, lane 4, register 8, warp 2][vector 16, register 16]"),
+                "shared memory");
+  CHECK_REFUSED(explain(pin(x.sum(1), RegisterLayout::parse("[][][]"))), "no matrix product");
+  CHECK(!is_tiled(plan("[][vector 8, lane 32]").kernels.at(0)));
+}
+
+}  // namespace
+}  // namespace onepass::testing
