@@ -259,10 +259,12 @@ Slice softmax(const Slice& x, DType t) {
 Slice log_softmax(const Slice& x, DType t) {
   if (x.empty()) return x;
   const Cell log_total = logarithm(total_weight(x, t), {}, t);
-  return mapped(shifted(x, amax(x, t), t), [&](const Cell& exponent) {
+  Slice logs = mapped(shifted(x, amax(x, t), t), [&](const Cell& exponent) {
     const Cell result = subtract(exponent, log_total, t);
     return around(result, exponent_error(x, result.magnitude(), t), t);
   });
+  for (size_t i = 0; i < x.size(); ++i) logs[i].fusible |= std::isinf(logs[i].low) && std::isfinite(x[i].low);
+  return logs;
 }
 
 Cell logsumexp(const Slice& x, DType t) {
