@@ -1,7 +1,7 @@
 # What the scripts share: finding the checkout, installing what is missing, and building. Source it from bash.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-build=${ONEPASS_BUILD_DIR:-$root/build}
+build=$(realpath -m "${ONEPASS_BUILD_DIR:-$root/build}")
 
 # The Debian package behind each program or header that the scripts may ask for.
 declare -A package_of=(

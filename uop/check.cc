@@ -9,18 +9,6 @@
 namespace onepass {
 namespace {
 
-bool exists_at(Stage stage, Op op) {
-  if (op == Op::Const || op == Op::DefineVar || op == Op::DefineGlobal) return true;
-  if (op == Op::Check || op == Op::Threefry) return stage != Stage::Lowered;
-  if (is_elementwise(op)) return true;
-  if (is_composite(op) || op == Op::Matmul || op == Op::Detach) return stage == Stage::Captured;
-  if (op == Op::Iota) return stage != Stage::Fused;
-  if (op == Op::Load || op == Op::Store) return stage >= Stage::Fused;
-  if (op >= Op::View && op <= Op::Pin) return stage <= Stage::Expanded && op != Op::Copy;
-  if (op >= Op::Axis && op <= Op::Scan) return stage == Stage::Fused;
-  return op >= Op::Special && stage == Stage::Lowered;
-}
-
 const char* elementwise_fault(Stage stage, const UOp& u) {
   const UOps& src = u.src();
   const auto fits = [&](const UOp& s) { return s.size() == 1 || s.size() == u.size(); };
@@ -56,6 +44,18 @@ const char* fault(Stage stage, const UOp& u) {
 }
 
 }  // namespace
+
+bool exists_at(Stage stage, Op op) {
+  if (op == Op::Const || op == Op::DefineVar || op == Op::DefineGlobal) return true;
+  if (op == Op::Check || op == Op::Threefry) return stage != Stage::Lowered;
+  if (is_elementwise(op)) return true;
+  if (is_composite(op) || op == Op::Matmul || op == Op::Detach) return stage == Stage::Captured;
+  if (op == Op::Iota) return stage != Stage::Fused;
+  if (op == Op::Load || op == Op::Store) return stage >= Stage::Fused;
+  if (op >= Op::View && op <= Op::Pin) return stage <= Stage::Expanded && op != Op::Copy;
+  if (op >= Op::Axis && op <= Op::Scan) return stage == Stage::Fused;
+  return op >= Op::Special && stage == Stage::Lowered;
+}
 
 void check(Stage stage, std::span<const UOp> nodes) {
   for (const UOp& u : nodes) {

@@ -12,6 +12,8 @@ enum class Stage : uint8_t {
   Lowered,   ///< A program.
 };
 
+bool exists_at(Stage stage, Op op);
+
 /// Throws if one of `nodes` is not legal at `stage`. That is a fault of the compiler, never of its user.
 void check(Stage stage, std::span<const UOp> nodes);
 
