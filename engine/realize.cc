@@ -235,8 +235,8 @@ void report(arg::Fault fault, Device device) {
   switch (fault) {
     case arg::Fault::None: return;
     case arg::Fault::IndexOutOfRange:
-      fail("gather or index_select: an index was out of range in work on ", device.str(),
-           "; it must be at least 0 and below the size of its axis");
+      fail("assign_at, gather or index_select: an index was out of range in work on ", device.str(),
+           "; it must be at least 0, and what it names must end within its axis");
     case arg::Fault::DivisionByZero:
       fail("integer division or remainder: a divisor was zero in work on ", device.str());
   }

@@ -24,19 +24,26 @@ Window with_an_axis(const Window& window) { return window.shape.empty() ? Window
 /// Stands in for a result that has no elements.
 UOp nothing(const Dims& shape, DType dtype) { return ir::expand(constant(0, dtype), shape); }
 
-/// Gathers by a user's indices, which are checked as the kernel runs.
+void check_index_type(const Call& call, DType dtype) {
+  if (dtype != DType::Int64 && dtype != DType::Int32)
+    call.fail("the index is ", name_of(dtype), "; it must be int64 or int32");
+}
+
+/// A user's indices, which are checked against [0, last] as the kernel runs.
+UOp checked_index(const UOp& index, const UOp& last) {
+  const UOp in_range = less_equal(constant_like(index, 0), index) & less_equal(index, last);
+  return elementwise(Op::Check, {index, in_range}, arg::Fault::IndexOutOfRange);
+}
+
 UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis) {
-  if (index.dtype() != DType::Int64 && index.dtype() != DType::Int32) {
-    call.fail("the index is ", name_of(index.dtype()), "; it must be int64 or int32");
-  }
+  check_index_type(call, index.dtype());
   Dims shape = x.shape();
   const int64_t size = std::exchange(shape[axis], index.shape()[axis]);
   call.check_shape(shape, x.dtype());
   if (product(shape) == 0) return nothing(shape, x.dtype());
   if (size == 0) call.fail("axis ", axis, " of the input is empty, so every index is out of range");
   const UOp last = integer(std::min(size - 1, static_cast<int64_t>(highest_of(index.dtype()))), index.dtype());
-  const UOp in_range = less_equal(constant_like(index, 0), index) & less_equal(index, last);
-  return ir::gather(x, elementwise(Op::Check, {index, in_range}, arg::Fault::IndexOutOfRange), axis);
+  return ir::gather(x, checked_index(index, last), axis);
 }
 
 /// The positions along an axis that grows to `size`, for laying tensors out on it.
@@ -132,6 +139,33 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
   const UOp source = call.value(x, from);
   const UOp selected = checked_gather(call, source, call.value(index, at), axis);
   return call.result(selected, x.rank() == 0 ? Dims{} : selected.shape(), x.dtype());
+}
+
+Tensor assign_at(const Tensor& x, int64_t dim, const Tensor& start, const Tensor& value) {
+  Call call("assign_at");
+  const Tensor::Impl& target = call.take_concrete(x);
+  const Window whole = with_an_axis(target.window);
+  const Window given = with_an_axis(call.take_concrete(value).window);
+  const int axis = call.axis(x, dim);
+  call.check_real(x);
+  check_index_type(call, call.take_concrete(start).dtype);
+  if (start.numel() != 1) call.fail("the start ", describe(start), " must have one element");
+  if (target.base->read_only()) call.fail(describe(x), " is in read-only memory; assign to a clone() of it");
+  if (whole.may_overlap()) call.fail("the elements of ", describe(x), " may overlap; assign to a clone() of it");
+  if (value.rank() != x.rank() || given.shape[axis] > whole.shape[axis]) {
+    call.fail(describe(value), " must have the rank of ", describe(x), ", and be no longer on axis ", dim);
+  }
+  const Window first = whole.sliced(axis, 0, given.shape[axis]);
+  call.check_expands(value, first.shape);
+  if (first.size() == 0) return x;
+
+  const int64_t room = whole.shape[axis] - first.shape[axis];
+  const UOp last = integer(room, DType::Int64);
+  const UOp asked = cast(call.value(start, Window{.offset = start.impl().window.offset}), DType::Int64);
+  const UOp nearest = min(max(checked_index(asked, last), constant_like(last, 0)), last);
+  const UOp elements = ir::expand(cast(call.value(value, given), x.dtype()), first.shape);
+  target.base->assign(first, elements, nearest, room == 0 ? 1 : whole.strides[axis]);
+  return x;
 }
 
 Tensor pad(const Tensor& x, const Shape& widths, Scalar value) {

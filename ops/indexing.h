@@ -12,6 +12,12 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
 /// The slices of `x` along `dim` that the vector `index` names. Its entries are checked like those of `gather`.
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 
+/// `x.narrow(dim, start, value.size(dim)).assign(value)` for a `start` that is data: one int64 or int32. Unlike the
+/// offset of a view, another start needs no other plan. `value` has `x`'s rank. Returns `x`.
+///
+/// A start that is out of range acts as the nearest that is not, and makes the next read or `synchronize` throw.
+Tensor assign_at(const Tensor& x, int64_t dim, const Tensor& start, const Tensor& value);
+
 /// `x` with a border of `value`. `widths` holds (before, after) for the last axis, then for the one before it, and so
 /// on. A negative width crops.
 Tensor pad(const Tensor& x, const Shape& widths, Scalar value = 0);
