@@ -92,7 +92,7 @@ std::vector<bool> Capture::outliving_inputs() const {
     const bool held = node->use_count() > released[at];
     if (is_input(*node)) {
       outlives[slot] = held;
-    } else if (is_output || !held) {
+    } else if ((is_output && !node->keeps_sources()) || !held) {
       for (const UOp& source : node->src()) ++released[position(source)];
     }
   }

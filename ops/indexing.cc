@@ -6,6 +6,7 @@
 #include "ops/internal/call.h"
 #include "ops/internal/promotion.h"
 #include "ops/views.h"
+#include "rewrite/scatter.h"
 
 namespace onepass {
 
@@ -56,9 +57,11 @@ class Ruler {
   }
 
   [[nodiscard]] UOp before(int64_t mark) const { return less(position_, integer(mark, position_.dtype())); }
-  /// `x`, which is not empty, starting at `mark`. Its two edges repeat over the rest of the axis.
+  /// `x`, which is not empty, starting at `mark`. Its two edges repeat over the rest of the axis, to be masked.
   [[nodiscard]] UOp place(const UOp& x, int64_t mark) const {
-    return ir::gather(x, mark == 0 ? position_ : position_ - integer(mark, position_.dtype()), axis_);
+    UOp placed = ir::gather(x, mark == 0 ? position_ : position_ - integer(mark, position_.dtype()), axis_);
+    differentiate_as_shift(placed, x, axis_, mark);
+    return placed;
   }
 
  private:
