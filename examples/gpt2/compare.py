@@ -154,9 +154,8 @@ def main() -> int:
     model.generation_config = GenerationConfig()  # Greedy, and with no end-of-text token to stop at.
     prompt = [token % model.config.vocab_size for token in PROMPT]
     torch.set_num_threads(min(len(os.sched_getaffinity(0)), torch.get_num_threads()))  # Under taskset, like onepass.
-    print(
-        f"{args.folder} on {args.device}, beside transformers {transformers.__version__} and PyTorch {torch.__version__}"
-    )
+    versions = f"transformers {transformers.__version__} and PyTorch {torch.__version__}"
+    print(f"{args.folder} on {args.device}, beside {versions}")
     return 0 if all([check_answers(args, model, prompt), check_speed(args, model, prompt)]) else 1
 
 

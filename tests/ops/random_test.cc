@@ -41,7 +41,8 @@ DEVICE_TEST("random: threefry gives the known answers of Random123") {
 
 DEVICE_TEST("random: rand has the same bits on every device and stays below 1") {
   for (const auto& [dtype, precision] : kPrecisions) {
-    INFO(std::string(name_of(dtype)));
+    const std::string name = name_of(dtype);
+    INFO(name);
     const Values values = rand({7, 1301}, dtype, device, -5).to_vector<double>();
     CHECK(close(values, uniform_values(-5, 7 * 1301, precision)));
     CHECK(std::ranges::min(values) >= 0);
