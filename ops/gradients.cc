@@ -15,37 +15,53 @@ using api::TapeEntry;
 
 namespace {
 
-/// The gradient of `loss` at each node on its way to one of `inputs`; null where that is zero.
-UOpMap<UOp> backpropagate(const UOp& loss, Device device, const UOps& inputs) {
-  const std::vector<TapeEntry> tape = api::tape_of(loss);
-  const absl::flat_hash_set<UOp> wanted(inputs.begin(), inputs.end());
-  UOpMap<UOp> gradients;
-  const auto leads_on = [&](const TapeEntry& entry, size_t i) {
-    return entry.flows_to(i) && gradients.contains(entry.definition.src(i));
-  };
-  for (const TapeEntry& entry : tape) {
-    bool on_the_way = wanted.contains(entry.node);
-    for (size_t i = 0; i < entry.definition.src().size(); ++i) on_the_way = on_the_way || leads_on(entry, i);
-    if (on_the_way) gradients.emplace(entry.node, UOp());
-  }
-  if (gradients.empty()) return gradients;
-
-  gradients[loss] = ir::expand(ir::constant_like(loss, 1), loss.shape());
-  UOpMap<Device> devices = {{loss, device}};
-  for (auto entry = tape.rbegin(); entry != tape.rend(); ++entry) {
-    if (!devices.contains(entry->node)) continue;
-    const Backward step{entry->node, entry->definition, gradients.at(entry->node), devices.at(entry->node)};
-    for (size_t i = 0; i < step.definition.src().size(); ++i) {
-      const UOp term = leads_on(*entry, i) ? gradient_of_source(step, i) : UOp();
-      if (!term) continue;
-      const UOp& source = step.definition.src(i);
-      UOp& total = gradients.at(source);
-      total = total ? ir::operator+(total, term) : term;
-      devices[source] = step.definition.is(Op::Copy) ? step.definition.arg<Device>() : step.device;
+/// The gradients at the nodes that lie between some outputs and some inputs.
+class BackwardPass {
+ public:
+  BackwardPass(const UOps& outputs, const UOps& inputs) : tape_(api::tape_of(outputs)) {
+    const absl::flat_hash_set<UOp> wanted(inputs.begin(), inputs.end());
+    for (const TapeEntry& entry : tape_) {
+      bool between = wanted.contains(entry.node);
+      for (size_t i = 0; i < entry.definition.src().size(); ++i) between = between || leads_on(entry, i);
+      if (between) totals_.emplace(entry.node, Total());
     }
   }
-  return gradients;
-}
+
+  [[nodiscard]] bool reaches(const UOp& u) const { return totals_.contains(u); }
+  /// Null for zeros.
+  [[nodiscard]] UOp gradient(const UOp& u) const { return reaches(u) ? totals_.at(u).sum : UOp(); }
+
+  void add(const UOp& u, const UOp& term, Device device) {
+    if (!term || !reaches(u)) return;
+    Total& total = totals_.at(u);
+    total = {total.sum ? ir::operator+(total.sum, term) : term, device};
+  }
+
+  void run() {
+    for (auto entry = tape_.rbegin(); entry != tape_.rend(); ++entry) {
+      const UOp& definition = entry->definition;
+      if (!gradient(entry->node)) continue;
+      const Backward step{entry->node, definition, gradient(entry->node), totals_.at(entry->node).device};
+      const Device beneath = definition.is(Op::Copy) ? definition.arg<Device>() : step.device;
+      for (size_t i = 0; i < definition.src().size(); ++i) {
+        if (leads_on(*entry, i)) add(definition.src(i), gradient_of_source(step, i), beneath);
+      }
+    }
+  }
+
+ private:
+  struct Total {
+    UOp sum;
+    Device device;
+  };
+
+  [[nodiscard]] bool leads_on(const TapeEntry& entry, size_t i) const {
+    return entry.flows_to(i) && reaches(entry.definition.src(i));
+  }
+
+  std::vector<TapeEntry> tape_;
+  UOpMap<Total> totals_;
+};
 
 void check_separate(const Call& call, const Tensor& x) {
   if (x.impl().window.may_overlap()) {
@@ -58,8 +74,28 @@ void check_separate(const Call& call, const Tensor& x) {
 
 Tensors grad(const Tensor& loss, const Tensors& inputs, const GradOptions& options) {
   Call call("grad");
-  const Device device = call.take_concrete(loss).base->place().device;
+  call.take_concrete(loss);
   if (loss.numel() != 1) call.fail("the loss ", describe(loss), " must have one element; sum it first");
+  const UOp one = ir::constant_like(call.value(loss), 1);
+  return grad({loss}, inputs, {call.result(ir::expand(one, loss.impl().window.shape))}, options);
+}
+
+Tensors grad(const Tensors& outputs, const Tensors& inputs, const Tensors& grad_outputs, const GradOptions& options) {
+  const Call call("grad");
+  if (outputs.size() != grad_outputs.size()) {
+    call.fail("there are ", outputs.size(), " outputs, but ", grad_outputs.size(), " grad_outputs");
+  }
+  UOps roots;
+  UOps seeds;
+  for (const Tensor& y : outputs) {
+    Call both("grad");
+    const Tensor& given = grad_outputs[roots.size()];
+    if (both.take_concrete(y).dtype != both.take_concrete(given).dtype || y.shape() != given.shape()) {
+      call.fail("output ", roots.size(), " is ", describe(y), ", so its gradient cannot be ", describe(given));
+    }
+    roots.push_back(both.value(y));
+    seeds.push_back(both.value(given));
+  }
   UOps leaves;
   for (const Tensor& x : inputs) {
     if (!leaves.emplace_back(Call("grad").take_concrete(x).base->value()).requires_grad()) {
@@ -69,19 +105,20 @@ Tensors grad(const Tensor& loss, const Tensors& inputs, const GradOptions& optio
     check_separate(call, x);
   }
 
-  const UOpMap<UOp> gradients = backpropagate(call.value(loss), device, leaves);
+  BackwardPass pass(roots, leaves);
+  for (size_t i = 0; i < roots.size(); ++i) pass.add(roots[i], seeds[i], outputs[i].device());
+  pass.run();
+
   Tensors results;
   for (const Tensor& x : inputs) {
-    const auto found = gradients.find(leaves[results.size()]);
-    if (found == gradients.end() && x.numel() > 0 && !options.materialize_grads) {
+    const UOp& leaf = leaves[results.size()];
+    if (!pass.reaches(leaf) && x.numel() > 0 && !options.materialize_grads) {
       call.fail("the loss does not depend on input ", results.size(), ", ", describe(x),
                 ": it is unused or detached, or was marked or assigned to later; materialize_grads gives it zeros");
     }
+    const UOp whole = pass.gradient(leaf) ? pass.gradient(leaf) : ir::expand(ir::constant_like(leaf, 0), leaf.shape());
     const api::Window& window = x.impl().window;
-    const UOp value = found != gradients.end() && found->second
-                          ? ir::view(found->second, window.shape, {window.strides, window.offset})
-                          : api::copy_of(ir::expand(ir::constant(0, x.dtype()), window.shape));
-    results.push_back(Call("grad", x.device()).result(value));
+    results.push_back(Call("grad", x.device()).result(ir::view(whole, window.shape, {window.strides, window.offset})));
   }
   return results;
 }

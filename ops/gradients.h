@@ -15,6 +15,10 @@ struct GradOptions {
 /// The gradients are lazy tensors like any others, so they fuse, and can be differentiated again. They use what has
 /// been realized of the loss's graph and compute the rest again. Throws if the way leads through a Reducer.
 Tensors grad(const Tensor& loss, const Tensors& inputs, const GradOptions& options = {});
+/// The same for a loss that is not given, but whose gradients with respect to `outputs` are: `grad_outputs`, each with
+/// the shape and dtype of its output.
+Tensors grad(const Tensors& outputs, const Tensors& inputs, const Tensors& grad_outputs,
+             const GradOptions& options = {});
 
 /// A lazy copy of `x` that does not require grad.
 Tensor detach(const Tensor& x);

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <bit>
 #include <numbers>
 
 #include "rewrite/scatter.h"
@@ -77,7 +77,12 @@ UOp shared_by(const UOp& chosen, const Site& s) {
   return s.g / cast(composite(Op::CountNonzero, chosen, s.axes(), DType::Int64), s.g.dtype()) *
          cast(chosen, s.g.dtype());
 }
-UOp of_extreme(const Site& s) { return shared_by(equal(s.a, s.y), s); }
+
+/// The extreme is found anew: `a` may be computed again, by a sum in another order, and then miss a realized `y`.
+UOp is_extreme(const UOp& a, const Site& s) {
+  return equal(a, UOp(s.op.op(), s.y.dtype(), s.y.shape(), {s.a}, s.op.arg()));
+}
+UOp of_extreme(const Site& s) { return shared_by(is_extreme(s.a, s), s); }
 
 UOp of_variance(const UOp& g, const Site& s) {
   return g * s.count(2 / std::max(0.0, s.length() - s.parameter())) * (s.a - s.along(Op::Mean, s.a));
@@ -86,7 +91,7 @@ UOp of_variance(const UOp& g, const Site& s) {
 UOp of_norm(const Site& s) {
   if (s.parameter() == 1) return s.g * s.sign(s.a);
   if (s.parameter() == 2) return s.g * s.zero_where(s.is_zero(s.y), s.a / s.y);
-  return s.sign(s.a) * shared_by(equal(abs(s.a), s.y) | is_nan(s.a), s);
+  return s.sign(s.a) * shared_by(is_extreme(abs(s.a), s) | is_nan(s.a), s);
 }
 
 // Products are never divided by an element, which may be zero.
@@ -112,8 +117,8 @@ CombinerPtr recurrence(DType dtype) {
 
 /// h[i] = a[i + 1] * h[i + 1] + g[i].
 UOp carried_back(const Site& s, AxisSet axis) {
-  return flipped(
-      scan_axis(recurrence(s.g.dtype()), {previous(flipped(s.a, axis), axis, 1), flipped(s.g, axis)}, axis)[1], axis);
+  const UOps elements = {previous(flipped(s.a, axis), axis, 1), flipped(s.g, axis)};
+  return flipped(scan_axis(recurrence(s.g.dtype()), elements, axis)[1], axis);
 }
 
 AxisSet scanned_axis(const Site& s) { return s.op.arg<arg::Reduction>().axes; }
@@ -161,9 +166,24 @@ UOp of_gathered(const Site& s) {
   return scatter(s.g, s.b, axis, s.a.shape()[axis]);
 }
 
+/// Where an Assign writes: a view, and how many elements its start moves that by, if it has one.
+std::pair<arg::Strides, UOp> destination(const UOp& assign) {
+  arg::Strides window = assign.arg<arg::Strides>();
+  if (assign.src().size() == 2) return {window, UOp()};
+  const UOp step = scalar(encode(window.strides.back(), DType::Int64), DType::Int64);
+  window.strides.pop_back();
+  return {window, cast(assign.src(2), DType::Int64) * step};
+}
+
 UOp of_overwritten(const Site& s) {
-  const UOp written = scatter(expand(s(1), s.b.shape()), s.a.shape(), s.op.arg<arg::Strides>());
-  return where(s.is_zero(written), s.g, s(0));
+  const auto [window, distance] = destination(s.op);
+  const UOp written = scatter(expand(s(1), s.b.shape()), s.a.shape(), window);
+  return where(s.is_zero(distance ? ahead(written, -distance) : written), s.g, s(0));
+}
+
+UOp of_written(const Site& s) {
+  const auto [window, distance] = destination(s.op);
+  return view(distance ? ahead(s.g, distance) : s.g, s.b.shape(), window);
 }
 
 using std::numbers::inv_sqrtpi;
@@ -225,7 +245,7 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
 
     {Op::View, {[](S s) { return scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>()); }}},
     {Op::Gather, {of_gathered}},
-    {Op::Assign, {of_overwritten, [](S s) { return view(s.g, s.b.shape(), s.op.arg<arg::Strides>()); }}},
+    {Op::Assign, {of_overwritten, of_written}},
     {Op::Copy, {[](S s) { return UOp(Op::Copy, s.g.dtype(), s.g.shape(), {s.g}, s.device); }}},
     {Op::Pin, {unchanged}},
 });
@@ -239,7 +259,6 @@ const Derivative& derivative_of(const UOp& u) {
                                reduction->combiner->digest == recurrence(u.dtype())->digest;
     if (!is_recurrence) refuse("the Reducer '", reduction->combiner->name, "'");
   }
-  if (u.is(Op::Assign) && u.src().size() > 2) refuse("assign_at");
   const auto* found = std::ranges::find(kDerivatives, u.op(), &Derivative::op);
   if (found == kDerivatives.end()) refuse(name_of(u.op()));
   return *found;

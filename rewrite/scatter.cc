@@ -11,6 +11,10 @@ namespace {
 
 UOp number_like(const UOp& like, int64_t value) { return scalar(encode(value, like.dtype()), like.dtype()); }
 
+UOp is_within(const UOp& position, int64_t size) {
+  return less_equal(constant_like(position, 0), position) & less(position, number_like(position, size));
+}
+
 /// 0, 1, ... along one axis of a shape that is otherwise all ones.
 UOp positions(size_t rank, int axis, int64_t size) {
   Dims shape(rank, 1);
@@ -81,8 +85,7 @@ UOp shift(const UOp& x, int axis, int64_t mark, int64_t size, double fill) {
   if (mark == 0 && length >= size) return head(x, axis, size);
   UOp from = positions(x.shape().size(), axis, size);
   if (mark != 0) from = from - number_like(from, mark);
-  const UOp inside = less_equal(constant_like(from, 0), from) & less(from, number_like(from, std::min(length, size)));
-  UOp shifted = where(inside, gather(x, from, axis), constant_like(x, fill));
+  UOp shifted = where(is_within(from, std::min(length, size)), gather(x, from, axis), constant_like(x, fill));
   differentiate_as_shift(shifted, x, axis, mark);
   return shifted;
 }
@@ -94,6 +97,12 @@ void differentiate_as_shift(const UOp& shifted, const UOp& x, int axis, int64_t 
   UOps sources = {expand(constant_like(x, 0), shape), head(x, axis, shape[axis] - mark)};
   shifted.differentiate_as(
       {Op::Assign, x.dtype(), shape, std::move(sources), arg::Strides{strides, mark * strides[axis]}});
+}
+
+UOp ahead(const UOp& x, const UOp& distance) {
+  const UOp from = iota(DType::Int64, {x.size()}) + distance;
+  const UOp found = gather(reshaped(x, from.shape()), from, 0);
+  return reshaped(where(is_within(from, x.size()), found, constant_like(x, 0)), x.shape());
 }
 
 // From the innermost axis out, each block of elements is padded to the stride at which it repeats.

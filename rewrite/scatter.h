@@ -16,6 +16,8 @@ UOp summed(const UOp& x, AxisSet axes);
 UOp shift(const UOp& x, int axis, int64_t mark, int64_t size, double fill = 0);
 /// For a new node that holds `x` in that way: its gradient is a slice, whatever ops compute it.
 void differentiate_as_shift(const UOp& shifted, const UOp& x, int axis, int64_t mark);
+/// Each element from the row-major position that is `distance`, a 0-d int64, further on; 0 where there is none.
+UOp ahead(const UOp& x, const UOp& distance);
 
 /// Zeros of `shape`, to which each element of `x` is added at the place that a view with `strides` reads it from.
 UOp scatter(const UOp& x, const Dims& shape, const arg::Strides& strides);

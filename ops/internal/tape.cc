@@ -16,10 +16,9 @@ UOps reached_from(const TapeEntry& entry) {
 }
 
 /// It needs the graph's lock.
-std::vector<TapeEntry> read_tape(const UOp& root) {
+std::vector<TapeEntry> read_tape(const UOps& roots) {
   std::vector<TapeEntry> tape;
-  if (!root.requires_grad()) return tape;
-  for (const UOp& u : toposort_along({root}, [](const UOp& v) { return reached_from({v, v.definition()}); })) {
+  for (const UOp& u : toposort_along(roots, [](const UOp& v) { return reached_from({v, v.definition()}); })) {
     tape.push_back({u, u.definition()});
   }
   return tape;
@@ -27,15 +26,15 @@ std::vector<TapeEntry> read_tape(const UOp& root) {
 
 }  // namespace
 
-std::vector<TapeEntry> tape_of(const UOp& root) {
+std::vector<TapeEntry> tape_of(const UOps& roots) {
   const std::lock_guard lock(engine::shared().graph);
-  return read_tape(root);
+  return read_tape(roots);
 }
 
 void trim_tape(const UOp& root) {
   std::vector<TapeEntry> tape;  // It outlives the lock, under which no node may die.
   const std::lock_guard lock(engine::shared().graph);
-  tape = read_tape(root);
+  tape = read_tape({root});
   for (const TapeEntry& entry : tape) {
     if (!entry.node.is_marked() && reached_from(entry).empty()) entry.node.forget_definition();
   }

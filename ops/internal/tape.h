@@ -8,7 +8,7 @@
 
 namespace onepass::api {
 
-/// A node that requires grad, as it can be read without the graph's lock.
+/// A node, as it can be read without the graph's lock.
 struct TapeEntry {
   /// Whether the gradient of the node goes on to that source of its definition.
   [[nodiscard]] bool flows_to(size_t i) const { return node.flows_to(i) && definition.src(i).requires_grad(); }
@@ -17,8 +17,8 @@ struct TapeEntry {
   UOp definition;
 };
 
-/// All that a gradient reaches from `root`, sources first.
-std::vector<TapeEntry> tape_of(const UOp& root);
+/// All that a gradient reaches from `roots`, sources first.
+std::vector<TapeEntry> tape_of(const UOps& roots);
 
 /// Those nodes on the tape of `root` that no longer lead to a marked one stop requiring grad, and let go of the past.
 void trim_tape(const UOp& root);
