@@ -1,5 +1,7 @@
 // The tensor functions, under PyTorch's names and keywords. Most are methods too.
 
+#include <nanobind/stl/variant.h>
+
 #include <numeric>
 
 #include "python/bindings/bindings.h"
@@ -211,11 +213,12 @@ void bind_reductions(const Scope& scope) {
   spread("std", onepass::std, "The square root of `var`.");
   spread("var_mean", var_mean, "`var` and `mean`, from one pass if they are realized together.");
 
-  const auto extreme = [&](const char* name, Reduction* value, Reduction* position,
+  const auto extreme = [&](const char* name, Reduction* value, auto* with_indices,
                            Tensor (*pairwise)(const Operand&, const Operand&)) {
     const auto along_axis = [=](const Tensor& x, int64_t dim, bool keep) {
       const nb::object result = nb::module_::import_("onepass._types").attr("Extreme");
-      return result(value(x, dim, keep), position(x, dim, keep));
+      const std::pair<Tensor, Tensor> found = with_indices(x, dim, keep);
+      return result(found.first, found.second);
     };
     const std::string signature = ", dim: int, keepdim: bool = False) -> onepass._types.Extreme";
     const char* doc = "The extreme along `dim`, and its position.";
@@ -229,8 +232,8 @@ void bind_reductions(const Scope& scope) {
         name, [=](const Tensor& x, const Tensor& y) { return pairwise(x, y); }, "The extreme of each pair of elements.",
         "other"_a);
   };
-  extreme("max", amax, argmax, maximum);
-  extreme("min", amin, argmin, minimum);
+  extreme("max", amax, max_with_indices, maximum);
+  extreme("min", amin, min_with_indices, minimum);
 }
 
 void bind_views(const Scope& scope) {
@@ -281,6 +284,12 @@ void bind_views(const Scope& scope) {
   scope.both("index_select", index_select,
              "The slices along `dim` that the vector `index` names. Its entries are checked as in `gather`.", "dim"_a,
              "index"_a);
+  scope.both(
+      "assign_at", assign_at,
+      "`input.narrow(dim, start, value.size(dim)).assign(value)` for a `start` that is a tensor of one integer,\n"
+      "so that another start needs no other plan. The result shares the elements of `input`.\n\n"
+      "A start that is out of range acts as the nearest that is not, and makes the next read raise.",
+      "dim"_a, "start"_a, "value"_a, Unlocked());
   scope.both("pad", pad,
              "`input` with a border of `value`. `pad` holds (before, after) for the last axis, then for the one\n"
              "before it, and so on. A negative width crops.",
@@ -288,6 +297,56 @@ void bind_views(const Scope& scope) {
   scope.module.def("cat", cat, "tensors"_a, "dim"_a = 0, "The tensors joined along `dim`, in their promoted dtype.");
   scope.module.def("stack", stack, "tensors"_a, "dim"_a = 0, "The tensors, of one shape, joined along a new axis.");
 }
+
+void bind_matmul(const Scope& scope) {
+  scope.both("matmul", matmul,
+             "`input @ other`. Axes before the last two broadcast, and a vector is a row on the left and a column on\n"
+             "the right. The two share one dtype; 16-bit floats are accumulated in float32 and rounded once.",
+             "other"_a);
+  scope.tensor.def("__matmul__", matmul, nb::is_operator());
+}
+
+/// A tensor comes first, since it is also the sequence of its rows.
+using OneOrMany = std::variant<Tensor, Tensors>;
+Tensors listed(const OneOrMany& given) {
+  return given.index() == 0 ? Tensors{std::get<Tensor>(given)} : std::get<Tensors>(given);
+}
+
+void bind_gradients(const Scope& scope) {
+  const auto materialize = "materialize_grads"_a = false;
+  scope.module.def(
+      "grad",
+      [](const Tensor& loss, const OneOrMany& inputs, bool zeros) {
+        return grad(loss, listed(inputs), {.materialize_grads = zeros});
+      },
+      "loss"_a, "inputs"_a, nb::kw_only(), materialize, Unlocked(),
+      "The list of the gradients of `loss`, which has one element, with respect to `inputs`, which require grad.\n\n"
+      "They are lazy tensors like any others, so they fuse and can be differentiated again. An input that the\n"
+      "loss does not depend on is an error, or gets zeros under `materialize_grads`.");
+  scope.module.def(
+      "grad",
+      [](const OneOrMany& outputs, const OneOrMany& inputs, const OneOrMany& given, bool zeros) {
+        return grad(listed(outputs), listed(inputs), listed(given), {.materialize_grads = zeros});
+      },
+      "outputs"_a, "inputs"_a, "grad_outputs"_a, nb::kw_only(), materialize, Unlocked(),
+      "The same for a loss whose gradients with respect to `outputs` are `grad_outputs`.");
+  scope.both("detach", detach, "A lazy copy that does not require grad.");
+  scope.tensor
+      .def(
+          "requires_grad_",
+          [](const Tensor& x, bool required) -> const Tensor& { return x.requires_grad_(required), x; },
+          "requires_grad"_a = true, nb::rv_policy::none,
+          "Marks its elements as ones that `grad` may be asked about, and returns it.\n\n"
+          "What is computed from it from now on requires grad too, and keeps its graph when it is realized. An\n"
+          "`assign` to a marked tensor is an update: the new elements are marked, and no gradient passes them.")
+      .def_prop_rw(
+          "requires_grad", &Tensor::requires_grad, [](const Tensor& x, bool required) { x.requires_grad_(required); },
+          "Whether it is marked, or is a float that was computed from a marked tensor.");
+}
+
+constexpr const char* kSizeAndPlace =
+    "*size: int | collections.abc.Sequence[int], dtype: onepass._types.DType | str | None = None, "
+    "device: Device | str | None = None";
 
 void bind_creation(nb::module_& module) {
   const auto dtype = "dtype"_a = nb::none();
@@ -297,9 +356,7 @@ void bind_creation(nb::module_& module) {
            {"zeros", zeros, "Zeros, float32 by default. They take no memory unless they are realized."},
            {"ones", ones, "Ones, float32 by default. They take no memory unless they are realized."},
        }) {
-    const std::string signature = std::string("def ") + name +
-                                  "(*size: int | collections.abc.Sequence[int], dtype: onepass._types.DType | str | "
-                                  "None = None, device: Device | str | None = None) -> Tensor";
+    const std::string signature = std::string("def ") + name + "(" + kSizeAndPlace + ") -> Tensor";
     const auto function = [f = f](const nb::args& size, const MaybeDType& type, const MaybeDevice& place) {
       const Shape shape = shape_in(size);
       const Device on = or_default(place);
@@ -338,6 +395,36 @@ void bind_creation(nb::module_& module) {
   }
 }
 
+void bind_random(nb::module_& module) {
+  const auto dtype = "dtype"_a = nb::none();
+  const auto device = "device"_a = nb::none();
+  const auto seed = "seed"_a = nb::none();
+  const std::string seeding =
+      "\n\nA kernel generates the elements that it uses. `seed` is an integer or a 0-d int64 tensor, and always gives\n"
+      "the same numbers. Without one, each call takes the next seed of the process, which `jit` refuses.";
+  for (const auto& [name, f, doc] : Table<Tensor(const Shape&, DType, Device, const Seed&)>{
+           {"rand", onepass::rand, "Uniform in [0, 1), with the same bits on every device; float32 by default."},
+           {"randn", randn, "Normal, with mean 0 and variance 1; float32 by default."},
+       }) {
+    const std::string signature =
+        std::string("def ") + name + "(" + kSizeAndPlace + ", seed: Tensor | int | None = None) -> Tensor";
+    const auto of_size = [f = f](const nb::args& size, const MaybeDType& type, const MaybeDevice& place,
+                                 const Seed& key) {
+      const Shape shape = shape_in(size);
+      const Device on = or_default(place);
+      return unlocked([&] { return f(shape, parsed(type).value_or(DType::Float32), on, key); });
+    };
+    const auto like = [f = f](const Tensor& x, const MaybeDType& type, const MaybeDevice& place, const Seed& key) {
+      return f(x.shape(), parsed(type).value_or(x.dtype()), place ? Device(*place) : x.device(), key);
+    };
+    module.def(name, of_size, "size"_a, dtype, device, seed, nb::sig(signature.c_str()), (doc + seeding).c_str());
+    module.def((std::string(name) + "_like").c_str(), like, "input"_a, nb::kw_only(), dtype, device, seed, Unlocked(),
+               ("`" + std::string(name) + "` with the shape of `input`, and by default its dtype and device.").c_str());
+  }
+  module.def("manual_seed", manual_seed, "seed"_a,
+             "Restarts the seeds of the process, which until then differ from run to run.");
+}
+
 }  // namespace
 
 void bind_functions(nb::module_& module, nb::class_<Tensor>& tensor) {
@@ -345,7 +432,10 @@ void bind_functions(nb::module_& module, nb::class_<Tensor>& tensor) {
   bind_elementwise(scope);
   bind_reductions(scope);
   bind_views(scope);
+  bind_matmul(scope);
+  bind_gradients(scope);
   bind_creation(module);
+  bind_random(module);
 }
 
 }  // namespace onepass::python

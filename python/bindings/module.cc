@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ops/recording.h"
 #include "python/bindings/bindings.h"
 
 namespace onepass::python {
@@ -135,8 +136,10 @@ void bind_running(nb::module_& module) {
       .def_ro("launches", &Stats::launches, "Kernels launched.")
       .def_ro("compiles", &Stats::compiles, "Kernels that were in neither the memory nor the disk cache.")
       .def_ro("live_bytes", &Stats::live_bytes, "Device memory that onepass has allocated and still uses.")
+      .def_ro("plans", &Stats::plans, "Graphs that no earlier plan could serve.")
       .def("__repr__", [](const Stats& s) {
-        return nb::str("Stats(launches={}, compiles={}, live_bytes={})").format(s.launches, s.compiles, s.live_bytes);
+        return nb::str("Stats(launches={}, compiles={}, live_bytes={}, plans={})")
+            .format(s.launches, s.compiles, s.live_bytes, s.plans);
       });
 
   module.def(
@@ -204,6 +207,25 @@ void bind_operator(nb::module_& module) {
       .def("run", &ops::Operator::run);
 }
 
+std::vector<std::pair<DType, Shape>> types_of(const std::vector<ArraySpec>& specs) {
+  std::vector<std::pair<DType, Shape>> types;
+  for (const ArraySpec& spec : specs) types.emplace_back(spec.dtype, spec.shape);
+  return types;
+}
+
+void bind_recording(nb::module_& module) {
+  nb::class_<Recording>(module, "_Recording")
+      .def("__init__",
+           [](Recording* self, const Named<Device>& device, const std::vector<std::pair<Named<DType>, Shape>>& arrays,
+              const std::vector<Named<DType>>& numbers, const Replay::Function& function) {
+             std::vector<ArraySpec> specs;
+             for (const auto& [dtype, shape] : arrays) specs.push_back({dtype, shape});
+             new (self) Recording(device, specs, {numbers.begin(), numbers.end()}, function);
+           })
+      .def("results", [](const Recording& self) { return types_of(self.results()); })
+      .def("__call__", &Recording::operator());
+}
+
 void bind_replay(nb::module_& module) {
   struct OnDevice {
     Device device;
@@ -220,12 +242,7 @@ void bind_replay(nb::module_& module) {
              }
              new (self) OnDevice{device, Replay(device, specs, {numbers.begin(), numbers.end()}, function)};
            })
-      .def("results",
-           [](const OnDevice& self) {
-             std::vector<std::pair<DType, Shape>> results;
-             for (const ArraySpec& spec : self.replay.results()) results.emplace_back(spec.dtype, spec.shape);
-             return results;
-           })
+      .def("results", [](const OnDevice& self) { return types_of(self.replay.results()); })
       .def(
           "run",
           [](const OnDevice& self, const std::vector<uintptr_t>& arrays, const std::vector<Scalar>& numbers,
@@ -273,4 +290,5 @@ NB_MODULE(_core, module) {
   bind_reducers(module);
   bind_operator(module);
   bind_replay(module);
+  bind_recording(module);
 }

@@ -28,12 +28,16 @@ class Spec(NamedTuple):
 
 
 class Library(abc.ABC):
-    """`inspect`, `address`, and the functions that `allocator` and `stream` return, run in every call."""
+    """`is_watched`, `inspect`, `address`, and the functions that `allocator` and `stream` return, run in every call."""
 
     address: Callable[[Any], int]
 
     def is_symbolic(self) -> bool:
         """Whether only PyTorch's dispatcher can make a call now: its arrays may have no memory, or it is recording."""
+        return False
+
+    def is_watched(self, arrays: Sequence[Any]) -> bool:
+        """Whether PyTorch must see a call on these arrays: it `is_symbolic`, or a gradient may be asked for."""
         return False
 
     @abc.abstractmethod
@@ -127,22 +131,24 @@ class Torch(Library):
         self.address = self.torch.Tensor.data_ptr
         self.modes = self.torch._C._len_torch_dispatch_stack
         self.is_tracing = self.torch._C._is_tracing
+        self.is_grad_enabled = self.torch.is_grad_enabled
         self.forward_ad = self.torch.autograd.forward_ad
 
     def is_symbolic(self) -> bool:
         return bool(self.modes() or self.is_tracing())
 
+    def is_watched(self, arrays: Sequence[Any]) -> bool:
+        for x in arrays:
+            if x.requires_grad and self.is_grad_enabled():
+                return True
+        return bool(self.modes() or self.is_tracing())
+
     def check(self, x: Any) -> None:
-        if x.requires_grad and self.torch.is_grad_enabled():
-            raise Error(
-                "a tensor requires grad, but onepass cannot compute its gradient; pass x.detach(), or make the call "
-                "under torch.no_grad()"
-            )
         if self.forward_ad._current_level >= 0 and self.forward_ad.unpack_dual(x).tangent is not None:
-            raise Error("a tensor has a tangent, but onepass cannot compute its derivative; pass its primal")
+            raise Error("a tensor has a tangent, but onepass has no forward mode; pass its primal")
 
     def inspect(self, x: Any) -> tuple[int, Key]:
-        if x.requires_grad or self.forward_ad._current_level >= 0:
+        if self.forward_ad._current_level >= 0:
             self.check(x)
         address = x.data_ptr()
         return address, (x.dtype, x.shape, x.stride(), x.device, address % ALIGNMENT, x.is_neg() or x.is_conj())
@@ -186,6 +192,9 @@ class TorchSubclass(Torch):
     def is_symbolic(self) -> bool:
         return True
 
+    def is_watched(self, arrays: Sequence[Any]) -> bool:
+        return True
+
 
 @functools.cache
 def _instance(library: type[Library]) -> Library:
@@ -207,3 +216,14 @@ def _library_of(kind: type) -> Library | None:
 
 
 library_of: Callable[[type], Library | None] = functools.lru_cache(maxsize=256)(_library_of)
+
+
+def common_library(arrays: Sequence[Any]) -> Library | None:
+    """None for onepass tensors. Plain tensors of PyTorch may be mixed with its subclasses; nothing else may be."""
+    libraries = set(map(library_of, map(type, arrays)))
+    if len(libraries) <= 1:
+        return libraries.pop() if libraries else None
+    if all(isinstance(library, Torch) for library in libraries):
+        return next(library for library in libraries if isinstance(library, TorchSubclass))
+    names = sorted({f"{type(x).__module__}.{type(x).__name__}" for x in arrays})
+    raise Error(f"jit: the arguments mix {' and '.join(names)}; pass one kind of array")

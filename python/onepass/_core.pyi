@@ -686,12 +686,46 @@ class Tensor:
         The slices along `dim` that the vector `index` names. Its entries are checked as in `gather`.
         """
 
+    def assign_at(self, dim: builtins.int, start: Tensor, value: Tensor) -> Tensor:
+        """
+        `input.narrow(dim, start, value.size(dim)).assign(value)` for a `start` that is a tensor of one integer,
+        so that another start needs no other plan. The result shares the elements of `input`.
+
+        A start that is out of range acts as the nearest that is not, and makes the next read raise.
+        """
+
     def pad(self, pad: Sequence[builtins.int], *, value: builtins.float = 0) -> Tensor:
         """
         `input` with a border of `value`. `pad` holds (before, after) for the last axis, then for the one
         before it, and so on. A negative width crops.
         """
 
+    def matmul(self, other: Tensor) -> Tensor:
+        """
+        `input @ other`. Axes before the last two broadcast, and a vector is a row on the left and a column on
+        the right. The two share one dtype; 16-bit floats are accumulated in float32 and rounded once.
+        """
+
+    def __matmul__(self, arg: Tensor, /) -> Tensor: ...
+    def detach(self) -> Tensor:
+        """A lazy copy that does not require grad."""
+
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Tensor:
+        """
+        Marks its elements as ones that `grad` may be asked about, and returns it.
+
+        What is computed from it from now on requires grad too, and keeps its graph when it is realized. An
+        `assign` to a marked tensor is an update: the new elements are marked, and no gradient passes them.
+        """
+
+    @property
+    def requires_grad(self) -> builtins.bool:
+        """
+        Whether it is marked, or is a float that was computed from a marked tensor.
+        """
+
+    @requires_grad.setter
+    def requires_grad(self, arg: builtins.bool, /) -> None: ...
     def __getitem__(self, key: object | None) -> Tensor:
         """
         Integers, slices with a positive step, None and ... give a view. Tensors or lists of integers give a
@@ -1333,6 +1367,14 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     The slices along `dim` that the vector `index` names. Its entries are checked as in `gather`.
     """
 
+def assign_at(input: Tensor, dim: int, start: Tensor, value: Tensor) -> Tensor:
+    """
+    `input.narrow(dim, start, value.size(dim)).assign(value)` for a `start` that is a tensor of one integer,
+    so that another start needs no other plan. The result shares the elements of `input`.
+
+    A start that is out of range acts as the nearest that is not, and makes the next read raise.
+    """
+
 def pad(input: Tensor, pad: Sequence[int], *, value: float = 0) -> Tensor:
     """
     `input` with a border of `value`. `pad` holds (before, after) for the last axis, then for the one
@@ -1344,6 +1386,36 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """The tensors, of one shape, joined along a new axis."""
+
+def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """
+    `input @ other`. Axes before the last two broadcast, and a vector is a row on the left and a column on
+    the right. The two share one dtype; 16-bit floats are accumulated in float32 and rounded once.
+    """
+
+@overload
+def grad(loss: Tensor, inputs: Tensor | Sequence[Tensor], *, materialize_grads: bool = False) -> list[Tensor]:
+    """
+    The list of the gradients of `loss`, which has one element, with respect to `inputs`, which require grad.
+
+    They are lazy tensors like any others, so they fuse and can be differentiated again. An input that the
+    loss does not depend on is an error, or gets zeros under `materialize_grads`.
+    """
+
+@overload
+def grad(
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    grad_outputs: Tensor | Sequence[Tensor],
+    *,
+    materialize_grads: bool = False,
+) -> list[Tensor]:
+    """
+    The same for a loss whose gradients with respect to `outputs` are `grad_outputs`.
+    """
+
+def detach(input: Tensor) -> Tensor:
+    """A lazy copy that does not require grad."""
 
 def empty(
     *size: int | Sequence[int], dtype: onepass._types.DType | str | None = None, device: Device | str | None = None
@@ -1408,6 +1480,57 @@ def ones_like(
     input: Tensor, *, dtype: onepass._types.DType | str | None = None, device: Device | str | None = None
 ) -> Tensor:
     """`full_like` with 1."""
+
+def rand(
+    *size: int | Sequence[int],
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    seed: Tensor | int | None = None,
+) -> Tensor:
+    """
+    Uniform in [0, 1), with the same bits on every device; float32 by default.
+
+    A kernel generates the elements that it uses. `seed` is an integer or a 0-d int64 tensor, and always gives
+    the same numbers. Without one, each call takes the next seed of the process, which `jit` refuses.
+    """
+
+def rand_like(
+    input: Tensor,
+    *,
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    seed: Tensor | float | None = None,
+) -> Tensor:
+    """`rand` with the shape of `input`, and by default its dtype and device."""
+
+def randn(
+    *size: int | Sequence[int],
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    seed: Tensor | int | None = None,
+) -> Tensor:
+    """
+    Normal, with mean 0 and variance 1; float32 by default.
+
+    A kernel generates the elements that it uses. `seed` is an integer or a 0-d int64 tensor, and always gives
+    the same numbers. Without one, each call takes the next seed of the process, which `jit` refuses.
+    """
+
+def randn_like(
+    input: Tensor,
+    *,
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    seed: Tensor | float | None = None,
+) -> Tensor:
+    """
+    `randn` with the shape of `input`, and by default its dtype and device.
+    """
+
+def manual_seed(seed: int) -> None:
+    """
+    Restarts the seeds of the process, which until then differ from run to run.
+    """
 
 def _from_capsule(arg: object, /) -> Tensor: ...
 
@@ -1480,6 +1603,10 @@ class Stats:
     @property
     def live_bytes(self) -> int:
         """Device memory that onepass has allocated and still uses."""
+
+    @property
+    def plans(self) -> int:
+        """Graphs that no earlier plan could serve."""
 
     def __repr__(self) -> str: ...
 
@@ -1577,3 +1704,15 @@ class _Replay:
     ) -> None: ...
     def results(self) -> list[tuple[onepass._types.DType, list[int]]]: ...
     def run(self, arg0: Sequence[int], arg1: Sequence[float], arg2: Sequence[int], arg3: int, /) -> None: ...
+
+class _Recording:
+    def __init__(
+        self,
+        arg0: Device | str,
+        arg1: Sequence[tuple[onepass._types.DType | str, Sequence[int]]],
+        arg2: Sequence[onepass._types.DType | str],
+        arg3: Callable[[Sequence[Tensor]], Sequence[Tensor]],
+        /,
+    ) -> None: ...
+    def results(self) -> list[tuple[onepass._types.DType, list[int]]]: ...
+    def __call__(self, arg: Sequence[Tensor], /) -> list[Tensor]: ...

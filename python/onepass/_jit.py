@@ -10,17 +10,18 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeVar, overload
 
 from . import _core
-from ._arrays import Library, Spec, Torch, TorchSubclass, library_of
+from ._arrays import Library, Spec, common_library, library_of
 from ._core import Device, Error, Tensor
-from ._program import Program, Trace, handle_of, is_dynamo_tracing, remember
+from ._differentiable import Recording
+from ._program import Program, handle_of, is_dynamo_tracing, remember
 
 # A value with its tensors and dynamic numbers taken out, as nested tuples that start with a tag or a container's type.
 Outline = tuple[Any, ...]
 _ARRAY, _NUMBER, _STATIC = "array", "number", "static"
 
 # The arrays that a call gives, and the outline of what it returns.
-Launched = tuple[list[Any], Outline]
-_Trace = TypeVar("_Trace", bound=Trace)
+Launched = tuple[Sequence[Any], Outline]
+_Trace = TypeVar("_Trace", Program, Recording)
 
 # torch.compile's symbolic numbers. Converting one makes it guard on the value.
 _SYMBOLIC = {"SymBool": bool, "SymInt": int, "SymFloat": float}
@@ -83,10 +84,8 @@ class _Call:
         self._outline = outline
         self._kinds = kinds
         self._programs: dict[Hashable, tuple[Program, Outline]] = {}
-
-    @functools.cached_property
-    def _handle(self) -> str:
-        return handle_of(self)
+        self._recordings: dict[Hashable, tuple[Recording, Outline]] = {}
+        self._in_graphs: dict[Hashable, tuple[Recording, Outline]] = {}  # Never forgotten: PyTorch's graphs name them.
 
     def _number_dtypes(self, arrays: Sequence[Spec | Tensor]) -> list[str]:
         real = "float64" if any(x.dtype.endswith("float64") for x in arrays) else "float32"
@@ -98,9 +97,9 @@ class _Call:
         return self._function(*args, **kwargs)
 
     def _trace(
-        self, kind: Callable[..., _Trace], library: Library, arrays: Sequence[Any], specs: Sequence[Spec]
+        self, kind: type[_Trace], library: Library, arrays: Sequence[Any], specs: Sequence[Spec]
     ) -> tuple[_Trace, Outline]:
-        """A Trace or a Program, and the outline of what the function returns."""
+        """A Program or a Recording, and the outline of what the function returns."""
         devices = sorted({str(library.device(x)) for x in arrays})
         if len(devices) > 1:
             raise Error(f"jit: the arrays are on {' and '.join(devices)}; move them to one device")
@@ -117,22 +116,26 @@ class _Call:
                     raise Error(f"jit: cannot look for tensors in a {type(other).__name__}; return a tuple or a dict")
             return results.arrays
 
-        return kind(flat, Device(devices[0]), specs, self._number_dtypes(specs)), returned
+        return kind(library, flat, Device(devices[0]), specs, self._number_dtypes(specs)), returned
 
     def lazily(self, tensors: Sequence[Tensor], numbers: Sequence[float]) -> Any:
         device = tensors[0].device if tensors else None
         typed = zip(numbers, self._number_dtypes(tensors), strict=True)
         return self._on_tensors([*tensors, *(_core.full((), n, dtype=dtype, device=device) for n, dtype in typed)])
 
-    def symbolically(self, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Launched:
-        from ._torch_op import dispatch
+    def watched(self, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Launched:
+        from ._torch_op import call
 
-        for x in arrays:
-            library.check(x)
         # int() makes torch.compile guard on each size.
-        specs = [Spec(str(x.dtype), list(map(int, x.shape)), list(map(int, x.stride()))) for x in arrays]
-        trace, returned = self._trace(Trace, library, arrays, specs)
-        return dispatch(self._handle, arrays, numbers, trace.results), returned
+        signature = tuple((x.dtype, tuple(map(int, x.shape)), x.device) for x in arrays)
+        known = self._in_graphs.get(signature) or self._recordings.get(signature)
+        if known is None:
+            known = self._trace(Recording, library, arrays, [Spec(str(dtype), shape) for dtype, shape, _ in signature])
+            if known[0].is_reusable:
+                remember(self._recordings, signature, known)
+        if library.is_symbolic():
+            self._in_graphs[signature] = known
+        return call(known[0], library, arrays, numbers), known[1]
 
     def now(self, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Launched:
         addresses, keys = [], []
@@ -142,24 +145,10 @@ class _Call:
             keys.append(key)
         known = self._programs.get(signature := tuple(keys))
         if known is None:
-            known = self._trace(functools.partial(Program, library), library, arrays, list(map(library.spec, keys)))
+            known = self._trace(Program, library, arrays, list(map(library.spec, keys)))
             if known[0].is_reusable:
                 remember(self._programs, signature, known)
         return known[0].run(addresses, numbers), known[1]
-
-    def _launch(self, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> list[Any]:
-        return self.now(library, arrays, numbers)[0]
-
-
-def _common_library(arrays: Sequence[Any]) -> Library | None:
-    """None for onepass tensors. Plain tensors of PyTorch may be mixed with its subclasses; nothing else may be."""
-    libraries = set(map(library_of, map(type, arrays)))
-    if len(libraries) <= 1:
-        return libraries.pop() if libraries else None
-    if all(isinstance(library, Torch) for library in libraries):
-        return next(library for library in libraries if isinstance(library, TorchSubclass))
-    names = sorted({f"{type(x).__module__}.{type(x).__name__}" for x in arrays})
-    raise Error(f"jit: the arguments mix {' and '.join(names)}; pass one kind of array")
 
 
 def _is_number(value: object) -> bool:
@@ -189,7 +178,7 @@ class _Jitted:
                 kwargs[name] = _Dynamic(value)
         leaves = _Leaves()
         outline = leaves.outline((args, kwargs))
-        library = _common_library(leaves.arrays)
+        library = common_library(leaves.arrays)
         if library is None:
             return _Call(self._function, outline, leaves.kinds).lazily(leaves.arrays, leaves.numbers)
 
@@ -200,7 +189,10 @@ class _Jitted:
         if call is None:
             call = _Call(self._function, outline, leaves.kinds)
             remember(self._calls, key, call)
-        launch = self._in_graphs.setdefault(key, call).symbolically if library.is_symbolic() else call.now
+        if not library.is_watched(leaves.arrays):
+            launch = call.now
+        else:
+            launch = (self._in_graphs.setdefault(key, call) if library.is_symbolic() else call).watched
         results, returned = launch(library, leaves.arrays, leaves.numbers)
         return _rebuild(returned, iter(results), iter(()))
 
@@ -228,9 +220,9 @@ def jit(function: Callable[..., Any] | None = None, *, dynamic: str | Collection
     that they had. While it is traced, its tensors have no values to branch on, its arguments are read-only, and
     `assign` can replace only the whole of a tensor that it has computed.
 
-    It works under `torch.cuda.graph` and `torch.compile(fullgraph=True)`, which compiles again for each new shape. A
-    tensor that requires grad is refused unless grad mode is off. Bad data, such as an index out of range, raises from
-    the call on the CPU; on a GPU, from the first call after its kernel has finished, or from `onepass.synchronize()`.
+    It takes part in `torch.autograd`, and works under `torch.cuda.graph` and `torch.compile(fullgraph=True)`, which
+    compiles again for each new shape. Bad data, such as an index out of range, raises from the call on the CPU; on a
+    GPU, from the first call after its kernel has finished, or from `onepass.synchronize()`.
 
     Args:
         dynamic: The names of parameters that are numbers and change from call to call. Each arrives as a 0-d tensor, so

@@ -6,22 +6,21 @@ from typing import Any, ClassVar
 from . import _core, backend
 from ._arrays import Library, Spec, library_of
 from ._core import Device, Error, RegisterLayout, Tensor
+from ._differentiable import Differentiable, Results
 from ._program import Program, Trace, handle_of, is_dynamo_tracing, remember
-from ._types import DType
 from .backend import Builder, TensorSpec
 
 KernelMap = Mapping[str, Builder | RegisterLayout]
 
-_NOT_COPIED = ("_builtin", "_choice", "_handle", "_kernels", "_programs")
+_NOT_COPIED = ("_builtin", "_choice", "_handle", "_kernels", "_programs", "_pullbacks")
 
 
-class Operator:
+class Operator(Differentiable):
     """Build one once, and call it on any arrays of any rank, shape and strides, from any thread.
 
     Given an array of PyTorch, CuPy or NumPy, it reads it in place, runs at once on that library's current stream, and
     returns a new contiguous array of the same kind. Given a `onepass.Tensor`, it is lazy, and fuses with what surrounds
-    it. It works under `torch.cuda.graph` and `torch.compile(fullgraph=True)`. A tensor that requires grad is refused
-    unless grad mode is off.
+    it. It takes part in `torch.autograd`, and works under `torch.cuda.graph` and `torch.compile(fullgraph=True)`.
 
     Every constructor also takes these keywords:
         target: The name of the kernels that serve it; see `onepass.backend`. BUILTIN asks for onepass's own.
@@ -97,15 +96,22 @@ class Operator:
                     "tensor from onepass.tensor or onepass.from_dlpack"
                 )
             return self._serve(None, x)
-        if library.is_symbolic():
-            from ._torch_op import dispatch
+        if library.is_watched((x,)):
+            from ._torch_op import call
 
-            library.check(x)
-            return dispatch(self._handle, [x], (), self._symbolic_results(x))
+            return call(self, library, [x], ())
         return self._serve(library, x)
 
     def _launch(self, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Sequence[Any]:
         return self._serve(library, arrays[0])
+
+    def _check_gradient(self, library: Library | None, arrays: Sequence[Any]) -> None:
+        choice = self._choice or backend._choose(self._name, self._dispatch["target"], _device(library, arrays[0]))
+        if choice[1] or self._replacement:
+            raise Error(
+                f"{self._name}: the tensor requires grad, but an outside kernel has no gradient; pass x.detach(), or "
+                "use the built-in kernels"
+            )
 
     def _serve(self, library: Library | None, x: Any) -> Sequence[Any]:
         choice = self._choice or backend._choose(self._name, self._dispatch["target"], _device(library, x))
@@ -126,8 +132,8 @@ class Operator:
             self._choice = choice
         return results
 
-    def _on_tensors(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        return self._builtin.run(inputs[0])
+    def _on_tensors(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        return self._builtin.run(tensors[0])
 
     def _trace(self, dtype: object, shape: Sequence[int]) -> Trace:
         return Trace(self._on_tensors, Device("cpu"), [Spec(str(dtype), shape)])
@@ -135,6 +141,8 @@ class Operator:
     def _run_outside(self, target: str, builder: Builder, library: Library | None, x: Any) -> Sequence[Any]:
         if library is not None:
             library.check(x)
+        elif x.requires_grad:
+            self._check_gradient(None, [x])
         spec = TensorSpec(_device(library, x), x.dtype, tuple(x.shape))
         # The target is part of the key, because a first call that failed may have built for another.
         key = (target, library, spec)
@@ -150,11 +158,12 @@ class Operator:
             raise Error(f"{self._name}: its outside kernel must return {len(trace.results)} arrays")
         return results
 
-    def _symbolic_results(self, x: Any) -> list[tuple[DType, list[int]]]:
-        """The results' dtypes and shapes in terms of the sizes of `x`, so that torch.compile need not fix those.
+    def _symbolic_results(self, arrays: Sequence[Any]) -> Results:
+        """The results' dtypes and shapes in terms of the input's sizes, so that torch.compile need not fix those.
 
         Each size of a result is 1 or a size of the input. A trace on sizes that all differ tells which.
         """
+        (x,) = arrays
         sizes: list[int] = [0, 1, *x.shape]
         try:
             trace = self._trace(x.dtype, range(2, len(sizes)))

@@ -1,20 +1,22 @@
-"""The custom op that stands for a call in PyTorch's graphs. Importing this module registers it.
+"""Calls that PyTorch must see: the node of its autograd, and the custom op that stands for a call in its graphs.
 
-The op's arguments spell out its results, so that PyTorch's compile caches never confuse two calls whose handles are
-equal in different processes.
+Importing this module registers the op. Its arguments spell out its results, so that PyTorch's compile caches never
+confuse two calls whose handles are equal in different processes.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from ._arrays import library_of
+from ._arrays import Library, common_library, library_of
+from ._differentiable import Differentiable
 from ._program import handles
-from ._types import DType
 
 _NAME = "onepass::call"
+
+_Launch = Callable[[Differentiable, Library, Sequence[Any], Sequence[float]], Sequence[Any]]
 
 torch.library.define(
     _NAME, "(str handle, Tensor[] arrays, Scalar[] numbers, str[] dtypes, int[] ranks, SymInt[] sizes) -> Tensor[]"
@@ -22,8 +24,9 @@ torch.library.define(
 
 
 def _run(handle: str, arrays: list[torch.Tensor], numbers: list[float], *_: object) -> list[torch.Tensor]:
-    with torch.no_grad():
-        return [result.contiguous() for result in handles[handle]._launch(library_of(torch.Tensor), arrays, numbers)]
+    library = library_of(torch.Tensor)
+    assert library is not None
+    return [result.contiguous() for result in _record(_now, handles[handle], library, arrays, numbers)]
 
 
 def _fake(
@@ -40,11 +43,50 @@ torch.library.impl(_NAME, "CompositeExplicitAutograd", _run)
 torch.library.register_fake(_NAME, _fake)
 
 
-def dispatch(
-    handle: str, arrays: Sequence[Any], numbers: Sequence[float], results: Sequence[tuple[DType, Sequence[int]]]
-) -> list[Any]:
-    """Has the dispatcher call `_launch` of the object behind `handle`, which gives results like these."""
+def _now(function: Differentiable, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Sequence[Any]:
+    return function._launch(library, arrays, numbers)
+
+
+def _dispatch(function: Differentiable, _: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Sequence[Any]:
+    results = function._symbolic_results(arrays)
     dtypes = [dtype.value for dtype, _ in results]
     ranks = [len(shape) for _, shape in results]
     sizes = [size for _, shape in results for size in shape]
-    return list(torch.ops.onepass.call(handle, list(arrays), list(numbers), dtypes, ranks, sizes))
+    return list(torch.ops.onepass.call(function._handle, list(arrays), list(numbers), dtypes, ranks, sizes))
+
+
+class OnepassFunction(torch.autograd.Function):
+    """It saves the arrays and nothing else."""
+
+    @staticmethod
+    def forward(ctx: Any, how: tuple[_Launch, Differentiable, Library, Sequence[float]], *arrays: Any) -> Any:
+        launch, ctx.function, library, ctx.numbers = how
+        ctx.save_for_backward(*arrays)
+        ctx.set_materialize_grads(False)
+        return tuple(launch(ctx.function, library, arrays, ctx.numbers))
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        wanted, given = ctx.needs_input_grad[1:], tuple(gradient is not None for gradient in gradients)
+        if not any(given):
+            return (None,) * len(ctx.needs_input_grad)
+        arrays = [*ctx.saved_tensors, *(gradient.resolve_neg() for gradient in itertools.compress(gradients, given))]
+        library = common_library(arrays)
+        assert library is not None
+        found = iter(call(ctx.function._pullback(wanted, given), library, arrays, ctx.numbers))
+        return None, *(next(found) if is_wanted else None for is_wanted in wanted)
+
+
+def _record(
+    launch: _Launch, function: Differentiable, library: Library, arrays: Sequence[Any], numbers: Sequence[float]
+) -> Sequence[Any]:
+    if not (torch.is_grad_enabled() and any(x.requires_grad for x in arrays)):
+        return launch(function, library, arrays, numbers)
+    function._check_gradient(library, arrays)
+    return list(OnepassFunction.apply((launch, function, library, numbers), *arrays))  # type: ignore[no-untyped-call]
+
+
+def call(function: Differentiable, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Sequence[Any]:
+    for x in arrays:
+        library.check(x)
+    return _record(_dispatch if library.is_symbolic() else _now, function, library, arrays, numbers)

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 import onepass
 
@@ -46,3 +47,10 @@ class Counted:
 def count():
     """`count()` starts counting launches and compiles."""
     return Counted
+
+
+@pytest.fixture
+def compiled():
+    """`torch.compile` with no graph break, and nothing left of earlier tests."""
+    torch.compiler.reset()
+    return lambda function, **options: torch.compile(function, fullgraph=True, **options)

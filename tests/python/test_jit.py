@@ -143,9 +143,6 @@ def test_bad_arguments():
     for y, message in ((X.numpy(), "mix"), (onepass.from_dlpack(X), "mix"), (X.to("meta"), "cpu and meta")):
         with pytest.raises(Error, match=message):
             add(X, y)
-    add(X, X)
-    with pytest.raises(Error, match="requires grad"):
-        add(X, X.clone().requires_grad_())
     with pytest.raises(TypeError, match="hashable"):
         add(X, {1})
     with pytest.raises(Error, match="bfloat16"):
@@ -161,12 +158,6 @@ def test_an_index_out_of_range_is_reported(hardware):
             torch.cuda.synchronize()
             pick(x, good)
     assert torch.equal(pick(x, good)[:, 0], x.diagonal())
-
-
-@pytest.fixture
-def compiled():
-    torch.compiler.reset()
-    return lambda function, **options: torch.compile(function, fullgraph=True, **options)
 
 
 def test_operators_under_torch_compile(hardware, compiled, count):
@@ -202,9 +193,8 @@ def test_jit_under_torch_compile(backend, hardware, compiled):
 
 def test_torch_compile_refuses_what_eager_does(compiled):
     op = ops.SumFwdOp(dim=1)
-    for x, message in ((X.clone().requires_grad_(), "requires grad"), (X[0], r"axis 1 does not exist in f32\[40\]")):
-        with pytest.raises(Exception, match=message):
-            compiled(lambda x: op(x), backend="aot_eager")(x)
+    with pytest.raises(Exception, match=r"axis 1 does not exist in f32\[40\]"):
+        compiled(lambda x: op(x), backend="aot_eager")(X[0])
 
 
 def test_torch_export_and_subclasses():

@@ -82,13 +82,6 @@ def test_numpy_layouts():
 
 def test_tensors_that_would_give_wrong_answers_are_refused():
     op = ops.SoftmaxFwdOp(dim=-1)
-    weight = torch.nn.Parameter(X)
-    for mode in (torch.no_grad, torch.inference_mode):
-        with mode():
-            torch.testing.assert_close(op(weight), X.softmax(-1))
-    for x in (weight, weight * 2):
-        with pytest.raises(Error, match="requires grad"):
-            op(x)
     with pytest.raises(Error, match="resolve_neg"):
         op(torch.complex(X, X).conj().imag)
     with pytest.raises(Error, match="no device 'meta'"):
@@ -143,8 +136,9 @@ def test_a_target_builds_once_for_each_spec(acme):
     assert isinstance(op(onepass.from_dlpack(X)), onepass.Tensor)
     with pytest.raises(Error, match="axis 1 does not exist"):
         op(X[0])
-    with pytest.raises(Error, match="requires grad"):
-        op(X.clone().requires_grad_())
+    for x in (X.clone(), onepass.from_dlpack(X)):
+        with pytest.raises(Error, match="outside kernel has no gradient"):
+            op(x.requires_grad_())
 
 
 def test_the_choice_of_a_target(acme):

@@ -1,0 +1,36 @@
+"""The Python side of rand and randn. tests/ops/random_test.cc tests the numbers themselves."""
+
+import pytest
+import torch
+
+import onepass
+
+
+def test_sizes_keywords_and_seeds(device):
+    x = onepass.rand(2, 3, dtype="float64", device=device, seed=7)
+    assert (x.shape, x.dtype, x.device.type) == ((2, 3), "float64", device)
+    assert x.tolist() == onepass.rand_like(x, device="sim", seed=7).tolist()
+    assert x.tolist() != onepass.rand_like(x, seed=8).tolist()
+    assert onepass.randn_like(x, dtype="bfloat16").dtype == "bfloat16"
+
+
+def test_manual_seed_restarts_the_sequence():
+    def draw():
+        onepass.manual_seed(3)
+        return [onepass.randn((4,), device="sim").tolist() for _ in range(2)]
+
+    first, second = draw()
+    assert first != second
+    assert draw() == [first, second]
+
+
+def test_dropout_has_one_mask_for_both_passes(hardware):
+    dropout = onepass.jit(lambda x, seed: x * (onepass.rand_like(x, seed=seed) < 0.5), dynamic="seed")
+    x = torch.ones(200, device=hardware, requires_grad=True)
+    masks = [dropout(x, seed) for seed in (1, 2)]
+    assert not torch.equal(*masks)
+    for mask in masks:
+        assert 60 < mask.sum() < 140
+        assert torch.equal(torch.autograd.grad(mask.sum(), x)[0], mask)
+    with pytest.raises(onepass.Error, match="seed"):
+        onepass.jit(lambda x: onepass.rand_like(x))(x)
