@@ -202,7 +202,7 @@ TEST_CASE("gradients: a deep graph needs no deep stack") {
   CHECK(slope(y, x).shape() == Shape{1});
 }
 
-TEST_CASE("gradients: threads differentiate a graph while others realize it") {
+TEST_CASE("gradients: threads differentiate, realize and trim one graph") {
   for (int round = 0; round < 10; ++round) {
     const Tensor x = marked(kSim, {1, 2, 3});
     const Tensor y = x * x;
@@ -212,6 +212,12 @@ TEST_CASE("gradients: threads differentiate a graph while others realize it") {
       threads[i] = std::jthread([&, i] {
         if (i % 2 == 0) realize(i == 0 ? y : loss);
         CHECK(holds(slope(loss, x), {4, 32, 108}));
+        // These updates trim tapes that lead into the shared graph. Each plan is one kernel: several would be compiled
+        // through TBB, whose allocator ThreadSanitizer cannot see into.
+        const Tensor w = marked(kSim, {1, 1, 1});
+        const Tensor average = zeros_like(w);
+        for (int step = 0; step < 2; ++step) w -= average.assign(average + slope(sum(w * y), w)).realize();
+        CHECK(holds(w, {-2, -11, -26}));
       });
     }
   }
