@@ -76,7 +76,8 @@ std::optional<Design> in_tiles(const Kernel& fused, const DeviceLimits& limits) 
 
 Schedule schedule(const Template& graph) {
   finish_stage("captured", Stage::Captured, toposort(graph.outputs));
-  const UOps expanded = simplify_rules()(expand_rules()(graph.outputs));
+  static const auto* const expand = new RuleSet(expand_rules() + product_rules());
+  const UOps expanded = simplify_rules()((*expand)(graph.outputs));
   finish_stage("expanded", Stage::Expanded, toposort(expanded));
   return fuse(expanded, graph.inputs + static_cast<int>(graph.outputs.size()));
 }

@@ -42,7 +42,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     refuse("on axis -", rank - axis, " the sizes are ", left.shape[axis], " and ", right.shape[axis],
            "; they must match, or one must be 1");
   }
-  if (rank > kMaxRank - 2) refuse("the limit of their rank is ", kMaxRank - 2);
+  if (rank >= kMaxRank) refuse("the limit of their rank is ", kMaxRank - 1);
 
   UOp result = ir::matmul(call.value(a, left), call.value(b, right));
   Dims shape = result.shape();

@@ -153,7 +153,7 @@ std::string c_expression(const UOp& u, std::span<const std::string> x, const cha
         x[0], " : ", x[1], ")");
   }
   if (is_integer(dtype) && dtype != DType::Index) return integer_expression(u, x, type);
-  // Only the numbers of threads and blocks are divided by literals. They have no sign, which makes that a shift.
+  // Only numbers of threads, blocks and trips are divided by literals. They have no sign, which makes that cheaper.
   if (dtype == DType::Index && (u.is(Op::Div) || u.is(Op::Rem)) && u.src(1).is(Op::Const)) {
     return absl::StrCat("((idx)((unsigned)", x[0], " ", infix(u.op(), dtype), " ", x[1], "))");
   }

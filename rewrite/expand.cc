@@ -3,8 +3,6 @@
 #include <limits>
 
 #include "rewrite/combiners.h"
-#include "rewrite/index.h"
-#include "rewrite/product/recognise.h"
 #include "rewrite/rules.h"
 #include "uop/build.h"
 
@@ -92,44 +90,22 @@ UOp softmax(const Slices& s) {
 
 UOp log_softmax(const Slices& s) { return shifted(s) - log(s.reduce(Op::Add, fast_exp(shifted(s)))); }
 
-/// A Matmul's sums over `parts` consecutive runs of `run` terms, from term `first` on. Each run is summed by itself.
-UOp sum_of_runs(const UOp& matmul, int64_t first, int64_t parts, int64_t run) {
-  const size_t rank = matmul.shape().size();
-  Dims terms = matmul.shape();
-  terms.insert(terms.begin(), parts);
-  terms.push_back(run);
+/// Each result is a sum over a new last axis.
+UOp matrix_product(const Match& m) {
+  const UOp& u = m.root();
+  const size_t rank = u.shape().size();
+  Dims terms = u.shape();
+  terms.push_back(u.src(0).shape().back());
   // Products of 16-bit floats are exact in float32, and integers wrap alike in any wider type.
-  const DType dtype = size_of(matmul.dtype()) >= 4 ? matmul.dtype()
-                      : is_half(matmul.dtype())    ? DType::Float32
-                                                   : DType::Int32;
+  const DType dtype = is_integer(u.dtype()) && size_of(u.dtype()) < 4 ? DType::Int32 : compute_type(u.dtype());
   const auto factor = [&](const UOp& x, size_t summed_axis) {
     Dims strides = broadcast_strides(x.shape(), x.shape());
-    const int64_t step = std::exchange(strides[summed_axis], 0);
-    strides.insert(strides.begin(), run * step);
-    strides.push_back(step);
-    return cast(view(x, terms, {strides, first * step}), dtype);
+    strides.push_back(std::exchange(strides[summed_axis], 0));
+    return cast(view(x, terms, {strides}), dtype);
   };
-  const CombinerPtr add = Combiner::of(Op::Add, dtype);
-  const UOp products = factor(matmul.src(0), rank - 1) * factor(matmul.src(1), rank - 2);
-  const UOp sums = reduce_axes(add, reduce_axes(add, {products}, AxisSet{2} << rank), 1)[0];
-  return view(sums, matmul.shape(), {contiguous_strides(matmul.shape())});
-}
-
-/// A result of few tiles would leave most of a machine idle during a long sum, which is therefore cut into runs.
-UOp matrix_product(const Match& m) {
-  constexpr int64_t kFewResults = 1 << 16;
-  constexpr int64_t kMostPartialSums = 1 << 21;
-  constexpr int64_t kShortestRun = 2048;
-  const UOp& u = m.root();
-  const int64_t depth = u.src(0).shape().back();
-  const int64_t results = std::max<int64_t>(u.size(), 1);
-  const int64_t run = ceil_pow2(std::max(kShortestRun, depth / std::max<int64_t>(kMostPartialSums / results, 1)));
-  if (results > kFewResults || depth < 4 * run || !is_worth_tiling({u.shape().end()[-2], u.shape().back(), depth})) {
-    return cast(sum_of_runs(u, 0, 1, depth), u.dtype());
-  }
-  const UOp whole_runs = sum_of_runs(u, 0, depth / run, run);
-  const int64_t rest = depth % run;
-  return cast(rest == 0 ? whole_runs : whole_runs + sum_of_runs(u, depth - rest, 1, rest), u.dtype());
+  const UOp products = factor(u.src(0), rank - 1) * factor(u.src(1), rank - 2);
+  const UOp sums = reduce_axes(Combiner::of(Op::Add, dtype), {products}, AxisSet{1} << rank)[0];
+  return cast(view(sums, u.shape(), {contiguous_strides(u.shape())}), u.dtype());
 }
 
 template <int64_t kLength>

@@ -121,7 +121,8 @@ std::string refusal(const RegisterLayout& layout, const Survey& kernel, const De
 RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   if (layout.rank() != 2)
     fail("pin: the layout ", layout.str(),
-         " needs two axes, rows and their elements: this kernel is no matrix product");
+         " needs two axes, rows and their elements: this kernel is no matrix product, or adds up the runs of a long "
+         "one");
   RegisterLayout covering = cover(layout, kernel, limits);
   if (const std::string reason = refusal(covering, kernel, limits); !reason.empty()) {
     fail("pin: the layout ", layout.str(), " cannot run ", kernel.rows, " rows of ", kernel.length, ": ", reason);

@@ -207,7 +207,8 @@ class KernelBuilder {
                      (is_reduction(u) && reductions_ >= kMaxReductions))) {
       return "does not fit: the kernel has reached its limit of ops, buffers or reductions";
     }
-    if (node.cost <= kCheap || u.is(Op::View)) return "";
+    // Beneath a view or a widening cast lies the same work, in a form that is no worse to store.
+    if (node.cost <= kCheap || u.is(Op::View) || ir::is_widening(u)) return "";
     if (node.waiting > 0) return "is costly, and another kernel needs it too";
     if (elements.size() > 1) return "is costly, and is read in more than one order";
     if (u.size() < frame_.rows() * frame_.length() && moves_along_row(elements[0].at)) {

@@ -6,6 +6,8 @@ namespace onepass {
 
 /// Tensor graphs: composites become primitives, and reductions over no elements or one disappear.
 const RuleSet& expand_rules();
+/// Tensor graphs: a matrix product with long sums becomes a batch of shorter ones.
+const RuleSet& product_rules();
 /// Any graph: algebra that changes no bit of any result.
 const RuleSet& simplify_rules();
 /// Kernel graphs: a reduction that waits for another becomes one that need not.

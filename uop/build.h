@@ -23,6 +23,7 @@ UOp reapply(const UOp& u, UOps operands);
 /// `x` itself if it already has that dtype.
 UOp cast(const UOp& x, DType dtype);
 UOp bitcast(const UOp& x, DType dtype);
+inline bool is_widening(const UOp& u) { return u.is(Op::Cast) && size_of(u.dtype()) > size_of(u.src(0).dtype()); }
 
 inline UOp operator-(const UOp& a) { return elementwise(Op::Neg, {a}); }
 inline UOp operator~(const UOp& a) { return elementwise(Op::Not, {a}); }

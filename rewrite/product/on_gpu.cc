@@ -83,6 +83,7 @@ class GpuProduct {
             {times(digit(thread, 1, vectors, threads_), lanes), first % vectors * lanes}};
   }
 
+  /// A trip past the last fills it with zeros.
   [[nodiscard]] Filling fill(const UOp& memory, const UOp& trip, const UOp& stage) const {
     Filling filling;
     for (const int side : {kLeft, kRight}) {
@@ -93,7 +94,7 @@ class GpuProduct {
         std::tie(at[factor.across], at[factor.along]) = share(i, tile_.extent(factor.along), factor.lanes);
         TilePoint first;
         for (const int axis : {side, kDepth}) first[axis] = at[axis].total();
-        Strip strip(tile_, trip, first, factor.along, factor.lanes);
+        Strip strip(tile_, trip, first, factor.along, factor.lanes, less(trip, tile_.trips()));
         const UOps store = {memory, factor.address(stage, at[side], at[kDepth]), strip.factor(side), boolean(true)};
         (direct ? filling.fetches : filling.late)
             .push_back({direct ? Op::Fetch : Op::Store, DType::Void, {}, store, arg::Access{factor.lanes}});
@@ -137,9 +138,8 @@ class GpuProduct {
     const int lanes = result_lanes(sums);
     const int64_t rounds = sums / lanes;
     const int64_t rounds_per_row = ceil_div(tile_.extent(kRight), threads_ * lanes);
-    const int64_t together = std::min(
-        rounds, std::max(rounds_per_row,
-                         floor_pow2(std::min<int64_t>(kMostOps / std::ssize(product_.survey.graph.nodes()), 4))));
+    const int64_t affordable = floor_pow2(std::min<int64_t>(kMostOps / std::ssize(product_.survey.graph.nodes()), 4));
+    const int64_t together = std::clamp(affordable, rounds_per_row, rounds);
     Loop loop(ids_, rounds > together ? index(rounds / together) : UOp());
 
     UOps loads;

@@ -48,12 +48,21 @@ std::vector<RowDigit> cut_row(const UOp& terms, int64_t rows) {
   return digits;
 }
 
-/// The factor that should give the columns: the one that moves between neighbours in the first result.
-int side_of_columns(const Kernel& kernel, const std::vector<RowDigit>& digits) {
+/// Whether it is the left factor that moves between neighbours in the first result, as the columns should.
+bool is_stored_transposed(const Kernel& kernel, const std::vector<RowDigit>& digits) {
   const Index::Terms stored = Index(kernel.stores[0].src(1)).by_stride();
   const auto fastest = std::ranges::find_if(
       digits, [&](const RowDigit& d) { return !stored.empty() && stored[0].divisor < d.divisor * d.extent; });
-  return fastest != digits.end() && fastest->read_by[kLeft] && !fastest->read_by[kRight] ? kLeft : kRight;
+  return fastest != digits.end() && fastest->read_by[kLeft] && !fastest->read_by[kRight];
+}
+
+/// The axis that a digit belongs to. One that neither factor reads counts among the rows, unless the columns need it.
+AxisKind axis_of(const RowDigit& digit, const std::vector<RowDigit>& all) {
+  const auto [left, right] = digit.read_by;
+  if (left || right) return !right ? AxisKind::Row : left ? AxisKind::Batch : AxisKind::Column;
+  const bool has_columns =
+      std::ranges::any_of(all, [](const RowDigit& d) { return d.read_by[kRight] && !d.read_by[kLeft]; });
+  return has_columns ? AxisKind::Row : AxisKind::Column;
 }
 
 /// The axis of the least stride in the largest load.
@@ -73,13 +82,11 @@ bool is_widened_half(const UOp& u) {
   return u.is(Op::Cast) && is_half(u.src(0).dtype()) && u.dtype() == DType::Float32;
 }
 
-void describe_factors(Product& product, int right, const DeviceLimits& limits) {
-  const UOps& operands = product.sum.src(0).src();
+void describe_factors(Product& product, const UOps& operands, const DeviceLimits& limits) {
   const bool narrow = limits.gpu && std::ranges::all_of(operands, is_widened_half) &&
                       operands[0].src(0).dtype() == operands[1].src(0).dtype();
   for (const int side : {kLeft, kRight}) {
-    const UOp& operand = operands[side == kRight ? right : 1 - right];
-    const UOp& value = narrow ? operand.src(0) : operand;
+    const UOp& value = narrow ? operands[side].src(0) : operands[side];
     const int along = axis_in_memory(value, side);
     const Vectors vectors{kProductAxes[along], limits.vector_bytes / size_of(value.dtype())};
     const bool direct = value.is(Op::Load) && product.sizes[along] % vectors.lanes == 0 &&
@@ -94,25 +101,28 @@ void describe_factors(Product& product, int right, const DeviceLimits& limits) {
 std::optional<Product> find_product(const Kernel& kernel, const DeviceLimits& limits) {
   const UOp sum = only_reduction(Dependence(kernel.stores));
   if (!sum || !sums_products(sum)) return std::nullopt;
-  const std::vector<RowDigit> digits = cut_row(sum.src(0), kernel.rows);
+  std::vector<RowDigit> digits = cut_row(sum.src(0), kernel.rows);
   if (digits.empty()) return std::nullopt;
+  const bool transposed = is_stored_transposed(kernel, digits);
+  for (RowDigit& d : digits) {
+    if (transposed) std::ranges::reverse(d.read_by);
+  }
 
-  const int right = side_of_columns(kernel, digits);
   Index row;
-  const auto take = [&](AxisKind axis, auto belongs) {
+  const auto take = [&](AxisKind axis) {
     int64_t size = 1;
-    for (const RowDigit& d : digits) size *= belongs(d.read_by) ? d.extent : 1;
+    for (const RowDigit& d : digits) size *= axis_of(d, digits) == axis ? d.extent : 1;
     int64_t counted = 1;
     for (const RowDigit& d : digits) {
-      if (!belongs(d.read_by)) continue;
+      if (axis_of(d, digits) != axis) continue;
       row = row + Index::axis(axis, size).digit(counted, d.extent) * d.divisor;
       counted *= d.extent;
     }
     return size;
   };
-  const int64_t batch = take(AxisKind::Batch, [](auto by) { return by[kLeft] && by[kRight]; });
-  const int64_t rows = take(AxisKind::Row, [&](auto by) { return !by[right]; });
-  const int64_t columns = take(AxisKind::Column, [&](auto by) { return by[right] && !by[1 - right]; });
+  const int64_t batch = take(AxisKind::Batch);
+  const int64_t rows = take(AxisKind::Row);
+  const int64_t columns = take(AxisKind::Column);
   if (rows == 1 || columns == 1) return std::nullopt;
 
   const Kernel split{
@@ -120,7 +130,9 @@ std::optional<Product> find_product(const Kernel& kernel, const DeviceLimits& li
   Product product{
       .stores = split.stores, .survey = Survey(split), .batch = batch, .sizes = {rows, columns, kernel.length}};
   product.sum = only_reduction(product.survey.graph);
-  describe_factors(product, right, limits);
+  UOps operands = product.sum.src(0).src();
+  if (transposed) std::ranges::reverse(operands);
+  describe_factors(product, operands, limits);
   return product;
 }
 

@@ -14,7 +14,8 @@ struct Offset {
 };
 
 /// The tile of one factor in a GPU's shared memory. It has lines along the axis on which the factor has neighbours in
-/// global memory. The vectors of each line are permuted, so that those at one place in eight lines share no bank.
+/// global memory. The vectors of each line are permuted, so that those at one place in eight lines share no bank:
+/// with 8 vectors or more to a line, vector v of line n is at v ^ (n % 8); with 4, at v ^ (n / 2 % 4).
 class SharedFactor {
  public:
   SharedFactor(const BlockTile& tile, int side)
@@ -36,6 +37,7 @@ class SharedFactor {
     using namespace ir;
     const Offset& line = along == kDepth ? outer : position;
     const Offset& element = along == kDepth ? position : outer;
+    // The permutation repeats along both axes, so whole periods of a fixed part stay outside it.
     const int64_t permuted = element.fixed % (patterns_ * lanes);
     UOp within = plus(element.varying, index(permuted));
     if (patterns_ > 1) {

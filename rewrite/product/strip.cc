@@ -21,7 +21,9 @@ BlockTile::BlockTile(const Product& product, const RegisterLayout& layout) : pro
   const UOp tile = product.batch == 1 ? block : block % per_matrix;
   const UOp top = times(tile / per_band, kBand);
   const UOp height = max(min(ir::size(Role::Extent, down) - top, index(kBand)), index(1));
-  corner_ = {times(top + tile % per_band % height, extent(kLeft)), times(tile % per_band / height, extent(kRight))};
+  // The bound changes nothing, but shows that the column fits a narrow index.
+  const UOp column = min(tile % per_band / height, per_band / index(kBand));
+  corner_ = {times(top + tile % per_band % height, extent(kLeft)), times(column, extent(kRight))};
 }
 
 UOp BlockTile::size(int axis) const {
@@ -35,8 +37,8 @@ UOp BlockTile::origin(int axis, const UOp& trip) const {
   return axis == kDepth ? times(trip, extent(kDepth)) : corner_.at(axis);
 }
 
-Strip::Strip(const BlockTile& tile, const UOp& trip, const TilePoint& first, int along, int lanes)
-    : product_(tile.product), vectors_{kProductAxes[along], lanes}, mask_(boolean(true)) {
+Strip::Strip(const BlockTile& tile, const UOp& trip, const TilePoint& first, int along, int lanes, UOp wanted)
+    : product_(tile.product), vectors_{kProductAxes[along], lanes}, mask_(std::move(wanted)) {
   axes_[static_cast<size_t>(AxisKind::Batch)] = tile.batch;
   for (const int axis : {kLeft, kRight, kDepth}) {
     if (!first[axis]) continue;
@@ -44,8 +46,6 @@ Strip::Strip(const BlockTile& tile, const UOp& trip, const TilePoint& first, int
     const int64_t size = product_.sizes[axis];
     if (size % tile.extent(axis) != 0) {
       mask_ = both(mask_, less(axis == along && size % lanes != 0 ? ramp(at, lanes) : at, tile.size(axis)));
-    } else if (axis == kDepth && !trip.is(Op::Range)) {
-      mask_ = both(mask_, less(trip, tile.trips()));
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rewrite/product/tiling.h"
+#include "uop/build.h"
 
 namespace onepass {
 
@@ -31,8 +32,9 @@ class BlockTile {
 /// The nodes of a product's graph, lowered for one vector of neighbours in a block's tile.
 class Strip {
  public:
-  /// `lanes` elements along the axis `along`, from `first` on. A `trip` that is not a Range may lie past the last.
-  Strip(const BlockTile& tile, const UOp& trip, const TilePoint& first, int along, int lanes);
+  /// `lanes` elements along the axis `along`, from `first` on. Unless it is `wanted`, it touches no memory.
+  Strip(const BlockTile& tile, const UOp& trip, const TilePoint& first, int along, int lanes,
+        UOp wanted = ir::boolean(true));
 
   /// A factor, with 0 in each lane that lies outside the product.
   UOp factor(int side);

@@ -136,8 +136,9 @@ class TileChooser {
     for (const int axis : {kLeft, kRight}) {
       layout = layout.with(axis, Level::Register, tile[axis] / unit_.step(axis, Level::Register));
     }
-    const int64_t most =
-        product_.on_tensor_cores() && product_.is_direct() ? kMostSums : kMostSums * 2 / std::max(element_bytes_, 4);
+    // Only operands for tensor cores that bypass the registers leave room for the most sums.
+    const int64_t room_for_sums = product_.on_tensor_cores() && product_.is_direct() ? kMostSums : kMostSums / 2;
+    const int64_t most = element_bytes_ > 4 ? room_for_sums / 2 : room_for_sums;
     while (sum_registers(layout) > most || threads(layout) < std::min(4 * kWarpLanes, limits_.threads_per_block)) {
       const auto room = [&](int axis) {
         return layout.step(axis, Level::Warp) > shortest(axis) ? layout.step(axis, Level::Warp) : 0;

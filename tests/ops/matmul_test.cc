@@ -77,10 +77,10 @@ TEST_CASE("matmul: bad operands are refused at the call") {
   CHECK_REFUSED(matmul(stand_in({4}, DType::Bool), stand_in({4}, DType::Bool)), "bool[4]", "cast");
   CHECK_REFUSED(matmul(stand_in({4}, DType::Complex64), stand_in({4}, DType::Complex64)), "complex");
   CHECK_REFUSED(matmul(stand_in({4}), ones({4}, DType::Float32, kCpu)), "cpu");
-  CHECK_REFUSED(matmul(stand_in(Shape(31, 1)), stand_in({1})), "rank is 30");
+  CHECK_REFUSED(matmul(stand_in(Shape(32, 1)), stand_in({1})), "rank is 31");
   const Tensor vast = stand_in({1, 1}).expand({1 << 20, 1 << 20});
   CHECK_REFUSED(matmul(vast, vast), "too many elements");
-  CHECK(explain(matmul(stand_in(Shape(30, 1)), stand_in({1}))).kernels.size() == 1);
+  CHECK(explain(matmul(stand_in(Shape(31, 1)), stand_in({1}))).kernels.size() == 1);
 }
 
 DEVICE_TEST("matmul: either factor may be transposed, and tiles may overhang") {
@@ -113,13 +113,17 @@ DEVICE_TEST("matmul: every dtype, and any strides") {
   const Tensor left = x.narrow(1, 0, 40);
   CHECK(is_tiled_product(matmul(left, y).transpose(0, 1).contiguous(), y.transpose(0, 1), left.transpose(0, 1)));
   CHECK(is_tiled_product(matmul(y, y.transpose(0, 1)), y, y.transpose(0, 1)));
+  const Tensor same_columns = y.narrow(1, 3, 1).expand({40, 32});
+  CHECK(is_tiled_product(matmul(left, same_columns), left, same_columns));
+  const Tensor all_ones = ones({48, 40}, DType::BFloat16, device);
+  CHECK(is_tiled_product(matmul(all_ones, y), all_ones, y));
 }
 
 DEVICE_TEST("matmul: the layouts of large products, and their runners-up, give the same answers") {
   for (const DType dtype : {DType::BFloat16, DType::Float32}) {
-    const Tensor vast = ones({}, dtype, device).realize().expand({4096, 4096});
-    const Tensor large = device == kSim ? stand_in({4096, 4096}, dtype) : vast;
+    const Tensor large = device == kSim ? stand_in({4096, 4096}, dtype) : empty({4096, 4096}, dtype, device);
     const KernelInfo usual = explain(matmul(large, large)).kernels.at(0);
+    REQUIRE(is_tiled(usual));
     REQUIRE(usual.alternatives.size() >= 3);
     std::vector<RegisterLayout> layouts = usual.alternatives;
     layouts.push_back(usual.layout);
@@ -196,12 +200,28 @@ DEVICE_TEST("matmul: a product may be assigned to its own factor") {
   CHECK(holds(x, squared));
 }
 
-DEVICE_TEST("matmul: a long sum for few results is cut into runs") {
+DEVICE_TEST("matmul: a long sum for few results is cut into runs, however it is written") {
   const Tensor a = whole_numbers({8, 8200}, DType::Float16, device);
   const Tensor b = whole_numbers({8200, 16}, DType::Float16, device);
-  const Tensor product = matmul(a, b);
-  CHECK(explain(product).kernels.at(0).rows == 4 * 8 * 16);
-  CHECK(is_product(product, a, b));
+  a[1][8199].assign(kInf);
+  b[2048][3].assign(kNan);
+  realize(a, b);
+  const auto wide = [](const Tensor& x, const Shape& shape) { return x.to(DType::Float32).reshape(shape); };
+  for (const Tensor& product :
+       {matmul(a, b), matmul(a.unsqueeze(1), b), (wide(a, {8, 2, 4100, 1}) * wide(b, {2, 4100, 16})).sum({1, 2})}) {
+    const Explanation plan = explain(product);
+    CHECK(std::ranges::any_of(plan.kernels, [](const KernelInfo& k) { return is_tiled(k) && k.rows == 4 * 8 * 16; }));
+    CHECK(is_product(product, a, b));
+  }
+}
+
+TEST_CASE("matmul: no tile adds more than 65,536 terms in a row") {
+  const Tensor x = stand_in({1 << 20, 300});
+  for (const Tensor& product : {matmul(x.transpose(0, 1), x), (x.unsqueeze(1) * x.unsqueeze(2)).sum(0)}) {
+    const KernelInfo kernel = explain(product).kernels.at(0);
+    CHECK(is_tiled(kernel));
+    CHECK(kernel.length <= 65536);
+  }
 }
 
 TEST_CASE("matmul: each product has a tiled kernel, and what surrounds it as few as can be") {
@@ -220,6 +240,7 @@ TEST_CASE("matmul: each product has a tiled kernel, and what surrounds it as few
   CHECK(kernels(explain(h - h.amax(1, true))) == "Tr");
   CHECK(kernels(explain((h - h.mean(1, true)) * rsqrt(h.var(1, 0, true)))) == "Tr");
   CHECK(explain(h.softmax(1)).kernels.at(0).bytes_written == bytes_of(h));
+  CHECK(explain(h * 2, h.softmax(1)).kernels.at(0).bytes_written <= 2 * bytes_of(h));
   CHECK(kernels(explain(matmul(exp(x), w))) == "rT");
   CHECK(kernels(explain(matmul(exp(x), w.narrow(1, 0, 64)))) == "T");
   CHECK(kernels(explain(matmul(x[0], w) + w[0])) == "r");
@@ -237,6 +258,9 @@ TEST_CASE("matmul: only the 16-bit floats go to tensor cores") {
     CHECK(contains(kernel.source, "cp.async"));
     CHECK(kernel.name == "matmul_kernel");
   }
+  const Tensor vocabulary = stand_in({128256, 4096}, DType::BFloat16).transpose(0, 1);
+  CHECK(contains(explain(matmul(stand_in({16, 4096}, DType::BFloat16), vocabulary)).kernels.at(0).source,
+                 "typedef int idx"));
 }
 
 TEST_CASE("matmul: NVRTC compiles tiles for sm_80 and sm_90" * doctest::skip(!cuda::nvrtc_available())) {
