@@ -28,6 +28,7 @@ constexpr size_t kMaxRoots = 16;
 /// A value that costs no more than this is computed again wherever it is needed: that is cheaper than a trip to memory.
 constexpr int kCheap = 32;
 constexpr int kTranscendentalCost = 8;
+constexpr int64_t kManyRepeats = 256;
 
 bool is_reduction(const UOp& u) { return u.is(Op::ReduceAxis) || u.is(Op::ScanAxis); }
 
@@ -208,7 +209,12 @@ class KernelBuilder {
       return "does not fit: the kernel has reached its limit of ops, buffers or reductions";
     }
     // Beneath a view or a widening cast lies the same work, in a form that is no worse to store.
-    if (node.cost <= kCheap || u.is(Op::View) || ir::is_widening(u)) return "";
+    if (u.is(Op::View) || ir::is_widening(u)) return "";
+    const bool is_much_repeated =
+        u.size() <= frame_.rows() * frame_.length() / kManyRepeats && moves_along_row(elements[0].at);
+    if (is_much_repeated && find_frame(u))
+      return "would be computed again in many rows, and the kernel of a reduction beneath it can take it";
+    if (node.cost <= kCheap) return "";
     if (node.waiting > 0) return "is costly, and another kernel needs it too";
     if (elements.size() > 1) return "is costly, and is read in more than one order";
     if (u.size() < frame_.rows() * frame_.length() && moves_along_row(elements[0].at)) {

@@ -95,7 +95,10 @@ UOps Multiplier::in_registers(const UOp& memory, const UOp& stage) {
   const UOp position = times(positions.trip(), lanes);
   const std::vector<UOps> left = scalars(factors_[kLeft], memory, stage, position);
   const std::vector<UOps> right = scalars(factors_[kRight], memory, stage, position);
-  const UOps carried = positions.carry(sums_, lanes);
+  // Where there are registers for it, each trip sums its own terms first, which shortens the chain of roundings.
+  constexpr size_t kFewSums = 32;
+  const bool in_two_steps = sums_.size() * lanes <= kFewSums;
+  const UOps carried = positions.carry(in_two_steps ? UOps(sums_.size(), constant_like(sums_[0], 0)) : sums_, lanes);
   UOps sums = carried;
   for (int k = 0; k < lanes; ++k) {
     UOp* sum = sums.data();
@@ -106,7 +109,9 @@ UOps Multiplier::in_registers(const UOp& memory, const UOp& stage) {
   }
   positions.update(carried, sums);
   const UOp end = positions.close({});
-  depth_.update(sums_, positions.result(carried));
+  UOps next = positions.result(carried);
+  for (size_t i = 0; i < next.size() && in_two_steps; ++i) next[i] = sums_[i] + next[i];
+  depth_.update(sums_, next);
   return {group({}), end};
 }
 

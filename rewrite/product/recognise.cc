@@ -109,11 +109,11 @@ UOp product_behind(const UOp& u) {
 }
 
 bool is_much_repeated_factor(const UOp& u, const UOp& product) {
-  constexpr int64_t kManyRepeats = 512;
+  constexpr int64_t kSeveralTiles = 512;
   for (const int side : {kLeft, kRight}) {
     UOp factor = product.src(0).src(side);
     while (factor.is(Op::View) || is_widening(factor)) factor = UOp(factor.src(0));
-    if (factor == u && sizes_of(product)[1 - side] >= kManyRepeats) return true;
+    if (factor == u && sizes_of(product)[1 - side] >= kSeveralTiles) return true;
   }
   return false;
 }

@@ -246,6 +246,10 @@ TEST_CASE("matmul: each product has a tiled kernel, and what surrounds it as few
   CHECK(kernels(explain(matmul(x[0], w) + w[0])) == "r");
   CHECK(explain(matmul(x[0], w)).kernels.at(0).bytes_read == bytes_of(w) + bytes_of(x[0]));
 
+  const Explanation normalised = explain(matmul(x[0] - x[0].mean(), w));
+  CHECK(kernels(normalised) == "rr");
+  CHECK(normalised.kernels.at(0).bytes_written == bytes_of(x[0]));
+
   const Tensor wide = stand_in({64, 48});
   CHECK(kernels(explain((wide.unsqueeze(1) * wide).sum(2))) == "T");
 }
