@@ -67,8 +67,10 @@ UOp unchanged(const Site& s) { return s.g; }
 /// For the operand of a Max or a Min that loses where `loses` holds. A tie is split.
 UOp unless(const UOp& loses, const Site& s) { return s.zero_where(loses, where(equal(s.a, s.b), s.g * s(0.5), s.g)); }
 
+/// An exponent of 0 is not lowered: 1 / 0 would be masked here, but make the next derivative NaN.
 UOp of_base(const Site& s) {
-  return s.zero_where(s.is_zero(s.b), s.g * (s.b * elementwise(Op::Pow, {s.a, s.b - s(1)})));
+  const UOp is_flat = s.is_zero(s.b);
+  return s.zero_where(is_flat, s.g * (s.b * elementwise(Op::Pow, {s.a, s.zero_where(is_flat, s.b - s(1))})));
 }
 UOp of_exponent(const Site& s) { return s.g * s.zero_where(s.is_zero(s.a) & less_equal(s(0), s.b), s.y * log(s.a)); }
 

@@ -108,6 +108,10 @@ def test_second_derivatives_of_elementwise_functions(hardware):
     check(functions, [normal(9).abs(), normal(9, seed=2).abs()], hardware, order=2)
 
 
+def test_derivatives_of_a_power_past_its_degree():
+    check({n: method("pow", n) for n in (0, 4)}, [doubles([0, -2])], "sim", order=6)
+
+
 def test_broadcasting(device):
     check({"": lambda m, x, y, z: x * y / z}, [normal(3, 1, 4), normal(5, 1), normal()], device)
 
