@@ -22,8 +22,16 @@ UOp integer(int64_t value, DType dtype) { return scalar(encode(value, dtype), dt
 /// A 0-d tensor acts as one element on one axis.
 Window with_an_axis(const Window& window) { return window.shape.empty() ? Window{{1}, {1}, window.offset} : window; }
 
-/// Stands in for a result that has no elements.
-UOp nothing(const Dims& shape, DType dtype) { return ir::expand(constant(0, dtype), shape); }
+/// A result that takes no element from its `sources`, and holds `fill` instead. Their gradients are zeros.
+UOp filled(const Dims& shape, const UOp& fill, const UOps& sources) {
+  UOp proxy = fill;
+  for (const UOp& x : sources) {
+    if (x.requires_grad()) proxy = proxy + UOp(Op::Floor, fill.dtype(), shape, {x});
+  }
+  UOp result = view(fill, shape, {Dims(shape.size(), 0)});
+  if (proxy.requires_grad()) result.differentiate_as(proxy);
+  return result;
+}
 
 void check_index_type(const Call& call, DType dtype) {
   if (dtype != DType::Int64 && dtype != DType::Int32)
@@ -41,7 +49,7 @@ UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis) {
   Dims shape = x.shape();
   const int64_t size = std::exchange(shape[axis], index.shape()[axis]);
   call.check_shape(shape, x.dtype());
-  if (product(shape) == 0) return nothing(shape, x.dtype());
+  if (product(shape) == 0) return filled(shape, constant(0, x.dtype()), {x});
   if (size == 0) call.fail("axis ", axis, " of the input is empty, so every index is out of range");
   const UOp last = integer(std::min(size - 1, static_cast<int64_t>(highest_of(index.dtype()))), index.dtype());
   return ir::gather(x, checked_index(index, last), axis);
@@ -93,8 +101,10 @@ Tensor concatenated(Call& call, const Tensors& tensors, int64_t dim) {
   const Dims across = shape;
   shape[axis] = 0;
   UOps parts;
+  UOps empty_parts;
   for (const Tensor& x : tensors) {
     const UOp part = call.value(x);
+    (part.size() > 0 ? parts : empty_parts).push_back(cast(part, dtype));
     if (!counts(x)) continue;
     if (reduced_shape(part.shape(), api::axis_bit(axis)) != across) {
       call.fail("cannot join ", describe(first), " and ", describe(x), " along axis ", dim,
@@ -102,9 +112,8 @@ Tensor concatenated(Call& call, const Tensors& tensors, int64_t dim) {
     }
     shape[axis] += part.shape()[axis];
     call.check_shape(shape, dtype);
-    if (part.size() > 0) parts.push_back(cast(part, dtype));
   }
-  return call.result(parts.empty() ? nothing(shape, dtype) : join(parts, axis));
+  return call.result(parts.empty() ? filled(shape, constant(0, dtype), empty_parts) : join(parts, axis));
 }
 
 }  // namespace
@@ -197,7 +206,7 @@ Tensor pad(const Tensor& x, const Shape& widths, Scalar value) {
 
   UOp padded = call.value(x, kept);
   const UOp border = api::stored_scalar(value, x.dtype());
-  if (kept.size() == 0) return call.result(ir::expand(border, shape));
+  if (kept.size() == 0) return call.result(filled(shape, border, {padded}));
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (shape[axis] == kept.shape[axis]) continue;
     const Ruler ruler(shape.size(), axis, shape[axis]);

@@ -224,6 +224,12 @@ def test_second_derivatives_of_views_and_indexing():
     check(squared, [normal(4, 6, 5)], "sim", order=2)
 
 
+def test_a_result_that_takes_no_element_gives_zeros():
+    x = onepass.ones(2, 3, device="sim").requires_grad_()
+    for y in (x[[]], onepass.cat([x[:0], x[:0]], 1), onepass.cat([x[0, :0]]), onepass.pad(x, [-3, 1])):
+        assert onepass.grad(y.sum(), x)[0].tolist() == [[0, 0, 0]] * 2
+
+
 def test_random_chains_of_views():
     def chain(m, x, seed):
         rng = random.Random(seed)
