@@ -55,6 +55,11 @@ def _dispatch(function: Differentiable, _: Library, arrays: Sequence[Any], numbe
     return list(torch.ops.onepass.call(function._handle, list(arrays), list(numbers), dtypes, ranks, sizes))
 
 
+def _in_memory(gradient: torch.Tensor) -> torch.Tensor:
+    """Autograd may hand over zeros that have no memory, a sparse tensor, or one that is yet to be negated."""
+    return torch.zeros_like(gradient) if gradient._is_zerotensor() else gradient.to_dense().resolve_neg()
+
+
 class OnepassFunction(torch.autograd.Function):
     """It saves the arrays and nothing else."""
 
@@ -70,7 +75,7 @@ class OnepassFunction(torch.autograd.Function):
         wanted, given = ctx.needs_input_grad[1:], tuple(gradient is not None for gradient in gradients)
         if not any(given):
             return (None,) * len(ctx.needs_input_grad)
-        arrays = [*ctx.saved_tensors, *(gradient.resolve_neg() for gradient in itertools.compress(gradients, given))]
+        arrays = [*ctx.saved_tensors, *map(_in_memory, itertools.compress(gradients, given))]
         library = common_library(arrays)
         assert library is not None
         found = iter(call(ctx.function._pullback(wanted, given), library, arrays, ctx.numbers))

@@ -66,6 +66,13 @@ def test_repeated_elements_and_unused_results(hardware):
     torch.testing.assert_close(actual, expected)
 
 
+def test_gradients_that_are_not_in_memory():
+    doubled, x = onepass.jit(lambda x: x * 2), leaf(3)
+    assert torch.autograd.grad(doubled(x).sgn().sum(), x)[0].tolist() == [0, 0, 0]
+    picked = doubled(x).gather(0, torch.tensor([1, 1]), sparse_grad=True)
+    assert torch.autograd.grad(picked.sum(), x)[0].tolist() == [0, 4, 0]
+
+
 def test_the_gradient_is_of_the_function_as_it_was_traced():
     scale = 2
     scaled = onepass.jit(lambda x: x * scale)
