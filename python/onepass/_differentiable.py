@@ -10,7 +10,7 @@ from typing import Any
 from . import _core, _warnings
 from ._arrays import Library, Spec
 from ._core import Device, Tensor
-from ._program import Function, Program, handle_of, remember
+from ._program import Function, Program, Trace, handle_of, remember
 from ._types import DType
 
 Results = Sequence[tuple[DType, Sequence[int]]]
@@ -35,6 +35,10 @@ class Differentiable(abc.ABC):
 
     def _check_gradient(self, library: Library, arrays: Sequence[Any]) -> None:  # noqa: B027
         """Refuses a call whose results would not be those of `_on_tensors`."""
+
+    def _constant_results(self, wanted: Mask) -> Mask:
+        """Which results are floats that have no gradient for any `wanted` array. Empty if there can be none."""
+        return ()
 
     @functools.cached_property
     def _pullbacks(self) -> dict[tuple[Mask, Mask], "Pullback"]:
@@ -73,6 +77,8 @@ class Recording(_Replayed):
         with contextlib.closing(on_its_stream), _warnings.collect() as self._warnings:
             self._graph = _core._Recording(device, [(x.dtype, x.shape) for x in arrays], numbers, function)
         self.is_reusable = not library.is_capturing(device)  # As for a Program.
+        self._device, self._arrays = device, arrays
+        self._constants: dict[Mask, Mask] = {}
 
     def _on_tensors(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         for message in self._warnings:
@@ -81,6 +87,17 @@ class Recording(_Replayed):
 
     def _symbolic_results(self, arrays: Sequence[Any]) -> Results:
         return self._graph.results()
+
+    def _constant_results(self, wanted: Mask) -> Mask:
+        def examine(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+            for x in itertools.compress(tensors, wanted):
+                x.requires_grad_("float" in x.dtype)
+            self._constants[wanted] = tuple("float" in y.dtype and not y.requires_grad for y in self._graph(tensors))
+            return []
+
+        if wanted not in self._constants:
+            Trace(examine, self._device, self._arrays, self._number_dtypes)
+        return self._constants[wanted]
 
 
 class Pullback(_Replayed):

@@ -68,7 +68,10 @@ class OnepassFunction(torch.autograd.Function):
         launch, ctx.function, library, ctx.numbers = how
         ctx.save_for_backward(*arrays)
         ctx.set_materialize_grads(False)
-        return tuple(launch(ctx.function, library, arrays, ctx.numbers))
+        results = tuple(launch(ctx.function, library, arrays, ctx.numbers))
+        constant = ctx.function._constant_results(ctx.needs_input_grad[1:])
+        ctx.mark_non_differentiable(*itertools.compress(results, constant))
+        return results
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:

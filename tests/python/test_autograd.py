@@ -66,6 +66,16 @@ def test_repeated_elements_and_unused_results(hardware):
     torch.testing.assert_close(actual, expected)
 
 
+def test_a_result_requires_grad_only_if_it_would_in_pytorch(compiled):
+    def function(x, y):
+        return x * y, x.detach() + 1, y + 1
+
+    fused, x, y = onepass.jit(function), leaf(3), leaf(3)
+    assert [z.requires_grad for z in fused(x, y)] == [True, False, True]
+    for f in (fused, compiled(lambda x, y: fused(x, y), backend="aot_eager")):
+        assert [z.requires_grad for z in f(x, y.detach())] == [True, False, False]
+
+
 def test_gradients_that_are_not_in_memory():
     doubled, x = onepass.jit(lambda x: x * 2), leaf(3)
     assert torch.autograd.grad(doubled(x).sgn().sum(), x)[0].tolist() == [0, 0, 0]
