@@ -421,7 +421,13 @@ void bind_random(nb::module_& module) {
     module.def((std::string(name) + "_like").c_str(), like, "input"_a, nb::kw_only(), dtype, device, seed, Unlocked(),
                ("`" + std::string(name) + "` with the shape of `input`, and by default its dtype and device.").c_str());
   }
-  module.def("manual_seed", manual_seed, "seed"_a,
+  // PyTorch's own seeds, which a caller may pass on, go up to 2^64.
+  const auto restart = [](nb::handle integer) {
+    const uint64_t bits = PyLong_AsUnsignedLongLongMask(integer.ptr());
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    manual_seed(static_cast<int64_t>(bits));
+  };
+  module.def("manual_seed", restart, "seed"_a, nb::sig("def manual_seed(seed: int) -> None"),
              "Restarts the seeds of the process, which until then differ from run to run.");
 }
 

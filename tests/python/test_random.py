@@ -24,6 +24,16 @@ def test_manual_seed_restarts_the_sequence():
     assert draw() == [first, second]
 
 
+def test_manual_seed_takes_any_seed_of_pytorch():
+    def draw(seed):
+        onepass.manual_seed(seed)
+        return onepass.rand(4, device="sim").tolist()
+
+    assert draw(2**64 - 1) == draw(-1) != draw(2**63 - 1)
+    with pytest.raises(TypeError):
+        onepass.manual_seed(0.5)
+
+
 def test_dropout_has_one_mask_for_both_passes(hardware):
     dropout = onepass.jit(lambda x, seed: x * (onepass.rand_like(x, seed=seed) < 0.5), dynamic="seed")
     x = torch.ones(200, device=hardware, requires_grad=True)
