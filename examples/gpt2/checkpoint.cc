@@ -94,6 +94,8 @@ void Checkpoint::read_header() try {
     entries_.emplace(absl::StripPrefix(name, "transformer."),
                      Entry{entry.at("dtype"), entry.at("shape"), data + start, end - start});
   }
+  // The two are one tensor, which safetensors' own save_model keeps only under this name.
+  if (entries_.contains("lm_head.weight")) entries_.emplace("wte.weight", entries_.at("lm_head.weight"));
 } catch (const json::exception& error) {
   blame(weights_path_, "has a malformed header: ", error.what());
 }

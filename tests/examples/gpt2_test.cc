@@ -201,6 +201,15 @@ TEST_CASE("gpt2: a seed repeats its text and the end-of-text token stops it") {
   CHECK(continuation(tiny.load(kSim), {1}, options) == Tokens(text.begin(), std::ranges::find(text, text.back())));
 }
 
+TEST_CASE("gpt2: the tied embeddings may have either name") {
+  TinyGpt2 tiny(1, 16);
+  const Tokens text = continuation(tiny.load(kSim), {1}, {.tokens = 4});
+  tiny.header["lm_head.weight"] = tiny.header["wte.weight"];
+  tiny.header.erase("wte.weight");
+  tiny.save();
+  CHECK(continuation(tiny.load(kSim), {1}, {.tokens = 4}) == text);
+}
+
 TEST_CASE("gpt2: a request that cannot be met is refused") {
   const gpt2::Model model = TinyGpt2(1, 16).load(kSim);
   CHECK_REFUSED(continuation(model, Tokens(17), {.tokens = 1}), "the prompt has 17 tokens, but the context holds 16");
