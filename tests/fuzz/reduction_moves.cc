@@ -287,6 +287,11 @@ Value comoment_terms(Builder& program, const Value& x, int64_t axis) {
   return emit_elementwise(program, CODE(x * y), multiply, dx, dy);
 }
 
+Value emit_negated(Builder& program, const Value& x) {
+  const auto negate = [](std::span<const Cell> v) { return Cell{-v[0].high, -v[0].low, v[0].nan, v[0].fusible}; };
+  return program.emit(CODE(-a), {x}, {}, Array::map(x->dtype(), {x.array}, negate));
+}
+
 /// A softmax's denominator, an expectation, an entropy or a divergence.
 Value weighted_terms(Builder& program, const Value& x, int64_t axis) {
   Choices& choose = program.choose();
@@ -296,10 +301,12 @@ Value weighted_terms(Builder& program, const Value& x, int64_t axis) {
   const Value other = alike(program, x);
   Value terms = emit(program, choose.one_of({kWeights, kSoftmax, kSpelledSoftmax, kExpOfLogSoftmax}), x, axis);
   if (choose.chance(40)) terms = emit_elementwise(program, CODE(x * y), multiply, terms, other);
+  if (choose.chance(25)) terms = emit_negated(program, terms);
   if (!choose.chance(55)) return terms;
   Value logs = log_of(x);
   if (choose.chance(60))
     logs = emit_elementwise(program, CODE(x - y), subtract, logs, choose.chance(60) ? log_of(other) : other);
+  if (choose.chance(25)) logs = emit_negated(program, logs);
   return emit_elementwise(program, CODE(x * y), multiply, terms, logs);
 }
 
@@ -349,57 +356,6 @@ void apply_update(Builder& program) {
   x->assign(next.array);
   program.emit(CODE(a.assign(b)), {x, next}, {}, x.array);
   program.make_output(x);
-}
-
-// Sizes are mostly ones that are tiled, and either factor may be an earlier value or lie transposed.
-void apply_product(Builder& program) {
-  Choices& choose = program.choose();
-  const auto any_size = [&] { return choose.one_of({1, 3, 16, 16, 17, 24, 32, 40, 72}); };
-  const auto is_matrix = [](const Array& x) {
-    return x.rank() >= 2 && x.dtype() != DType::Bool && x.size() > 0 && x.size() <= kMostElements / 3;
-  };
-  const auto fresh = [&](Shape shape, DType dtype) {
-    if (choose.chance(50)) return program.new_input(shape, dtype);
-    std::swap(shape.back(), shape.end()[-2]);
-    const Value x = program.new_input(shape, dtype);
-    const Shape order = shape.size() == 2 ? Shape{1, 0} : Shape{0, 2, 1};
-    return program.emit(CODE(a.permute(dims)), {x}, {.dims = order}, x->permute(order));
-  };
-  std::optional<Value> left = choose.chance(50) ? program.find(is_matrix) : std::nullopt;
-  if (!left) {
-    const DType dtype = program.any_dtype();
-    left = fresh({choose.between(1, 2), any_size(), any_size()}, dtype == DType::Bool ? DType::BFloat16 : dtype);
-  }
-  const Array& a = left->array;
-  const int64_t depth = a.shape().back();
-  const auto fits = [&](int64_t columns) { return columns * std::max(a.size() / depth, depth) <= kMostElements; };
-  const auto is_partner = [&](const Array& x) {
-    return is_matrix(x) && x.rank() == 2 && x.shape()[0] == depth && fits(x.shape()[1]);
-  };
-  std::optional<Value> right = choose.chance(50) ? program.find(is_partner) : std::nullopt;
-  if (!right) {
-    const int64_t wanted = any_size();
-    Shape shape = {depth, fits(wanted) ? wanted : 2};
-    if (a.rank() == 3 && a.shape()[0] <= 2 && choose.chance(50)) shape.insert(shape.begin(), a.shape()[0]);
-    right = fresh(shape, a.dtype());
-  }
-  right = program.converted(*right, a.dtype());
-
-  const DType wide = accumulator_of(Total, a.dtype());
-  const std::vector<Slice> rows = a.to(wide).slices({a.rank() - 1});
-  const std::vector<Slice> columns = right->array.to(wide).slices({right->array.rank() - 2});
-  Shape shape = a.shape();
-  shape.back() = right->array.shape().back();
-  Array::Cells cells;
-  Slice terms(depth);
-  for (int64_t i = 0; i < count_of(shape); ++i) {
-    const int64_t matrix = right->array.rank() == 3 ? i / (shape[1] * shape[2]) : 0;
-    const Slice& column = columns[matrix * shape.back() + i % shape.back()];
-    std::ranges::transform(rows[i / shape.back()], column, terms.begin(),
-                           [&](const Cell& x, const Cell& y) { return multiply(x, y, wide); });
-    cells.push_back(folds::sum(terms, wide));
-  }
-  program.emit(CODE(matmul(a, b)), {*left, *right}, {}, Array(wide, shape, std::move(cells)).to(a.dtype()));
 }
 
 void apply_reducer(Builder& program) {
