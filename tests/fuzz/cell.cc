@@ -63,6 +63,7 @@ absl::InlinedVector<Real, 8> turning_points(const Cell& x, const Cell& other) {
 template <class Operation>
 Cell arithmetic(const Cell& a, const Cell& b, DType t, Operation operation) {
   if (!is_float(t)) return on_bits(a, b, t, operation);
+  if (a.overflowed || b.overflowed) return Cell::anything(t);
   return monotonic(a, b, [&](Real x, Real y) {
     return Cell::of(round_to(t, operation(static_cast<double>(x), static_cast<double>(y))));
   });
@@ -182,9 +183,6 @@ Cell subtract(const Cell& a, const Cell& b, DType t) { return arithmetic(a, b, t
 
 Cell multiply(const Cell& a, const Cell& b, DType t) {
   Cell product = arithmetic(a, b, t, std::multiplies{});
-  // A sum that meets an overflow in one order, and so is unspecified, need not meet it in another.
-  const auto has_overflowed = [](const Cell& x) { return x.fusible && !x.is_nan() && std::isinf(x.magnitude()); };
-  if (is_float(t) && (has_overflowed(a) || has_overflowed(b))) return Cell::anything(t);
   if (!is_float(t) || product.is_nan()) return product;
   if (a.is_number() && b.is_number()) {
     product.fusible = product.fusible || product.low != a.low * b.low;

@@ -18,8 +18,10 @@ struct Cell {
   Real low = INFINITY;
   Real high = -INFINITY;
   bool nan = false;
-  /// It comes from a rounded product or an overflow, which a sum may take in unrounded or with its factors regrouped.
+  /// It comes from a product that was rounded, which a sum may take in unrounded or with its factors regrouped.
   bool fusible = false;
+  /// It is infinite only because an element less its row's maximum overflowed. A sum over it is then unspecified.
+  bool overflowed = false;
 
   static Cell of(Real value) { return std::isnan(value) ? Cell{.nan = true} : Cell{value, value}; }
   static Cell anything(DType dtype);

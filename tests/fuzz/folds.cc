@@ -52,7 +52,7 @@ class Sum {
       total_ = {total_.low + x.low, total_.high + x.high};
       mass_ += x.magnitude();
       grain_ = x.is_number() && !x.fusible ? std::min(grain_, grain_of(x.low)) : 0;
-      negative_ = negative_ || x.low < 0;
+      negative_ = negative_ || x.low < 0 || (x.fusible && std::signbit(x.low));  // It may have underflowed to -0.
     }
   }
 
@@ -263,7 +263,8 @@ Slice log_softmax(const Slice& x, DType t) {
     const Cell result = subtract(exponent, log_total, t);
     return around(result, exponent_error(x, result.magnitude(), t), t);
   });
-  for (size_t i = 0; i < x.size(); ++i) logs[i].fusible |= std::isinf(logs[i].low) && std::isfinite(x[i].low);
+  for (size_t i = 0; i < x.size(); ++i)
+    logs[i].overflowed = !logs[i].is_nan() && std::isinf(logs[i].low) && std::isfinite(x[i].low);
   return logs;
 }
 
