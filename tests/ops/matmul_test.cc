@@ -85,12 +85,11 @@ TEST_CASE("matmul: bad operands are refused at the call") {
 
 DEVICE_TEST("matmul: either factor may be transposed, and tiles may overhang") {
   for (const DType dtype : {DType::BFloat16, DType::Float32}) {
-    for (const auto [rows, depth, columns] :
-         {std::array{32, 256, 64}, std::array{40, 328, 24}, std::array{35, 131, 67}}) {
+    for (const auto sizes : {std::array{32, 256, 64}, std::array{40, 328, 24}, std::array{35, 131, 67}}) {
       for (const int transposed : {0, 1, 2, 3}) {
-        INFO(std::string(name_of(dtype)), " with ", rows, " rows, transposed ", transposed);
-        const Tensor a = matrix(rows, depth, transposed % 2 == 1, dtype, device);
-        const Tensor b = matrix(depth, columns, transposed >= 2, dtype, device);
+        INFO(std::string(name_of(dtype)), " with ", sizes[0], " rows, transposed ", transposed);
+        const Tensor a = matrix(sizes[0], sizes[1], transposed % 2 == 1, dtype, device);
+        const Tensor b = matrix(sizes[1], sizes[2], transposed >= 2, dtype, device);
         CHECK(is_tiled_product(matmul(a, b), a, b));
       }
     }
