@@ -99,7 +99,8 @@ std::string Cell::str() const {
 }
 
 Cell hull(const Cell& a, const Cell& b) {
-  return {std::min(a.low, b.low, below), std::max(a.high, b.high, below), a.nan || b.nan, a.fusible || b.fusible};
+  return {std::min(a.low, b.low, below), std::max(a.high, b.high, below), a.nan || b.nan, a.fusible || b.fusible,
+          a.overflowed || b.overflowed};
 }
 
 Real round_to(DType dtype, Real value) {

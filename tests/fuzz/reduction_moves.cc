@@ -288,7 +288,9 @@ Value comoment_terms(Builder& program, const Value& x, int64_t axis) {
 }
 
 Value emit_negated(Builder& program, const Value& x) {
-  const auto negate = [](std::span<const Cell> v) { return Cell{-v[0].high, -v[0].low, v[0].nan, v[0].fusible}; };
+  const auto negate = [](std::span<const Cell> v) {
+    return Cell{-v[0].high, -v[0].low, v[0].nan, v[0].fusible, v[0].overflowed};
+  };
   return program.emit(CODE(-a), {x}, {}, Array::map(x->dtype(), {x.array}, negate));
 }
 
