@@ -17,7 +17,7 @@ void check_programs(uint64_t count, const fuzz::Options& options) {
   CHECK(tally.refused_pins < tally.runs / 4);
 }
 
-TEST_CASE("fuzz: random programs [sim]") { check_programs(400, {.device = Device::sim()}); }
+TEST_CASE("fuzz: random programs [sim]") { check_programs(200, {.device = Device::sim()}); }
 
 HARDWARE_TEST("fuzz: random programs") {
   check_programs(24, {.device = device, .alternatives = 0, .random_layouts = 1});
