@@ -162,8 +162,7 @@ Tensor assign_at(const Tensor& x, int64_t dim, const Tensor& start, const Tensor
   call.check_real(x);
   check_index_type(call, call.take_concrete(start).dtype);
   if (start.numel() != 1) call.fail("the start ", describe(start), " must have one element");
-  if (target.base->read_only()) call.fail(describe(x), " is in read-only memory; assign to a clone() of it");
-  if (whole.may_overlap()) call.fail("the elements of ", describe(x), " may overlap; assign to a clone() of it");
+  call.check_writable(x);
   if (value.rank() != x.rank() || given.shape[axis] > whole.shape[axis]) {
     call.fail(describe(value), " must have the rank of ", describe(x), ", and be no longer on axis ", dim);
   }

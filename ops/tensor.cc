@@ -74,11 +74,7 @@ void Tensor::read_item(void* to, DType as) const {
 Tensor Tensor::assign(const Operand& value) const {
   Call call("assign");
   const Impl& x = call.take_concrete(*this);
-  if (x.base->read_only()) call.fail(api::describe(*this), " is in read-only memory; assign to a clone() of it");
-  if (x.window.may_overlap()) {
-    call.fail("the elements of ", api::describe(*this), " with strides ", api::describe(x.window.strides),
-              " may overlap; assign to a clone() of it");
-  }
+  call.check_writable(*this);
 
   const api::Window window = x.stored_window();
   UOp elements;

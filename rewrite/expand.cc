@@ -105,7 +105,7 @@ UOp matrix_product(const Match& m) {
   };
   const UOp products = factor(u.src(0), rank - 1) * factor(u.src(1), rank - 2);
   const UOp sums = reduce_axes(Combiner::of(Op::Add, dtype), {products}, AxisSet{1} << rank)[0];
-  return cast(view(sums, u.shape(), {contiguous_strides(u.shape())}), u.dtype());
+  return cast(reshaped(sums, u.shape()), u.dtype());
 }
 
 template <int64_t kLength>

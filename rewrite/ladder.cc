@@ -12,10 +12,6 @@ UOps shuffle(const UOps& state, arg::Shuffle mode, const UOp& operand) {
   return each(state, [&](const UOp& v) { return UOp(Op::Shuffle, v.dtype(), v.shape(), {v, operand}, mode); });
 }
 
-arg::Access widest_access(DType dtype, int lanes) {
-  return {dtype == DType::Bool ? 1 : std::min(lanes, 16 / size_of(dtype))};
-}
-
 /// Merges in order, where an empty state stands for nothing at all.
 UOps then(const Combiner& combiner, const UOps& a, const UOps& b) {
   return a.empty() ? b : b.empty() ? a : combiner(a, b);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "uop/build.h"
 
 /// Constructors for the short vectors of a program. A scalar stands for a vector of equal lanes throughout.
@@ -40,6 +42,10 @@ inline UOp digit(const UOp& x, int64_t divisor, int64_t extent, int64_t bound) {
   if (extent == 1) return index(0);
   const UOp quotient = divisor == 1 ? x : x / index(divisor);
   return divisor * extent >= bound ? quotient : quotient % index(extent);
+}
+/// For a vector that is aligned to its size.
+inline arg::Access widest_access(DType dtype, int lanes) {
+  return {dtype == DType::Bool ? 1 : std::min(lanes, 16 / size_of(dtype))};
 }
 inline UOp special(arg::Special which) { return {Op::Special, DType::Index, {}, {}, which}; }
 

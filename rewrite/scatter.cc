@@ -64,10 +64,6 @@ struct Sorted {
 
 }  // namespace
 
-UOp reshaped(const UOp& x, const Dims& shape) {
-  return x.shape() == shape ? x : view(x, shape, {contiguous_strides(shape)});
-}
-
 UOp flipped(const UOp& x, AxisSet axes) {
   arg::Strides backward{contiguous_strides(x.shape())};
   for (size_t axis = 0; axis < x.shape().size(); ++axis) {

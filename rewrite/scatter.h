@@ -6,8 +6,6 @@
 /// for those that belong to it: there are no atomics, and a sum has a fixed order.
 namespace onepass::ir {
 
-/// The same row-major elements in another shape.
-UOp reshaped(const UOp& x, const Dims& shape);
 UOp flipped(const UOp& x, AxisSet axes);
 /// `x` itself if there are no axes.
 UOp summed(const UOp& x, AxisSet axes);

@@ -81,6 +81,10 @@ UOp expand(const UOp& x, const Dims& shape) {
   return x.shape() == shape ? x : view(x, shape, {broadcast_strides(x.shape(), shape)});
 }
 
+UOp reshaped(const UOp& x, const Dims& shape) {
+  return x.shape() == shape ? x : view(x, shape, {contiguous_strides(shape)});
+}
+
 UOp gather(const UOp& x, const UOp& index, int axis) {
   Dims shape = x.shape();
   shape[axis] = index.shape()[axis];

@@ -66,6 +66,8 @@ UOp iota(DType dtype, Dims shape);
 UOp view(const UOp& x, Dims shape, arg::Strides strides);
 /// `x` itself if it already has that shape.
 UOp expand(const UOp& x, const Dims& shape);
+/// The same row-major elements in another shape; `x` itself if it already has that one.
+UOp reshaped(const UOp& x, const Dims& shape);
 /// The result has `x`'s shape, except on `axis`, where it has the size of `index`, which has `x`'s rank.
 UOp gather(const UOp& x, const UOp& index, int axis);
 UOp matmul(const UOp& a, const UOp& b);

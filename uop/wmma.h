@@ -14,7 +14,6 @@ namespace onepass::wmma {
 
 constexpr int kPiece = 8;
 constexpr int kRows = 16;
-constexpr int kColumns = 8;
 constexpr int kDepth = 16;
 
 // What one thread holds of a, b and c.

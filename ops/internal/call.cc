@@ -112,6 +112,15 @@ void Call::check_real(const Tensor& x) const {
   }
 }
 
+void Call::check_writable(const Tensor& x) const {
+  const Tensor::Impl& impl = x.impl();
+  if (impl.base->read_only()) fail(describe(x), " is in read-only memory; assign to a clone() of it");
+  if (impl.window.may_overlap()) {
+    fail("the elements of ", describe(x), " with strides ", describe(impl.window.strides),
+         " may overlap; assign to a clone() of it");
+  }
+}
+
 void Call::check_dtype(DType dtype) const {
   if (dtype > DType::Void) fail(static_cast<int>(dtype), " is not a dtype");
   if (dtype > DType::Complex128) fail(name_of(dtype), " exists only inside the compiler; no tensor can have it");

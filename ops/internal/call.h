@@ -63,6 +63,8 @@ class Call {
 
   void check_form(const Axes& dim, DimForms forms) const;
   void check_real(const Tensor& x) const;
+  /// Refuses read-only memory, and a view whose elements may overlap.
+  void check_writable(const Tensor& x) const;
   void check_dtype(DType dtype) const;
   void check_shape(const Dims& shape, DType dtype) const;
   /// Refuses a number outside the range of an integer dtype.

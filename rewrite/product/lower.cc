@@ -5,7 +5,7 @@ namespace onepass {
 Lowered lower(const Product& product, const RegisterLayout& layout, const DeviceLimits& limits) {
   const BlockTile tile(product, layout);
   Lowered lowered = limits.gpu ? lower_for_gpu(tile, limits) : lower_for_cpu(tile);
-  lowered.blocks = product.batch * layout.extent(kLeft, Level::Grid) * layout.extent(kRight, Level::Grid);
+  lowered.blocks = tile_count(product, layout);
   for (const UOp& u : product.survey.graph.nodes()) {
     if (!is_access(u)) continue;
     const Index at(u.src(1));

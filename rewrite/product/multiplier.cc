@@ -9,7 +9,7 @@ using namespace ir;
 Multiplier::Multiplier(const BlockTile& tile, Loop& depth, Ids& ids)
     : tile_(tile), layout_(tile.layout), depth_(depth), ids_(ids), factors_{{{tile, kLeft}, {tile, kRight}}} {
   const UOp thread = special(arg::Special::Thread);
-  const int64_t threads = kWarpLanes * layout_.extent(kLeft, Level::Warp) * layout_.extent(kRight, Level::Warp);
+  const int64_t threads = tile_threads(layout_);
   for (const int side : {kLeft, kRight}) {
     // At each level, the threads go across the columns first.
     const auto start = [&](Level level, int64_t divisor) {

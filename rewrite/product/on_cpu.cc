@@ -48,14 +48,15 @@ class CpuProduct {
     return side == kLeft && product_.factors[kLeft].along == kDepth;
   }
   /// Otherwise a factor is cut into panels, each with the elements for one position side by side.
-  [[nodiscard]] int64_t panel_width(int side) const { return side == kLeft ? tile_.extent(kLeft) : turn(kRight); }
-  [[nodiscard]] int64_t depth_stride(int side) const { return lies_along_depth(side) ? 1 : panel_width(side); }
+  [[nodiscard]] int64_t depth_stride(int side) const {
+    return lies_along_depth(side) ? 1 : side == kLeft ? tile_.extent(kLeft) : turn(kRight);
+  }
   [[nodiscard]] UOp place(int side, const UOp& outer, const UOp& position) const {
-    const int64_t width = lies_along_depth(side) ? 1 : panel_width(side);
+    const int64_t width = depth_stride(side);
     const int64_t all = tile_.extent(side);
     return plus(
         plus(times(digit(outer, width, all / width, all), width * tile_.extent(kDepth)), digit(outer, 1, width, all)),
-        times(position, depth_stride(side)));
+        times(position, width));
   }
 
   UOp copy(int side, const Loop& depth) {

@@ -16,7 +16,7 @@ class GpuProduct {
       : tile_(tile),
         product_(tile.product),
         shared_(product_, tile.layout, limits),
-        threads_(kWarpLanes * tile.layout.extent(kLeft, Level::Warp) * tile.layout.extent(kRight, Level::Warp)),
+        threads_(tile_threads(tile.layout)),
         memory_(Op::DefineLocal, product_.tile_type(), {shared_.bytes / size_of(product_.tile_type())}, {},
                 ids_.next()) {}
 
@@ -148,7 +148,7 @@ class GpuProduct {
       auto [row, column] = share(i, tile_.extent(kRight), lanes);
       row.varying = plus(row.varying, times(loop.trip(), together * threads_ * lanes / tile_.extent(kRight)));
       Strip strip(tile_, {}, {row.total(), column.total(), {}}, kRight, lanes);
-      const arg::Access pieces{std::min(lanes, 16 / size_of(memory.dtype()))};
+      const arg::Access pieces = widest_access(memory.dtype(), lanes);
       append(effects,
              strip.finish(
                  {Op::Load, memory.dtype(), lanes_shape(lanes), {memory, place(row, column), boolean(true)}, pieces}));

@@ -48,7 +48,8 @@ UOp sum_in_runs(const UOp& sum, size_t axis, int64_t first, int64_t count, int64
     const UOp& factor = terms.src(side);
     const UOp& x = is_widening(factor) ? factor.src(0) : factor;
     Dims strides = ir::broadcast_strides(x.shape(), terms.shape());
-    for (size_t i = 0; i < strides.size(); ++i) strides[i] = has_axis(broadcast_axes(terms, side), i) ? 0 : strides[i];
+    const AxisSet constant = broadcast_axes(terms, side);
+    for (size_t i = 0; i < strides.size(); ++i) strides[i] = has_axis(constant, i) ? 0 : strides[i];
     const int64_t step = strides[axis];
     strides.insert(strides.begin(), length * step);
     factors.push_back(ir::cast(ir::view(x, shape, {strides, first * step}), factor.dtype()));
@@ -56,7 +57,7 @@ UOp sum_in_runs(const UOp& sum, size_t axis, int64_t first, int64_t count, int64
   const auto& [add, summed, member, exclusive] = sum.arg<arg::Reduction>();
   const UOps of_runs = ir::reduce_axes(add, {ir::elementwise(Op::Mul, factors)}, summed << 1);
   const UOp total = ir::reduce_axes(add, of_runs, 1)[0];
-  return ir::view(total, sum.shape(), {ir::contiguous_strides(sum.shape())});
+  return ir::reshaped(total, sum.shape());
 }
 
 /// A tile adds its terms one after another. A long chain of them loses accuracy, and with few tiles most of the machine

@@ -64,11 +64,10 @@ class TileChooser {
       return absl::StrCat("it must be ", unit_.str(), ", with more registers, or warps on the first two axes");
     }
     constexpr int64_t kMostBlocks = std::numeric_limits<int32_t>::max() - 1;
-    if (product_.batch * layout.extent(kLeft, Level::Grid) * layout.extent(kRight, Level::Grid) > kMostBlocks)
-      return "it needs 2^31 blocks or more";
+    if (tile_count(product_, layout) > kMostBlocks) return "it needs 2^31 blocks or more";
     if (sum_registers(layout) > kMostSums * (limits_.gpu ? 1 : 4)) return "a thread has no room for its sums";
     if (!limits_.gpu) return "";
-    if (threads(layout) > limits_.threads_per_block) return "it has more warps than a block can";
+    if (tile_threads(layout) > limits_.threads_per_block) return "it has more warps than a block can";
     if (const int64_t least = least_depth(layout); tile_extent(layout, kDepth) < least)
       return absl::StrCat("its threads need tiles at least ", least, " deep, to have a vector each to load");
     const SharedTiles shared(product_, layout, limits_);
@@ -93,15 +92,12 @@ class TileChooser {
   }
 
   [[nodiscard]] int64_t shortest(int axis) const { return limits_.gpu ? tile_extent(unit_, axis) : vector_; }
-  static int64_t threads(const RegisterLayout& layout) {
-    return kWarpLanes * layout.extent(kLeft, Level::Warp) * layout.extent(kRight, Level::Warp);
-  }
   [[nodiscard]] int64_t sum_registers(const RegisterLayout& layout) const {
     const int64_t sums = layout.step(kLeft, Level::Warp) * layout.step(kRight, Level::Warp);
     return sums * size_of(product_.sum.dtype()) / 4 / (limits_.gpu ? kWarpLanes : 1);
   }
   [[nodiscard]] int64_t least_depth(const RegisterLayout& layout) const {
-    return threads(layout) * vector_ / std::min(tile_extent(layout, kLeft), tile_extent(layout, kRight));
+    return tile_threads(layout) * vector_ / std::min(tile_extent(layout, kLeft), tile_extent(layout, kRight));
   }
 
   /// As large as still leaves a tile for each processor, since a factor is read once for each tile across it.
@@ -139,7 +135,7 @@ class TileChooser {
     // Only operands for tensor cores that bypass the registers leave room for the most sums.
     const int64_t room_for_sums = product_.on_tensor_cores() && product_.is_direct() ? kMostSums : kMostSums / 2;
     const int64_t most = element_bytes_ > 4 ? room_for_sums / 2 : room_for_sums;
-    while (sum_registers(layout) > most || threads(layout) < std::min(4 * kWarpLanes, limits_.threads_per_block)) {
+    while (sum_registers(layout) > most || tile_threads(layout) < std::min(4 * kWarpLanes, limits_.threads_per_block)) {
       const auto room = [&](int axis) {
         return layout.step(axis, Level::Warp) > shortest(axis) ? layout.step(axis, Level::Warp) : 0;
       };

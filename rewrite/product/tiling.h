@@ -10,6 +10,15 @@ namespace onepass {
 /// How far a block's tile reaches along kLeft, kRight or kDepth.
 inline int64_t tile_extent(const RegisterLayout& layout, int axis) { return layout.step(axis, Level::Grid); }
 
+/// The threads of a GPU's block.
+inline int64_t tile_threads(const RegisterLayout& layout) {
+  return kWarpLanes * layout.extent(kLeft, Level::Warp) * layout.extent(kRight, Level::Warp);
+}
+/// The blocks of a layout that covers the product.
+inline int64_t tile_count(const Product& product, const RegisterLayout& layout) {
+  return product.batch * layout.extent(kLeft, Level::Grid) * layout.extent(kRight, Level::Grid);
+}
+
 /// What a GPU's block keeps in shared memory: first tiles of the factors, in `stages` sets, and in the end its sums.
 struct SharedTiles {
   SharedTiles(const Product& product, const RegisterLayout& layout, const DeviceLimits& limits);
