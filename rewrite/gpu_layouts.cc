@@ -11,8 +11,9 @@ namespace {
 
 constexpr int kSectorBytes = 32;
 constexpr int64_t kLineBytes = 128;
-constexpr int64_t kTileBytes = 128;  ///< Of one thread: with what is computed from them, about 64 registers.
-constexpr int64_t kLargeState = 24;  ///< In bytes.
+constexpr int64_t kTileBytes = 128;          ///< Of one thread: with what is computed from them, about 64 registers.
+constexpr int64_t kLargeState = 24;          ///< In bytes.
+constexpr double kMailboxBytes = 48 * 1024;  ///< What a multiprocessor could load while blocks wait for each other.
 constexpr int64_t kMostChunks = 32;
 constexpr int64_t kMostInstructions = 8192;  ///< For one tile; more would take long to compile.
 
@@ -221,6 +222,8 @@ class GpuChooser {
                                    kWarpLanes;
     const int64_t largest_block =
         row_groups(r) >= 2 * limits_.multiprocessors ? std::min<int64_t>(block_warps_, 8) : block_warps_;
+    const auto bytes = static_cast<double>(bytes_per_processor_);
+    const double sharing = std::min(bytes / (bytes + kMailboxBytes), 0.97);
     Recipe best = r;
     double best_score = 0;
     for (int64_t block = largest_block; block >= std::min<int64_t>(block_warps_, 4); block /= 2) {
@@ -230,7 +233,7 @@ class GpuChooser {
       const int64_t blocks = row_groups(r) * r.grid;
       const double busy = static_cast<double>(blocks) / static_cast<double>(ceil_div(blocks, places) * places);
       // Half of the machine's threads come close to filling memory, and sharing a row has its price.
-      const double score = std::cbrt(busy) * (r.grid == 1 ? 1.0 : kernel_.scanned_bytes > 0 ? 0.75 : 0.97);
+      const double score = std::cbrt(busy) * (r.grid == 1 ? 1.0 : kernel_.scanned_bytes > 0 ? 0.75 : sharing);
       if (score > best_score * 1.01) std::tie(best, best_score) = std::pair(r, score);
     }
     if (best.grid == 2 && limits_.blocks_per_cluster >= 2) std::swap(best.grid, best.cluster);
