@@ -99,7 +99,8 @@ class CudaPrinter : CudaValues {
       case Op::Load: return in_registers_.contains(u) ? print_access(u) : void();
       case Op::Store: return print_access(u);
       case Op::Fetch:
-        return line("fetch(", address(u.src(0), u.src(1)), ", ", source_of(u.src(2)), ", ", at(u.src(2).src(2)), ");");
+        return line("fetch<", u.src(2).size() * size_of(u.src(2).dtype()), ">(", address(u.src(0), u.src(1)), ", ",
+                    source_of(u.src(2)), ", ", at(u.src(2).src(2)), ");");
       case Op::Settle: return line("settle<", u.arg<arg::Id>().value, ">();");
       case Op::Fragment:
         return print_call(u, u.arg<arg::Id>().value == 0 ? "load_fragment" : "load_transposed", source_of(u.src(0)));

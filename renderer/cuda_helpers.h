@@ -112,9 +112,10 @@ template <int N> HELPER void divide_all(float (&x)[N], float d) {
 })"},
 
 {"in_shared(", "HELPER unsigned in_shared(const void* p) { return (unsigned)__cvta_generic_to_shared(p); }"},
-{"fetch(", R"(HELPER void fetch(void* to, const void* from, bool gate) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-               :: "r"(in_shared(to)), "l"(__cvta_generic_to_global(from)), "r"(gate ? 16 : 0) : "memory");
+{"fetch<", R"(#define FETCH(cache) asm volatile("cp.async." cache ".shared.global [%0], [%1], %2, %3;" \
+  :: "r"(in_shared(to)), "l"(__cvta_generic_to_global(from)), "n"(kBytes), "r"(gate ? kBytes : 0) : "memory")
+template <int kBytes> HELPER void fetch(void* to, const void* from, bool gate) {
+  if constexpr (kBytes == 16) FETCH("cg"); else FETCH("ca");  // Only the widest can bypass L1.
 })"},
 {"settle<", R"(template <int kUnderWay> HELPER void settle() {
   asm volatile("cp.async.commit_group; cp.async.wait_group %0;" :: "n"(kUnderWay) : "memory");

@@ -4,6 +4,10 @@ namespace onepass {
 
 constexpr int kWarpLanes = 32;
 
+/// The bytes that one Fetch can move.
+constexpr int kNarrowestFetch = 4;
+constexpr int kWidestFetch = 16;
+
 /// All that the compiler knows about a device. The defaults are an H100's.
 struct DeviceLimits {
   bool gpu = true;

@@ -123,7 +123,7 @@ enum class Op : uint8_t {
   Barrier,      ///< (effects...), Barrier.
   Post,         ///< (mailbox, cell, value, gate). Publishes a value to other blocks. See `cells_of`.
   Await,        ///< (mailbox, cell, gate). Waits until the value is posted and returns it; 0 where gated off.
-  Fetch,        ///< Like a Store to shared memory of a 16-byte Load, but it lands only by a later Settle.
+  Fetch,        ///< Like a Store to shared memory of a Load of 4, 8 or 16 bytes, but it lands only by a later Settle.
   Settle,       ///< (effects...), Id. Ends a batch of Fetches, and waits until at most Id batches are under way.
   Fragment,     ///< (load), Id: whether to transpose. Rows that the lanes load from shared memory, as Wmma takes them.
   Wmma,         ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/wmma.h.

@@ -121,23 +121,24 @@ void Block::locate(const Instruction& instruction, int first_lane) {
 void Block::fetch(const Instruction& instruction) {
   transfer(instruction);
   TrackedMemory& memory = *arrays_[instruction.target.array].memory;
+  const int bytes = instruction.target.lanes * size_of(instruction.dtype);
   for (int thread = 0; thread < threads_; ++thread) {
     const size_t offset = addresses_[thread] - memory.begin();
-    memory.mark_unwritten(offset, kWidestAccess);
-    state_.batches.back().push_back({instruction.target.array, thread, offset});
+    memory.mark_unwritten(offset, bytes);
+    state_.batches.back().push_back({instruction.target.array, thread, offset, bytes});
   }
 }
 
 void Block::settle(const Instruction& instruction) {
   auto& batches = state_.batches;
   for (; std::ssize(batches) > std::get<arg::Id>(instruction.arg).value; batches.erase(batches.begin())) {
-    for (const auto& [array, thread, offset] : batches.front()) {
+    for (const auto& [array, thread, offset, bytes] : batches.front()) {
       const auto& [memory, shadow] = arrays_[array];
-      if (memory->is_written(offset, kWidestAccess))
+      if (memory->is_written(offset, bytes))
         fault(thread, "race: byte ", offset, " of ", kernel_.arrays[array].name, " was written during a Fetch to it");
-      shadow->touch(memory->begin() + offset, kWidestAccess, true, Timeline::of_thread(state_.interval, thread),
+      shadow->touch(memory->begin() + offset, bytes, true, Timeline::of_thread(state_.interval, thread),
                     launch_.timeline);
-      memory->mark_written(offset, kWidestAccess);
+      memory->mark_written(offset, bytes);
     }
   }
   batches.emplace_back();

@@ -47,6 +47,7 @@ class Block {
     int array;
     int thread;
     size_t offset;
+    int bytes;
   };
 
   struct State {

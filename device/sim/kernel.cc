@@ -181,9 +181,11 @@ class Decoder {
 
   /// Whether `u` is a Load that one instruction can do, which a Fetch or a Fragment then takes the place of.
   [[nodiscard]] bool is_plain_wide_load(const UOp& u, bool shared) const {
+    const int64_t bytes = u.size() * size_of(u.dtype());
     return u.is(Op::Load) && kernel_.arrays[find(u.src(0)).array].is_shared() == shared && u.src(1).size() == 1 &&
-           u.size() == u.arg<arg::Access>().lanes && u.size() * size_of(u.dtype()) == kWidestAccess &&
-           (shared ? ir::is_constant(u.src(2), 1) : u.src(2).size() == 1);
+           u.size() == u.arg<arg::Access>().lanes &&
+           (shared ? bytes == kWidestAccess && ir::is_constant(u.src(2), 1)
+                   : bytes >= kNarrowestFetch && u.src(2).size() == 1);
   }
 
   Operand multiply(const UOp& u) {
@@ -208,7 +210,7 @@ class Decoder {
     Array& array = kernel_.arrays[memory.array];
     require(
         !u.is(Op::Fetch) || (array.is_shared() && is_plain_wide_load(u.src(2), false) && ir::is_constant(u.src(3), 1)),
-        "must take 16 bytes straight from global to shared memory");
+        "must take 4, 8 or 16 bytes straight from global to shared memory");
 
     Instruction& instruction = emit(reads ? allocate(lanes(), kernel_.shape.threads) : Operand{});
     Target& target = instruction.target;

@@ -42,12 +42,12 @@ class GpuProduct {
     const UOp idle = barrier(arg::Barrier::Block, {settle(effects, 0)});
     const UOp sums(Op::After, product_.sum.dtype(), {}, {memory_, idle});
     const UOp written = barrier(arg::Barrier::Block, write_sums(sums, multiplier.results()));
-    // Without tensor cores a thread needs about 128 registers, and should not lose a second block for a few more.
-    return {
-        .sink = group({written, finish(after(sums, written))}),
-        .launch = {.threads = static_cast<int>(threads_),
-                   .resident_blocks = product_.is_direct() && threads_ <= 256 && !product_.on_tensor_cores() ? 2 : 1,
-                   .requested_shared_bytes = static_cast<int>(shared_.bytes)}};
+    // Unless it holds the most sums, a thread needs about 128 registers: a few more should not cost a second block.
+    const bool holds_most = product_.on_tensor_cores() && product_.is_direct();
+    return {.sink = group({written, finish(after(sums, written))}),
+            .launch = {.threads = static_cast<int>(threads_),
+                       .resident_blocks = !holds_most && threads_ <= 256 ? 2 : 1,
+                       .requested_shared_bytes = static_cast<int>(shared_.bytes)}};
   }
 
  private:
@@ -59,7 +59,7 @@ class GpuProduct {
   };
 
   [[nodiscard]] UOp settle(UOps effects, int64_t under_way) const {
-    if (!product_.is_partly_direct()) return group(std::move(effects));
+    if (!product_.fetches()) return group(std::move(effects));
     return {Op::Settle, DType::Void, {}, std::move(effects), arg::Id{under_way}};
   }
 
@@ -88,17 +88,18 @@ class GpuProduct {
     Filling filling;
     for (const int side : {kLeft, kRight}) {
       const SharedFactor factor(tile_, side);
-      const bool direct = product_.factors[side].direct;
-      for (int64_t i = 0; i < tile_.extent(side) * tile_.extent(kDepth) / factor.lanes / threads_; ++i) {
+      const int lanes = product_.factors[side].lanes;
+      const bool fetched = product_.factors[side].fetched;
+      for (int64_t i = 0; i < tile_.extent(side) * tile_.extent(kDepth) / lanes / threads_; ++i) {
         std::array<Offset, 3> at;
-        std::tie(at[factor.across], at[factor.along]) = share(i, tile_.extent(factor.along), factor.lanes);
+        std::tie(at[factor.across], at[factor.along]) = share(i, tile_.extent(factor.along), lanes);
         TilePoint first;
         for (const int axis : {side, kDepth}) first[axis] = at[axis].total();
-        Strip strip(tile_, trip, first, factor.along, factor.lanes, less(trip, tile_.trips()));
+        Strip strip(tile_, trip, first, factor.along, lanes, less(trip, tile_.trips()));
         const UOps store = {memory, factor.address(stage, at[side], at[kDepth]), strip.factor(side), boolean(true)};
-        (direct ? filling.fetches : filling.late)
-            .push_back({direct ? Op::Fetch : Op::Store, DType::Void, {}, store, arg::Access{factor.lanes}});
-        if (!direct) append(filling.early, strip.loads);
+        (fetched ? filling.fetches : filling.late)
+            .push_back({fetched ? Op::Fetch : Op::Store, DType::Void, {}, store, arg::Access{lanes}});
+        if (!fetched) append(filling.early, strip.loads);
         append(filling.late, strip.checks);
       }
     }

@@ -1,6 +1,7 @@
 #include "rewrite/product/product.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 namespace onepass {
@@ -88,11 +89,14 @@ void describe_factors(Product& product, const UOps& operands, const DeviceLimits
   for (const int side : {kLeft, kRight}) {
     const UOp& value = narrow ? operands[side].src(0) : operands[side];
     const int along = axis_in_memory(value, side);
-    const Vectors vectors{kProductAxes[along], limits.vector_bytes / size_of(value.dtype())};
-    const bool direct = value.is(Op::Load) && product.sizes[along] % vectors.lanes == 0 &&
-                        product.survey.lane_step(value.src(1), vectors) == 1 &&
-                        product.survey.aligned_lanes(value, vectors) == vectors.lanes;
-    product.factors[side] = {value, along, direct};
+    const int most = limits.vector_bytes / size_of(value.dtype());
+    Vectors vectors{kProductAxes[along], static_cast<int>(std::gcd(most, product.sizes[along]))};
+    if (value.is(Op::Load)) {
+      const bool ascends = product.survey.lane_step(value.src(1), vectors) == 1;
+      vectors.lanes = ascends ? product.survey.aligned_lanes(value, vectors) : 1;
+    }
+    Product::Factor& factor = product.factors[side] = {value, along, vectors.lanes};
+    factor.fetched = value.is(Op::Load) && factor.bytes() >= kNarrowestFetch;
   }
 }
 

@@ -13,9 +13,13 @@ inline constexpr std::array kProductAxes = {AxisKind::Row, AxisKind::Column, Axi
 /// elementwise functions of the sums.
 struct Product {
   struct Factor {
-    UOp value;    ///< In the dtype that tiles hold it in.
-    int along;    ///< The axis on which it has neighbours in memory: its own, or kDepth.
-    bool direct;  ///< It is loaded as it is, in whole aligned vectors.
+    UOp value;     ///< In the dtype that tiles hold it in.
+    int along;     ///< The axis on which it has neighbours in memory: its own, or kDepth.
+    int lanes;     ///< How many of them a GPU's thread takes at once. An edge never falls among those.
+    bool fetched;  ///< They go to shared memory as they are, without passing through registers.
+
+    [[nodiscard]] int bytes() const { return lanes * size_of(value.dtype()); }
+    [[nodiscard]] bool is_direct() const { return fetched && bytes() == kWidestFetch; }
   };
 
   UOps stores;
@@ -26,8 +30,9 @@ struct Product {
   std::array<Factor, 2> factors;
 
   [[nodiscard]] DType tile_type() const { return factors[kLeft].value.dtype(); }
-  [[nodiscard]] bool is_direct() const { return factors[kLeft].direct && factors[kRight].direct; }
-  [[nodiscard]] bool is_partly_direct() const { return factors[kLeft].direct || factors[kRight].direct; }
+  /// Whether staging takes the fewest instructions and registers that it can.
+  [[nodiscard]] bool is_direct() const { return factors[kLeft].is_direct() && factors[kRight].is_direct(); }
+  [[nodiscard]] bool fetches() const { return factors[kLeft].fetched || factors[kRight].fetched; }
   [[nodiscard]] bool on_tensor_cores() const { return is_half(tile_type()); }
 };
 

@@ -172,7 +172,7 @@ SharedTiles::SharedTiles(const Product& product, const RegisterLayout& layout, c
       sum_pitch(tile_extent(layout, kRight) + 8) {
   constexpr int64_t kLargeStage = 24576;
   const int64_t stage_bytes = stage_elements * size_of(product.tile_type());
-  const int64_t wanted = !product.is_partly_direct() ? 2 : stage_bytes >= kLargeStage ? 3 : 4;
+  const int64_t wanted = !product.fetches() ? 2 : stage_bytes >= kLargeStage ? 3 : 4;
   stages = std::clamp<int64_t>(limits.shared_bytes_on_request / stage_bytes, 2, wanted);
   bytes = std::max(stages * stage_bytes, tile_extent(layout, kLeft) * sum_pitch * size_of(product.sum.dtype()));
 }

@@ -96,6 +96,21 @@ DEVICE_TEST("matmul: either factor may be transposed, and tiles may overhang") {
   }
 }
 
+DEVICE_TEST("matmul: a factor is fetched in the widest pieces that its rows allow") {
+  for (const auto& [dtype, depth, bytes] : {std::tuple{DType::BFloat16, 76, 8},
+                                            {DType::BFloat16, 74, 4},
+                                            {DType::Float32, 73, 4},
+                                            {DType::Float64, 73, 8}}) {
+    const Tensor a = whole_numbers({40, depth}, dtype, device);
+    const Tensor b = a.transpose(0, 1);
+    const std::string fetch = "fetch<" + std::to_string(bytes) + ">(";
+    CHECK(contains(explain(matmul(a, b)).kernels.at(0).source, fetch) == (device != kCpu));
+    CHECK(is_tiled_product(matmul(a, b), a, b));
+    const Tensor narrow = b.narrow(1, 1, 38).contiguous().realize();
+    CHECK(is_tiled_product(matmul(abs(a), narrow), abs(a), narrow));
+  }
+}
+
 DEVICE_TEST("matmul: every dtype, and any strides") {
   for (const DType dtype : {DType::Float16, DType::Float64, DType::Int8, DType::UInt8, DType::Int32, DType::Int64}) {
     INFO(std::string(name_of(dtype)));
@@ -264,6 +279,15 @@ TEST_CASE("matmul: only the 16-bit floats go to tensor cores") {
   const Tensor vocabulary = stand_in({128256, 4096}, DType::BFloat16).transpose(0, 1);
   CHECK(contains(explain(matmul(stand_in({16, 4096}, DType::BFloat16), vocabulary)).kernels.at(0).source,
                  "typedef int idx"));
+}
+
+TEST_CASE("matmul: blocks share the columns of a matrix times a vector only if it is large") {
+  const auto sharers = [](int64_t depth) {
+    const Tensor y = matmul(stand_in({depth}, DType::Float32), stand_in({depth, 2560}, DType::Float32));
+    return explain(y).kernels.at(0).layout.extent(1, Level::Grid);
+  };
+  CHECK(sharers(1024) == 1);
+  CHECK(sharers(32768) > 1);
 }
 
 TEST_CASE("matmul: NVRTC compiles tiles for sm_80 and sm_90" * doctest::skip(!cuda::nvrtc_available())) {
