@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
 
+#include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -53,13 +54,15 @@ Config read_config(const fs::path& file) try {
     return given[key].get<int64_t>();
   };
   if (size("n_embd") % size("n_head") != 0) blame(file, "n_head must divide n_embd");
+  const double epsilon = given.value("layer_norm_epsilon", 1e-5);
+  if (epsilon < 0) blame(file, "layer_norm_epsilon must not be negative");
   return {.vocabulary = size("vocab_size"),
           .context = size("n_positions"),
           .layers = size("n_layer"),
           .heads = size("n_head"),
           .width = size("n_embd"),
           .hidden = has("n_inner") ? size("n_inner") : 4 * size("n_embd"),
-          .epsilon = given.value("layer_norm_epsilon", 1e-5),
+          .epsilon = epsilon,
           .end_of_text = has("eos_token_id") ? std::optional(given["eos_token_id"].get<int64_t>()) : std::nullopt};
 } catch (const json::exception& error) {
   blame(file, "is cut off or malformed: ", error.what());
@@ -86,13 +89,20 @@ void Checkpoint::read_header() try {
   const uint64_t data = sizeof length + length;
 
   const json header = json::parse(read_bytes(weights_path_, sizeof length, length));
+  std::vector<std::pair<uint64_t, uint64_t>> spans = {{size - data, size - data}};
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") continue;
-    const auto [start, end] = entry.at("data_offsets").get<std::pair<uint64_t, uint64_t>>();
+    const auto [start, end] = spans.emplace_back(entry.at("data_offsets").get<std::pair<uint64_t, uint64_t>>());
     if (std::max(start, end) > size - data)
       blame(weights_path_, "is cut off: ", name, " does not end within its ", size, " bytes");
     entries_.emplace(absl::StripPrefix(name, "transformer."),
                      Entry{entry.at("dtype"), entry.at("shape"), data + start, end - start});
+  }
+  std::ranges::sort(spans);
+  for (uint64_t covered = 0; const auto& [start, end] : spans) {
+    if (start != covered)
+      blame(weights_path_, "is damaged: its tensors overlap or leave a gap at byte ", data + covered);
+    covered = end;
   }
   // The two are one tensor, which safetensors' own save_model keeps only under this name.
   if (entries_.contains("lm_head.weight")) entries_.emplace("wte.weight", entries_.at("lm_head.weight"));
@@ -116,7 +126,9 @@ Tensor Checkpoint::read(const std::string& name, const Shape& shape, Device devi
   if (bytes != static_cast<double>(entry.bytes))
     blame(weights_path_, name, " has ", entry.bytes, " bytes, which does not fit its shape and dtype");
   const std::string data = read_bytes(weights_path_, entry.start, entry.bytes);
-  return from_host(data.data(), shape, dtype, device).to(DType::Float32).realize();
+  Tensor weights = from_host(data.data(), shape, dtype, device).to(DType::Float32).realize();
+  if (!all(isfinite(weights)).item<bool>()) blame(weights_path_, "is damaged: ", name, " holds a NaN or an infinity");
+  return weights;
 }
 
 void Checkpoint::mismatch(const std::string& how) const {

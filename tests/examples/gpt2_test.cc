@@ -253,7 +253,19 @@ TEST_CASE("gpt2: a file that does not fit is named") {
   CHECK_REFUSED(load_with(tiny.header["ln_f.bias"]["dtype"], "I32"), weights, "ln_f.bias is I32");
   CHECK_REFUSED(load_with(tiny.header["ln_f.bias"]["dtype"], "F16"), weights, "ln_f.bias has 48 bytes");
   CHECK_REFUSED(load_with(tiny.header["ln_f.bias"], 3), weights, "malformed header");
+  CHECK_REFUSED(load_with(tiny.config["layer_norm_epsilon"], -1), config, "layer_norm_epsilon must not be negative");
+  CHECK_REFUSED(load_with(tiny.header["ln_f.bias"], tiny.header["ln_f.weight"]), weights, "overlap or leave a gap");
   CHECK_REFUSED(load_with(tiny.config["activation_function"], "relu"), config, "activation_function is \"relu\"");
+}
+
+TEST_CASE("gpt2: damaged weights are named") {
+  const TinyGpt2 tiny(1, 16);
+  const std::string path = tiny.path("model.safetensors");
+  std::ofstream(path, std::ios::app) << "more";
+  CHECK_REFUSED(tiny.load(kSim), path, "overlap or leave a gap");
+  tiny.save();
+  std::fstream(path).seekp(-4, std::ios::end) << "\xff\xff\xff\x7f";
+  CHECK_REFUSED(tiny.load(kSim), path, "wte.weight holds a NaN");
 }
 
 }  // namespace
