@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
+
 #include "engine/shared.h"
 
 namespace onepass::api {
@@ -35,9 +37,8 @@ void trim_tape(const UOp& root) {
   std::vector<TapeEntry> tape;  // It outlives the lock, under which no node may die.
   const std::lock_guard lock(engine::shared().graph);
   tape = read_tape({root});
-  for (const TapeEntry& entry : tape) {
-    if (!entry.node.is_marked() && reached_from(entry).empty()) entry.node.forget_definition();
-  }
+  if (std::ranges::none_of(tape, [](const TapeEntry& entry) { return entry.node.is_marked(); }))
+    root.forget_definition();
 }
 
 std::vector<UOp> toposort_along(const UOps& roots, absl::FunctionRef<UOps(const UOp&)> beneath) {

@@ -20,7 +20,8 @@ struct TapeEntry {
 /// All that a gradient reaches from `roots`, sources first.
 std::vector<TapeEntry> tape_of(const UOps& roots);
 
-/// Those nodes on the tape of `root` that no longer lead to a marked one stop requiring grad, and let go of the past.
+/// If `root` no longer leads to a marked node, it stops requiring grad and lets go of its past. The nodes there are
+/// left as they are, since other tensors may have them.
 void trim_tape(const UOp& root);
 
 /// `toposort` along other edges than those to a node's sources. `beneath` is called once for each node.

@@ -186,6 +186,21 @@ DEVICE_TEST("gradients: a training loop converges in level memory") {
   CHECK(matches(w, to_array(target), {.absolute = 1e-4}));
 }
 
+TEST_CASE("gradients: a tensor that lets go of its past leaves that of others whole") {
+  const Tensor w = marked(kSim, {1, 2});
+  const Tensor other = marked(kSim, {1});
+  const Tensor h = (w * 2).realize();
+  const Tensor loss = sum(h * h) + sum(w);
+  const Tensor total = zeros({}, DType::Float32, kSim);
+  (total += loss).realize();
+  w.requires_grad_(false);
+  other -= 1;
+  total += 1;
+  w.requires_grad_();
+  CHECK(holds(slope(loss, h), {4, 8}));
+  CHECK(holds(slope(loss, w), {9, 17}));
+}
+
 TEST_CASE("gradients: a graph is kept only while its result is, and only if that requires grad") {
   const Tensor x = marked(kSim, {1, 2});
   const int64_t before = stats().live_bytes;
