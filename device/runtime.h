@@ -22,6 +22,8 @@ class Memory {
   [[nodiscard]] void* data() const { return data_; }
   [[nodiscard]] size_t bytes() const { return bytes_; }
 
+  bool is_borrowed = false;  ///< By a tensor, from a user who may write to it at any time.
+
  private:
   void* data_;
   size_t bytes_;

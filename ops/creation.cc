@@ -56,6 +56,7 @@ Tensor from_blob(void* data, const Shape& shape, DType dtype, Device device, Blo
   const Call call("from_blob", device);
   const api::Blob blob(call, shape, options.strides, dtype);
   auto memory = runtime_of(device).borrow(blob.start(call, data), blob.bytes, std::move(options.owner));
+  memory->is_borrowed = true;
   UOp value = buffer(std::move(memory), api::stored_type(dtype), blob.node_shape());
   return api::make_tensor({device}, std::move(value), dtype, blob.window, options.read_only);
 }

@@ -132,7 +132,7 @@ Tensor detach(const Tensor& x) {
 
 Tensor Tensor::detach() const { return onepass::detach(*this); }
 
-bool Tensor::requires_grad() const { return impl().base->value().requires_grad(); }
+bool Tensor::requires_grad() const { return impl().base->requires_grad(); }
 
 Tensor Tensor::requires_grad_(bool required) const {
   Call call("requires_grad_");

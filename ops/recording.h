@@ -15,8 +15,11 @@ class Recording {
 
   [[nodiscard]] const std::vector<ArraySpec>& results() const;
 
-  /// What the function returns for the arrays and then the numbers, which may have any strides. It is for use in
-  /// another trace, since the results may share elements with each other.
+  /// Lazy copies of the borrowed memory that the function reads, which is all that can change from one run to the next.
+  [[nodiscard]] Tensors borrowed() const;
+
+  /// What the function returns for the arrays, the numbers, and then tensors in place of those that are `borrowed`.
+  /// They may have any strides. It is for use in another trace, since the results may share elements with each other.
   [[nodiscard]] Tensors operator()(const Tensors& arguments) const;
 
  private:

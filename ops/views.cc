@@ -56,7 +56,10 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
 Tensor view(const Tensor& x, const Shape& shape) {
   Call call("view");
   const Window& from = call.take(x).window;
-  std::optional<Window> window = from.reshaped(resolved_shape(call, x, shape));
+  const Dims dims = resolved_shape(call, x, shape);
+  // A trace may serve arguments of any strides. Nothing writes to them, so a copy is as good as a view.
+  if (api::TraceScope::current() != 0 && x.impl().base->read_only()) return reshaped(call, x, dims);
+  std::optional<Window> window = from.reshaped(dims);
   if (!window) {
     call.fail(describe(x), " with strides ", describe(from.strides), " cannot become ", describe(shape),
               " without a copy; use reshape");

@@ -45,6 +45,10 @@ class Base {
     const std::lock_guard lock(mutex_);
     return value_;
   }
+  [[nodiscard]] bool requires_grad() const {
+    const std::lock_guard lock(mutex_);
+    return value_.requires_grad();
+  }
 
   /// Writes `elements`, which have the window's shape and the value's dtype, to `window`, moved by `start` times `step`
   /// elements if there is a `start`.

@@ -395,10 +395,24 @@ void bind_creation(nb::module_& module) {
   }
 }
 
+/// PyTorch's own seeds, which a caller may pass on, go up to 2^64.
+int64_t seed_bits(nb::handle integer) {
+  const uint64_t bits = PyLong_AsUnsignedLongLongMask(integer.ptr());
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return static_cast<int64_t>(bits);
+}
+
+Seed seed_in(nb::handle object) {
+  if (object.is_none()) return std::nullopt;
+  const std::optional<Operand> operand = operand_in(object);
+  return operand ? *operand : Operand(seed_bits(object));
+}
+
 void bind_random(nb::module_& module) {
   const auto dtype = "dtype"_a = nb::none();
   const auto device = "device"_a = nb::none();
   const auto seed = "seed"_a = nb::none();
+  const std::string seed_and_result = ", seed: Tensor | int | None = None) -> Tensor";
   const std::string seeding =
       "\n\nA kernel generates the elements that it uses. `seed` is an integer or a 0-d int64 tensor, and always gives\n"
       "the same numbers. Without one, each call takes the next seed of the process, which `jit` refuses.";
@@ -406,27 +420,29 @@ void bind_random(nb::module_& module) {
            {"rand", onepass::rand, "Uniform in [0, 1), with the same bits on every device; float32 by default."},
            {"randn", randn, "Normal, with mean 0 and variance 1; float32 by default."},
        }) {
-    const std::string signature =
-        std::string("def ") + name + "(" + kSizeAndPlace + ", seed: Tensor | int | None = None) -> Tensor";
+    const std::string signature = std::string("def ") + name + "(" + kSizeAndPlace + seed_and_result;
     const auto of_size = [f = f](const nb::args& size, const MaybeDType& type, const MaybeDevice& place,
-                                 const Seed& key) {
+                                 nb::handle given) {
+      const Seed key = seed_in(given);
       const Shape shape = shape_in(size);
       const Device on = or_default(place);
       return unlocked([&] { return f(shape, parsed(type).value_or(DType::Float32), on, key); });
     };
-    const auto like = [f = f](const Tensor& x, const MaybeDType& type, const MaybeDevice& place, const Seed& key) {
-      return f(x.shape(), parsed(type).value_or(x.dtype()), place ? Device(*place) : x.device(), key);
+    const auto like = [f = f](const Tensor& x, const MaybeDType& type, const MaybeDevice& place, nb::handle given) {
+      const Seed key = seed_in(given);
+      const Device on = place ? Device(*place) : x.device();
+      return unlocked([&] { return f(x.shape(), parsed(type).value_or(x.dtype()), on, key); });
     };
     module.def(name, of_size, "size"_a, dtype, device, seed, nb::sig(signature.c_str()), (doc + seeding).c_str());
-    module.def((std::string(name) + "_like").c_str(), like, "input"_a, nb::kw_only(), dtype, device, seed, Unlocked(),
+    const std::string like_name = std::string(name) + "_like";
+    const std::string like_signature =
+        "def " + like_name +
+        "(input: Tensor, *, dtype: onepass._types.DType | str | None = None, device: Device | str | None = None" +
+        seed_and_result;
+    module.def(like_name.c_str(), like, "input"_a, nb::kw_only(), dtype, device, seed, nb::sig(like_signature.c_str()),
                ("`" + std::string(name) + "` with the shape of `input`, and by default its dtype and device.").c_str());
   }
-  // PyTorch's own seeds, which a caller may pass on, go up to 2^64.
-  const auto restart = [](nb::handle integer) {
-    const uint64_t bits = PyLong_AsUnsignedLongLongMask(integer.ptr());
-    if (PyErr_Occurred() != nullptr) throw nb::python_error();
-    manual_seed(static_cast<int64_t>(bits));
-  };
+  const auto restart = [](nb::handle integer) { manual_seed(seed_bits(integer)); };
   module.def("manual_seed", restart, "seed"_a, nb::sig("def manual_seed(seed: int) -> None"),
              "Restarts the seeds of the process, which until then differ from run to run.");
 }

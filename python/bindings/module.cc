@@ -223,6 +223,7 @@ void bind_recording(nb::module_& module) {
              new (self) Recording(device, specs, {numbers.begin(), numbers.end()}, function);
            })
       .def("results", [](const Recording& self) { return types_of(self.results()); })
+      .def("borrowed", &Recording::borrowed)
       .def("__call__", &Recording::operator());
 }
 

@@ -1499,7 +1499,7 @@ def rand_like(
     *,
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
-    seed: Tensor | float | None = None,
+    seed: Tensor | int | None = None,
 ) -> Tensor:
     """`rand` with the shape of `input`, and by default its dtype and device."""
 
@@ -1521,7 +1521,7 @@ def randn_like(
     *,
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
-    seed: Tensor | float | None = None,
+    seed: Tensor | int | None = None,
 ) -> Tensor:
     """
     `randn` with the shape of `input`, and by default its dtype and device.
@@ -1715,4 +1715,5 @@ class _Recording:
         /,
     ) -> None: ...
     def results(self) -> list[tuple[onepass._types.DType, list[int]]]: ...
+    def borrowed(self) -> list[Tensor]: ...
     def __call__(self, arg: Sequence[Tensor], /) -> list[Tensor]: ...

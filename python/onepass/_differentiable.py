@@ -66,8 +66,25 @@ class _Replayed(Differentiable):
         return program.run(list(addresses), numbers)
 
 
+class Snapshot(_Replayed):
+    """Copies of the borrowed memory that a graph reads. Its one array only says where they go."""
+
+    def __init__(self, graph: _core._Recording) -> None:
+        super().__init__(())
+        self._graph = graph
+
+    def _on_tensors(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+        return self._graph.borrowed()
+
+    def _symbolic_results(self, arrays: Sequence[Any]) -> Results:
+        return [(x.dtype, x.shape) for x in self._graph.borrowed()]
+
+
 class Recording(_Replayed):
-    """A user's function, which runs only once: so its gradient is of the very graph that gave its results."""
+    """A user's function, which runs only once: so its gradient is of the very graph that gave its results.
+
+    The results of its `snapshot` may follow its arrays. It then reads those, and no memory that others can change.
+    """
 
     def __init__(
         self, library: Library, function: Function, device: Device, arrays: Sequence[Spec], numbers: Sequence[str]
@@ -79,11 +96,16 @@ class Recording(_Replayed):
         self.is_reusable = not library.is_capturing(device)  # As for a Program.
         self._device, self._arrays = device, arrays
         self._constants: dict[Mask, Mask] = {}
+        self.snapshot = Snapshot(self._graph) if self._graph.borrowed() else None
 
     def _on_tensors(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         for message in self._warnings:
             _warnings.warn(message)
-        return self._graph(tensors)
+        return self._apply(tensors)
+
+    def _apply(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+        start, end = len(self._arrays), len(tensors) - len(self._number_dtypes)
+        return self._graph([*tensors[:start], *tensors[end:], *(tensors[start:end] or self._graph.borrowed())])
 
     def _symbolic_results(self, arrays: Sequence[Any]) -> Results:
         return self._graph.results()
@@ -92,7 +114,7 @@ class Recording(_Replayed):
         def examine(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
             for x in itertools.compress(tensors, wanted):
                 x.requires_grad_("float" in x.dtype)
-            self._constants[wanted] = tuple("float" in y.dtype and not y.requires_grad for y in self._graph(tensors))
+            self._constants[wanted] = tuple("float" in y.dtype and not y.requires_grad for y in self._apply(tensors))
             return []
 
         if wanted not in self._constants:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import math
+import operator
 import sys
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from types import SimpleNamespace
@@ -49,6 +50,8 @@ class _Leaves:
             return (_ARRAY,)
         if kind is _Dynamic:
             self.numbers.append(number := value.value)
+            if type(number) is int and not -(2**63) <= number < 2**63:
+                raise Error(f"jit: the dynamic number {number} does not fit in int64")
             self.kinds.append(bool if isinstance(number, bool) else int if hasattr(number, "__index__") else float)
             return _NUMBER, self.kinds[-1]
         if kind is tuple or kind is list or (isinstance(value, tuple) and hasattr(kind, "_fields")):
@@ -97,7 +100,7 @@ class _Call:
         return self._function(*args, **kwargs)
 
     def _trace(
-        self, kind: type[_Trace], library: Library, arrays: Sequence[Any], specs: Sequence[Spec]
+        self, kind: type[_Trace], library: Library, arrays: Sequence[Any], specs: Sequence[Spec], numbers: Sequence[str]
     ) -> tuple[_Trace, Outline]:
         """A Program or a Recording, and the outline of what the function returns."""
         devices = sorted({str(library.device(x)) for x in arrays})
@@ -116,7 +119,7 @@ class _Call:
                     raise Error(f"jit: cannot look for tensors in a {type(other).__name__}; return a tuple or a dict")
             return results.arrays
 
-        return kind(library, flat, Device(devices[0]), specs, self._number_dtypes(specs)), returned
+        return kind(library, flat, Device(devices[0]), specs, numbers), returned
 
     def lazily(self, tensors: Sequence[Tensor], numbers: Sequence[float]) -> Any:
         device = tensors[0].device if tensors else None
@@ -124,18 +127,32 @@ class _Call:
         return self._on_tensors([*tensors, *(_core.full((), n, dtype=dtype, device=device) for n, dtype in typed)])
 
     def watched(self, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Launched:
-        from ._torch_op import call
+        from ._torch_op import call, has_backward_pass
 
+        kinds = self._number_dtypes([Spec(str(x.dtype), ()) for x in arrays])
+        if any(type(number).__name__ in _SYMBOLIC for number in numbers):
+            # torch.compile compiles again for each float that it gives to an op, unless that op is plain arithmetic.
+            ones = (arrays[0].new_ones((), dtype=getattr(sys.modules["torch"], kind)) for kind in kinds)
+            arrays, numbers = [*arrays, *map(operator.mul, ones, numbers)], ()
         # int() makes torch.compile guard on each size.
         signature = tuple((x.dtype, tuple(map(int, x.shape)), x.device) for x in arrays)
         known = self._in_graphs.get(signature) or self._recordings.get(signature)
         if known is None:
-            known = self._trace(Recording, library, arrays, [Spec(str(dtype), shape) for dtype, shape, _ in signature])
+            known = self._trace(
+                Recording,
+                library,
+                arrays,
+                [Spec(str(dtype), shape) for dtype, shape, _ in signature],
+                kinds if numbers else (),
+            )
             if known[0].is_reusable:
                 remember(self._recordings, signature, known)
         if library.is_symbolic():
             self._in_graphs[signature] = known
-        return call(known[0], library, arrays, numbers), known[1]
+        recording, returned = known
+        if recording.snapshot and has_backward_pass(arrays):
+            arrays = [*arrays, *call(recording.snapshot, library, [arrays[0].detach()], ())]
+        return call(recording, library, arrays, numbers), returned
 
     def now(self, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Launched:
         addresses, keys = [], []
@@ -145,14 +162,16 @@ class _Call:
             keys.append(key)
         known = self._programs.get(signature := tuple(keys))
         if known is None:
-            known = self._trace(Program, library, arrays, list(map(library.spec, keys)))
+            specs = list(map(library.spec, keys))
+            known = self._trace(Program, library, arrays, specs, self._number_dtypes(specs))
             if known[0].is_reusable:
                 remember(self._programs, signature, known)
         return known[0].run(addresses, numbers), known[1]
 
 
 def _is_number(value: object) -> bool:
-    return hasattr(value, "__float__") and type(value) is not Tensor and library_of(type(value)) is None
+    converts = hasattr(value, "__float__") or hasattr(value, "__index__")
+    return converts and type(value) is not Tensor and library_of(type(value)) is None
 
 
 class _Jitted:

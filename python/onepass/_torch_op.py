@@ -85,10 +85,14 @@ class OnepassFunction(torch.autograd.Function):
         return None, *(next(found) if is_wanted else None for is_wanted in wanted)
 
 
+def has_backward_pass(arrays: Sequence[Any]) -> bool:
+    return torch.is_grad_enabled() and any(x.requires_grad for x in arrays)
+
+
 def _record(
     launch: _Launch, function: Differentiable, library: Library, arrays: Sequence[Any], numbers: Sequence[float]
 ) -> Sequence[Any]:
-    if not (torch.is_grad_enabled() and any(x.requires_grad for x in arrays)):
+    if not has_backward_pass(arrays):
         return launch(function, library, arrays, numbers)
     function._check_gradient(library, arrays)
     return list(OnepassFunction.apply((launch, function, library, numbers), *arrays))  # type: ignore[no-untyped-call]

@@ -92,6 +92,31 @@ def test_the_gradient_is_of_the_function_as_it_was_traced():
     assert torch.autograd.grad(y.sum(), x)[0].tolist() == [2, 2, 2]
 
 
+@pytest.mark.parametrize("compiles", [False, True])
+def test_the_gradient_is_of_borrowed_memory_as_the_call_read_it(hardware, compiled, compiles):
+    memory = torch.zeros(2, 6, device=hardware)
+    scale = onepass.from_dlpack(memory[1, ::2])
+    shifted = scale + 1
+    fused = onepass.jit(lambda x, n: x * x * scale * shifted * n, dynamic="n")
+    f = compiled(lambda x, n: fused(x, n), backend="aot_eager") if compiles else fused
+    x = leaf(3, device=hardware)
+    results = []
+    for value in (1, 2):
+        memory.fill_(value)
+        results.append(f(x, 0.5))
+    memory.fill_(3)
+    shifted.realize()
+    for y, factor in zip(results, (1, 3), strict=True):
+        (slope,) = torch.autograd.grad(y.sum(), x)
+        torch.testing.assert_close((y, slope), (factor * x * x, 2 * factor * x))
+
+
+def test_a_view_that_works_without_gradients_works_with_them():
+    flat, x = onepass.jit(lambda x: x.T.view(-1).square()), leaf(3, 4)
+    torch.testing.assert_close(flat(x.detach().T), x.view(-1).square())
+    torch.testing.assert_close(gradients(lambda x: flat(x.T), x), gradients(lambda x: x.view(-1).square(), x))
+
+
 def test_grad_inside_jit():
     @onepass.jit
     def slope(x):
@@ -122,6 +147,18 @@ def test_under_torch_compile(hardware, compiled):
     fast = compiled(lambda x, weight, bias: softmax(fused(x * 2, weight, bias, eps=0.5)), backend=backend)
     expected = gradients(lambda x, weight, bias: layer_norm(x * 2, weight, bias, eps=0.5).softmax(-1), *inputs)
     torch.testing.assert_close(gradients(fast, *inputs), expected)
+
+
+def test_dynamic_numbers_stay_dynamic_under_torch_compile(hardware, compiled):
+    def function(x, scale, shift):
+        return (x * scale + shift).square()
+
+    fused, x = onepass.jit(function, dynamic=["scale", "shift"]), leaf(5, device=hardware)
+    fast = compiled(lambda *args: fused(*args), backend="inductor" if hardware == "cuda" else "aot_eager")
+    with torch._dynamo.config.patch(recompile_limit=2):
+        for i in range(2, 7):
+            actual, expected = (gradients(lambda x, f=f, i=i: f(x, i / 7, i), x) for f in (fast, function))
+            torch.testing.assert_close(actual, expected, rtol=1e-12, atol=0)
 
 
 def test_an_operator_keeps_sizes_dynamic_under_torch_compile(compiled):

@@ -32,6 +32,10 @@ def test_manual_seed_takes_any_seed_of_pytorch():
     assert draw(2**64 - 1) == draw(-1) != draw(2**63 - 1)
     with pytest.raises(TypeError):
         onepass.manual_seed(0.5)
+    x = onepass.rand(4, device="sim", seed=2**64 - 1)
+    assert x.tolist() == onepass.rand_like(x, seed=2**64 - 1).tolist() == onepass.rand_like(x, seed=-1).tolist()
+    with pytest.raises(onepass.Error, match="does not fit in int64"):
+        onepass.jit(lambda x, seed: onepass.rand_like(x, seed=seed), dynamic="seed")(torch.ones(4), 2**63)
 
 
 def test_dropout_has_one_mask_for_both_passes(hardware):
