@@ -129,22 +129,17 @@ class _Call:
     def watched(self, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Launched:
         from ._torch_op import call, has_backward_pass
 
-        kinds = self._number_dtypes([Spec(str(x.dtype), ()) for x in arrays])
+        kinds = self._number_dtypes([Spec(str(x.dtype), ()) for x in arrays]) if numbers else []
         if any(type(number).__name__ in _SYMBOLIC for number in numbers):
             # torch.compile compiles again for each float that it gives to an op, unless that op is plain arithmetic.
-            ones = (arrays[0].new_ones((), dtype=getattr(sys.modules["torch"], kind)) for kind in kinds)
-            arrays, numbers = [*arrays, *map(operator.mul, ones, numbers)], ()
+            ones = [arrays[0].new_ones((), dtype=getattr(sys.modules["torch"], kind)) for kind in kinds]
+            arrays, numbers, kinds = [*arrays, *map(operator.mul, ones, numbers)], (), []
         # int() makes torch.compile guard on each size.
         signature = tuple((x.dtype, tuple(map(int, x.shape)), x.device) for x in arrays)
         known = self._in_graphs.get(signature) or self._recordings.get(signature)
         if known is None:
-            known = self._trace(
-                Recording,
-                library,
-                arrays,
-                [Spec(str(dtype), shape) for dtype, shape, _ in signature],
-                kinds if numbers else (),
-            )
+            specs = [Spec(str(dtype), shape) for dtype, shape, _ in signature]
+            known = self._trace(Recording, library, arrays, specs, kinds)
             if known[0].is_reusable:
                 remember(self._recordings, signature, known)
         if library.is_symbolic():
