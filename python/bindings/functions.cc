@@ -412,6 +412,8 @@ void bind_random(nb::module_& module) {
   const auto dtype = "dtype"_a = nb::none();
   const auto device = "device"_a = nb::none();
   const auto seed = "seed"_a = nb::none();
+  const char* like_parameters =
+      "_like(input: Tensor, *, dtype: onepass._types.DType | str | None = None, device: Device | str | None = None";
   const std::string seed_and_result = ", seed: Tensor | int | None = None) -> Tensor";
   const std::string seeding =
       "\n\nA kernel generates the elements that it uses. `seed` is an integer or a 0-d int64 tensor, and always gives\n"
@@ -435,10 +437,7 @@ void bind_random(nb::module_& module) {
     };
     module.def(name, of_size, "size"_a, dtype, device, seed, nb::sig(signature.c_str()), (doc + seeding).c_str());
     const std::string like_name = std::string(name) + "_like";
-    const std::string like_signature =
-        "def " + like_name +
-        "(input: Tensor, *, dtype: onepass._types.DType | str | None = None, device: Device | str | None = None" +
-        seed_and_result;
+    const std::string like_signature = std::string("def ") + name + like_parameters + seed_and_result;
     module.def(like_name.c_str(), like, "input"_a, nb::kw_only(), dtype, device, seed, nb::sig(like_signature.c_str()),
                ("`" + std::string(name) + "` with the shape of `input`, and by default its dtype and device.").c_str());
   }
