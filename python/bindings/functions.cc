@@ -344,9 +344,8 @@ void bind_gradients(const Scope& scope) {
           "Whether it is marked, or is a float that was computed from a marked tensor.");
 }
 
-constexpr const char* kSizeAndPlace =
-    "*size: int | collections.abc.Sequence[int], dtype: onepass._types.DType | str | None = None, "
-    "device: Device | str | None = None";
+constexpr const char* kSize = "*size: int | collections.abc.Sequence[int], ";
+constexpr const char* kPlace = "dtype: onepass._types.DType | str | None = None, device: Device | str | None = None";
 
 void bind_creation(nb::module_& module) {
   const auto dtype = "dtype"_a = nb::none();
@@ -356,7 +355,7 @@ void bind_creation(nb::module_& module) {
            {"zeros", zeros, "Zeros, float32 by default. They take no memory unless they are realized."},
            {"ones", ones, "Ones, float32 by default. They take no memory unless they are realized."},
        }) {
-    const std::string signature = std::string("def ") + name + "(" + kSizeAndPlace + ") -> Tensor";
+    const std::string signature = std::string("def ") + name + "(" + kSize + kPlace + ") -> Tensor";
     const auto function = [f = f](const nb::args& size, const MaybeDType& type, const MaybeDevice& place) {
       const Shape shape = shape_in(size);
       const Device on = or_default(place);
@@ -412,8 +411,6 @@ void bind_random(nb::module_& module) {
   const auto dtype = "dtype"_a = nb::none();
   const auto device = "device"_a = nb::none();
   const auto seed = "seed"_a = nb::none();
-  const char* like_parameters =
-      "_like(input: Tensor, *, dtype: onepass._types.DType | str | None = None, device: Device | str | None = None";
   const std::string seed_and_result = ", seed: Tensor | int | None = None) -> Tensor";
   const std::string seeding =
       "\n\nA kernel generates the elements that it uses. `seed` is an integer or a 0-d int64 tensor, and always gives\n"
@@ -422,7 +419,7 @@ void bind_random(nb::module_& module) {
            {"rand", onepass::rand, "Uniform in [0, 1), with the same bits on every device; float32 by default."},
            {"randn", randn, "Normal, with mean 0 and variance 1; float32 by default."},
        }) {
-    const std::string signature = std::string("def ") + name + "(" + kSizeAndPlace + seed_and_result;
+    const std::string signature = std::string("def ") + name + "(" + kSize + kPlace + seed_and_result;
     const auto of_size = [f = f](const nb::args& size, const MaybeDType& type, const MaybeDevice& place,
                                  nb::handle given) {
       const Seed key = seed_in(given);
@@ -437,7 +434,8 @@ void bind_random(nb::module_& module) {
     };
     module.def(name, of_size, "size"_a, dtype, device, seed, nb::sig(signature.c_str()), (doc + seeding).c_str());
     const std::string like_name = std::string(name) + "_like";
-    const std::string like_signature = std::string("def ") + name + like_parameters + seed_and_result;
+    const std::string like_signature =
+        std::string("def ") + name + "_like(input: Tensor, *, " + kPlace + seed_and_result;
     module.def(like_name.c_str(), like, "input"_a, nb::kw_only(), dtype, device, seed, nb::sig(like_signature.c_str()),
                ("`" + std::string(name) + "` with the shape of `input`, and by default its dtype and device.").c_str());
   }
