@@ -6,7 +6,8 @@ target_include_directories(onepass PUBLIC $<INSTALL_INTERFACE:${CMAKE_INSTALL_IN
 install(TARGETS onepass EXPORT onepass)
 
 file(GLOB api CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ops/*.h)
-foreach(header onepass.h ${api} device/cuda.h engine/report.h rewrite/register_tensor.h
+foreach(header onepass.h ${api} ops/interop/dlpack.h ops/objects/operators.h ops/objects/reducer.h ops/objects/targets.h
+               ops/trace/replay.h device/cuda.h engine/report.h rewrite/layout/register_tensor.h
                uop/device.h uop/dtype.h uop/error.h uop/layout.h)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/onepass/${folder})

@@ -6,8 +6,8 @@
 
 #include "engine/debug.h"
 #include "renderer/render.h"
-#include "rewrite/choose_layout.h"
-#include "rewrite/fit_layout.h"
+#include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/fit_layout.h"
 #include "rewrite/product/lower.h"
 #include "rewrite/rules.h"
 #include "uop/check.h"

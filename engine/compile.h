@@ -2,8 +2,8 @@
 
 #include "engine/capture.h"
 #include "engine/report.h"
-#include "rewrite/fuse.h"
-#include "rewrite/lower.h"
+#include "rewrite/kernel/fuse.h"
+#include "rewrite/lower/lower.h"
 
 /// The compiler's passes, in order. Call them inside a Sharing.
 namespace onepass::engine {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/kernel.h"
+#include "rewrite/kernel/kernel.h"
 
 namespace onepass::engine {
 

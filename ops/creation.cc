@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "device/runtime.h"
-#include "ops/internal/blob.h"
 #include "ops/internal/convert.h"
+#include "ops/interop/blob.h"
 
 namespace onepass {
 

@@ -4,7 +4,7 @@
 
 #include "ops/internal/call.h"
 #include "ops/internal/tape.h"
-#include "rewrite/derivatives.h"
+#include "rewrite/tensor/derivatives.h"
 #include "uop/walk.h"
 
 namespace onepass {

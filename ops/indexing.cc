@@ -6,7 +6,7 @@
 #include "ops/internal/call.h"
 #include "ops/internal/promotion.h"
 #include "ops/views.h"
-#include "rewrite/scatter.h"
+#include "rewrite/tensor/scatter.h"
 
 namespace onepass {
 

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <random>
 
-#include "ops/internal/blob.h"
+#include "ops/interop/blob.h"
 #include "uop/threefry.h"
 
 namespace onepass {

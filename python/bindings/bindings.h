@@ -81,6 +81,7 @@ void bind_tensor(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_functions(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_indexing(nb::class_<Tensor>& tensor);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_trace(nb::module_& module);
 
 /// A caster for an argument type that has no default constructor.
 template <class T, std::optional<T> (*kParse)(nb::handle)>

@@ -1,6 +1,6 @@
 // DLPack's capsules.
 
-#include "ops/internal/dlpack_abi.h"
+#include "ops/interop/dlpack_abi.h"
 #include "python/bindings/bindings.h"
 
 namespace onepass::python {

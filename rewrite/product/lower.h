@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/lower.h"
+#include "rewrite/lower/lower.h"
 #include "rewrite/product/strip.h"
 
 namespace onepass {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/loop.h"
+#include "rewrite/lower/loop.h"
 #include "rewrite/product/shared_factor.h"
 
 namespace onepass {

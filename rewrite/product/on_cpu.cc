@@ -1,7 +1,7 @@
 // A block copies a tile of each factor to its stack, in the order in which it will read them. Its warps then take
 // turns, each adding one tile's worth of products to a few vectors of sums.
 
-#include "rewrite/loop.h"
+#include "rewrite/lower/loop.h"
 #include "rewrite/product/lower.h"
 
 namespace onepass {

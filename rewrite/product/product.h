@@ -1,7 +1,7 @@
 #pragma once
 
+#include "rewrite/kernel/survey.h"
 #include "rewrite/product/recognise.h"
-#include "rewrite/survey.h"
 #include "uop/limits.h"
 
 namespace onepass {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rewrite/index.h"
+#include "rewrite/kernel/index.h"
 #include "rewrite/rules.h"
 #include "uop/build.h"
 #include "uop/combiner.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/lanes.h"
+#include "rewrite/lower/lanes.h"
 #include "rewrite/product/strip.h"
 
 namespace onepass {

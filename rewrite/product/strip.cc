@@ -1,7 +1,7 @@
 #include "rewrite/product/strip.h"
 
-#include "rewrite/addresses.h"
-#include "rewrite/lanes.h"
+#include "rewrite/lower/addresses.h"
+#include "rewrite/lower/lanes.h"
 
 namespace onepass {
 

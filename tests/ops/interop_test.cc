@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "ops/internal/dlpack_abi.h"
+#include "ops/interop/dlpack_abi.h"
 #include "tests/support/tensors.h"
 
 namespace onepass::testing {

@@ -1,6 +1,6 @@
 // The algebra of indices, against plain integer arithmetic at every point.
 
-#include "rewrite/index.h"
+#include "rewrite/kernel/index.h"
 
 #include <doctest/doctest.h>
 

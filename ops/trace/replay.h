@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "../tensor.h"
+
+namespace onepass {
+
+/// All that a kernel depends on of an array in the caller's memory.
+struct ArraySpec {
+  DType dtype;
+  Shape shape;
+  std::optional<Shape> strides = std::nullopt;  ///< In elements, and row-major if absent.
+  int misalignment = 0;                         ///< The address of its first element, modulo 16.
+};
+
+/// A function that is traced once and then run on the caller's memory any number of times, from any thread. A run
+/// builds no graph and looks up no plan, so it is the cheapest way to launch.
+///
+///     const auto scaled = [](const Tensors& in) -> Tensors { return {softmax(in[0] * in[1], -1)}; };
+///     const Replay replay(Device::cuda(), {{DType::Float32, {64, 4096}}}, {DType::Float32}, scaled);
+///     replay.run({&logits, 1}, {&scale, 1}, {&probabilities, 1});
+class Replay {
+ public:
+  using Function = std::function<Tensors(const Tensors& arguments)>;
+
+  /// Calls `function` with a read-only stand-in for each array, and then a 0-d one for each number. What is computed
+  /// from those has no value: it cannot be realized, read, moved to another device or assigned to in part. A tensor
+  /// made earlier cannot be assigned to, and keeps the value that it has now, except that borrowed memory is read by
+  /// every run. Nothing is compiled before the first run.
+  Replay(Device device, const std::vector<ArraySpec>& arrays, const std::vector<DType>& numbers,
+         const Function& function);
+
+  /// What the function returns: row-major, and aligned to 16 bytes.
+  [[nodiscard]] const std::vector<ArraySpec>& results() const;
+
+  /// Queues the work on this thread's stream. The addresses are those of first elements, and results overlap nothing.
+  /// Only the first run asks the driver whether they are on the device.
+  /// Never waits, but throws if a kernel that has finished by now, of this call or an earlier one, has met bad data.
+  void run(std::span<const void* const> arrays, std::span<const Scalar> numbers, std::span<void* const> results) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace onepass

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "rewrite/kernel/index.h"
+
+namespace onepass {
+
+/// Asks for one element of a tensor node, by its row-major index.
+using ReadElement = absl::FunctionRef<UOp(const UOp& node, const Index& at)>;
+
+/// The element `at` of a tensor node that is neither a reduction nor a scan, in terms of its sources' elements.
+UOp define_element(const UOp& node, const Index& at, ReadElement read);
+/// The element `at` of a buffer.
+UOp load(const UOp& global, const Index& at);
+UOp store(const UOp& global, const Index& at, const UOp& value);
+
+/// The elements that computing `node` runs over: its own, or for an Assign those that it writes.
+inline const Dims& domain_of(const UOp& node) { return (node.is(Op::Assign) ? node.src(1) : node).shape(); }
+
+/// The rows and positions of a kernel, and what they mean for the reductions and scans in it.
+class Frame {
+ public:
+  /// One row that covers `shape`.
+  explicit Frame(const Dims& shape) : Frame(shape, ~AxisSet{0}) {}
+  /// The frame in which a ReduceAxis or a ScanAxis runs along the rows.
+  explicit Frame(const UOp& reduction) : Frame(reduction.src(0).shape(), reduction.arg<arg::Reduction>().axes) {}
+
+  [[nodiscard]] int64_t rows() const { return rows_; }
+  [[nodiscard]] int64_t length() const { return length_; }
+  [[nodiscard]] const Dims& shape() const { return shape_; }
+  [[nodiscard]] Index row() const { return Index::axis(AxisKind::Row, rows_); }
+  [[nodiscard]] Index position() const { return Index::axis(AxisKind::Position, length_); }
+  /// The row-major index in `shape()` of the current position of `row`.
+  [[nodiscard]] Index element(const Index& row) const;
+
+  /// Whether `at` takes another value in each row, one that is the same all along it, and none twice.
+  [[nodiscard]] bool covers_rows(const Index& at) const;
+  [[nodiscard]] bool covers_elements(const Index& at) const;
+  /// Whether the element `at` of a reduction or a scan comes from running along the current row.
+  [[nodiscard]] bool admits(const UOp& reduction, const Index& at) const;
+
+ private:
+  Frame(Dims shape, AxisSet axes);
+
+  Dims shape_;
+  AxisSet axes_;
+  int64_t rows_;
+  int64_t length_;
+};
+
+/// A frame, and the element of some node that each of its points computes.
+struct Placed {
+  Frame frame;
+  Index at;
+  UOp product;  ///< The reduction that the frame comes from, if it is a matrix product.
+};
+
+/// The frame of the nearest reduction or scan beneath `root` that can share a kernel with it. A matrix product gives
+/// way to a reduction of its own results.
+std::optional<Placed> find_frame(const UOp& root);
+
+}  // namespace onepass

@@ -1,0 +1,127 @@
+// The reductions of one pass become a single reduction over a tuple, in which no member is carried twice.
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "rewrite/kernel/kernel.h"
+#include "rewrite/rules.h"
+#include "uop/combiner.h"
+
+namespace onepass {
+namespace {
+
+/// The members of several reductions, side by side.
+class Tuple {
+ public:
+  /// Adds the reduction that `u` is a member of, and returns the place of `u`.
+  size_t add(const UOp& u) {
+    const auto& [combiner, axes, value_index, exclusive] = u.arg<arg::Reduction>();
+    for (const Part& part : parts_) {
+      if (part.combiner->digest == combiner->digest && slice(sources_, part) == u.src())
+        return part.first + value_index;
+    }
+    parts_.push_back({combiner, sources_.size()});
+    append(sources_, u.src());
+    append(identity_, combiner->identity);
+    return parts_.back().first + value_index;
+  }
+
+  /// For each place, the member of the joint reduction that has its value.
+  [[nodiscard]] UOps joined() const {
+    const std::vector<size_t> twin = twins();
+    std::vector<size_t> kept;
+    std::vector<size_t> member(twin.size());
+    for (size_t place = 0; place < twin.size(); ++place) {
+      member[place] = twin[place] == place ? kept.size() : member[twin[place]];
+      if (twin[place] == place) kept.push_back(place);
+    }
+    if (parts_.size() == 1 && kept.size() == twin.size()) return ir::reduce(parts_[0].combiner, sources_);
+    const auto name = [](std::string* out, const Part& part) { out->append(part.combiner->name); };
+    const CombinerPtr joint = Combiner::make(
+        absl::StrJoin(parts_, "+", name), pick(identity_, kept),
+        [&](const UOps& a, const UOps& b) { return pick(combine(pick(a, member), pick(b, member)), kept); },
+        [&](const UOps& element) { return pick(summarise(pick(element, member)), kept); });
+    return pick(ir::reduce(joint, pick(sources_, kept)), member);
+  }
+
+ private:
+  struct Part {
+    CombinerPtr combiner;
+    size_t first;
+  };
+
+  static void append(UOps& all, const UOps& more) { all.insert(all.end(), more.begin(), more.end()); }
+  static UOps slice(const UOps& all, const Part& part) {
+    return {all.begin() + part.first, all.begin() + part.first + part.combiner->size()};
+  }
+  static UOps pick(const UOps& all, const std::vector<size_t>& places) {
+    UOps picked;
+    for (const size_t place : places) picked.push_back(all[place]);
+    return picked;
+  }
+
+  [[nodiscard]] UOps combine(const UOps& a, const UOps& b) const {
+    UOps merged;
+    for (const Part& part : parts_) append(merged, (*part.combiner)(slice(a, part), slice(b, part)));
+    return merged;
+  }
+
+  [[nodiscard]] UOps summarise(const UOps& element) const {
+    UOps tile;
+    for (const Part& part : parts_) {
+      const UOps& summary = part.combiner->summarise;
+      append(tile, summary.empty() ? ir::reduce(part.combiner, slice(element, part))
+                                   : ir::instantiate(summary, slice(element, part)));
+    }
+    return tile;
+  }
+
+  /// For each place, the first that always holds the same value. Places start out as twins if they agree on a tile,
+  /// and are parted until merging two states keeps all twins equal.
+  [[nodiscard]] std::vector<size_t> twins() const {
+    const UOps tile = summarise(sources_);
+    std::vector<size_t> twin(sources_.size());
+    UOps merged(twin.size());
+    for (std::vector<size_t> before; before != twin;) {
+      before = twin;
+      UOps a;
+      UOps b;
+      for (size_t place = 0; place < twin.size(); ++place) {
+        const auto key = [&](size_t p) { return std::tie(before[p], sources_[p], identity_[p], tile[p], merged[p]); };
+        for (twin[place] = 0; key(twin[place]) != key(place);) ++twin[place];
+        const auto id = static_cast<int64_t>(2 * twin[place]);
+        a.push_back({Op::Param, identity_[place].dtype(), {}, {}, arg::Id{id}});
+        b.push_back({Op::Param, identity_[place].dtype(), {}, {}, arg::Id{id + 1}});
+      }
+      if (!merged[0]) before.clear();  // The first round has not looked at `combine`.
+      merged = combine(a, b);
+    }
+    return twin;
+  }
+
+  std::vector<Part> parts_;
+  UOps sources_;
+  UOps identity_;
+};
+
+}  // namespace
+
+Kernel merge(Kernel kernel) {
+  kernel.stores = simplify_rules()(merge_rules()(simplify_rules()(kernel.stores)));
+  for (int pass = 1;; ++pass) {
+    const Dependence graph(kernel.stores);
+    Tuple tuple;
+    UOpMap<size_t> place;
+    for (const UOp& u : graph.nodes()) {
+      if (u.is(Op::Reduce) && graph.pass(u) == pass) place.emplace(u, tuple.add(u));
+    }
+    if (place.empty()) return kernel;
+    const UOps members = tuple.joined();
+    kernel.stores = transform(kernel.stores, [&](const UOp& u, UOps src) {
+      return place.contains(u) ? members[place.at(u)] : u.with_src(std::move(src));
+    });
+  }
+}
+
+}  // namespace onepass

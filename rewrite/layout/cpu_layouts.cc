@@ -1,0 +1,73 @@
+// On a CPU a vector is SIMD, and a block is one task for the thread pool. A block's lanes take turns on one core, trip
+// by trip, so lanes across columns read memory in order.
+
+#include <algorithm>
+
+#include "rewrite/layout/choose_layout.h"
+
+namespace onepass {
+namespace {
+
+/// As many lanes as one register has of the widest type that is computed for each element.
+int64_t simd_lanes(const Survey& kernel, const DeviceLimits& limits) {
+  const bool wide = std::ranges::any_of(kernel.graph.nodes(), [&](const UOp& u) {
+    return (u.dtype() == DType::Float64 || u.dtype() == DType::Int64) && kernel.graph.per_element(u);
+  });
+  return limits.vector_bytes / (wide ? 8 : 4);
+}
+
+/// Enough vectors of columns to span a page, or fewer if the last block would repeat much of its work.
+int64_t column_lanes(const Survey& kernel, int64_t vector) {
+  constexpr int64_t kFloatsInPage = 1024;
+  constexpr int64_t kMostLanes = 128;
+  constexpr int64_t kMostValues = 16384;  // Each op may leave a value on the stack for each lane.
+  const int64_t vectors = ceil_div(kernel.rows, vector);
+  int64_t lanes =
+      std::min({ceil_pow2(vectors), kFloatsInPage / vector, kMostLanes, floor_pow2(kMostValues / (kernel.ops + 1))});
+  while (ceil_div(vectors, lanes) * lanes > vectors + vectors / 8) lanes /= 2;
+  return lanes;
+}
+
+/// How many of a row's vectors make a tile: all of a short row, or enough to hide the latency of a merge.
+int64_t usual_registers(const Survey& kernel, int64_t vectors) {
+  constexpr int64_t kLongestResident = 16;
+  constexpr int64_t kMostUnrolledOps = 512;
+  if (!kernel.communicates()) return 1;
+  if (vectors <= kLongestResident && ceil_pow2(vectors) * kernel.ops <= kMostUnrolledOps) return ceil_pow2(vectors);
+  return kernel.ops < kMostUnrolledOps / 2 ? std::min<int64_t>(floor_pow2(vectors), 4) : 1;
+}
+
+/// Among how many blocks to share a row's trips: to occupy the cores, and to keep sums short.
+int64_t blocks_per_row(const Survey& kernel, const DeviceLimits& limits, int64_t row_blocks, int64_t trips) {
+  constexpr int64_t kLongestRun = 1024;  // Of trips or of blocks: a longer run of sums would lose accuracy.
+  constexpr int64_t kShortestRun = 32;
+  constexpr int64_t kFewestElements = 16384;  // With fewer trips or elements, a block is not worth its merge.
+  if (kernel.scanned_bytes > 0) return 1;
+  const int64_t for_cores =
+      std::min({limits.multiprocessors / row_blocks, kernel.communicates() ? trips / kShortestRun : trips,
+                kernel.rows * kernel.length / row_blocks / kFewestElements});
+  return std::max(floor_pow2(for_cores), std::min(ceil_div(trips, kLongestRun), kLongestRun));
+}
+
+}  // namespace
+
+std::vector<RegisterLayout> cpu_layouts(const Survey& kernel, const DeviceLimits& limits) {
+  constexpr int64_t kShortRow = 8;
+  const int64_t simd = simd_lanes(kernel, limits);
+  const bool across_rows = kernel.columns || (kernel.length < kShortRow && kernel.rows >= simd);
+  const int64_t vector = std::min(simd, ceil_pow2(across_rows ? kernel.rows : kernel.length));
+  const int64_t lanes = kernel.columns && kernel.length > kShortRow ? column_lanes(kernel, vector) : 1;
+  const int64_t vectors = across_rows ? kernel.length : ceil_div(kernel.length, vector);
+  const int64_t row_blocks = across_rows ? ceil_div(kernel.rows, vector * lanes) : kernel.rows;
+
+  std::vector<RegisterLayout> all;
+  for (const int64_t most : std::initializer_list<int64_t>{usual_registers(kernel, vectors), 1, 2, 4, 8}) {
+    const int64_t registers = std::min(most, ceil_pow2(vectors));
+    const int64_t grid = blocks_per_row(kernel, limits, row_blocks, ceil_div(vectors, registers));
+    all.push_back({{{across_rows ? vector : 1, Level::Vector}, {lanes, Level::Lane}},
+                   {{across_rows ? 1 : vector, Level::Vector}, {registers, Level::Register}, {grid, Level::Grid}}});
+  }
+  return all;
+}
+
+}  // namespace onepass

@@ -1,0 +1,151 @@
+#include "rewrite/layout/fit_layout.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "uop/fail.h"
+
+namespace onepass {
+namespace {
+
+constexpr int64_t kMaxLanes = 16;
+constexpr int64_t kMaxCpuLanes = 256;  // Their values live on the stack.
+constexpr int64_t kMaxTile = 512;
+constexpr int64_t kMaxResidentBlocks = 16;
+
+/// The digits of both axes at one level, multiplied. It saturates, since a pinned layout can hold anything.
+int64_t across_axes(const RegisterLayout& layout, Level level) {
+  constexpr int64_t kHuge = std::numeric_limits<int32_t>::max();
+  return std::min(std::min(layout.extent(kRows, level), kHuge) * std::min(layout.extent(kElements, level), kHuge),
+                  kHuge);
+}
+
+int64_t shared_bytes(const RegisterLayout& layout, const Survey& kernel) {
+  const auto entries = [&](Level level) {
+    return layout.extent(kElements, level) > 1 ? layout.extent(kElements, level) : 0;
+  };
+  // The warps meet again after the grid, or else may pass their result to other threads than worked it out.
+  const int64_t again = entries(Level::Grid) > 0 ? entries(Level::Warp) : std::min<int64_t>(entries(Level::Warp), 1);
+  const int64_t per_state = entries(Level::Warp) + again + entries(Level::Cluster);
+  // A scan in a loop alternates between two buffers, and every pass may run it again.
+  const int64_t scan_copies = entries(Level::Loop) > 0 ? 2 * kernel.passes : 1;
+  return per_state * layout.step(kRows, Level::Cluster) * (kernel.reduced_bytes + scan_copies * kernel.scanned_bytes);
+}
+
+std::string refusal_on_cpu(const RegisterLayout& layout, const Survey& kernel) {
+  if (layout.extent(kElements, Level::Lane) > 1 || across_axes(layout, Level::Warp) > 1 ||
+      across_axes(layout, Level::Cluster) > 1) {
+    return "a CPU has no warps or clusters, and lanes only across rows";
+  }
+  if (across_axes(layout, Level::Lane) > kMaxCpuLanes)
+    return absl::StrCat("a CPU has at most ", kMaxCpuLanes, " lanes");
+  return kernel.scanned_bytes > 0 && layout.extent(kElements, Level::Grid) > 1
+             ? "a CPU cannot scan a row across its grid"
+             : "";
+}
+
+/// The same tile in vectors that this CPU has. A C compiler takes a wider one apart lane by lane, and slowly.
+RegisterLayout split_wide_vectors(RegisterLayout layout, const DeviceLimits& limits) {
+  const int64_t most = limits.vector_bytes / 4;
+  for (const auto& [axis, next] : {std::pair(kRows, Level::Lane), std::pair(kElements, Level::Register)}) {
+    if (const int64_t pieces = layout.extent(axis, Level::Vector) / most; pieces > 1)
+      layout = layout.with(axis, Level::Vector, most).with(axis, next, pieces * layout.extent(axis, next));
+  }
+  return layout;
+}
+
+std::string refusal_on_gpu(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (across_axes(layout, Level::Lane) != kWarpLanes) {
+    return absl::StrCat("the lanes of its two axes multiply to ", across_axes(layout, Level::Lane), ", and a warp has ",
+                        kWarpLanes);
+  }
+  if (across_axes(layout, Level::Warp) * kWarpLanes > limits.threads_per_block) {
+    return absl::StrCat("it has ", across_axes(layout, Level::Warp), " warps, and a block has at most ",
+                        limits.threads_per_block / kWarpLanes);
+  }
+  if (across_axes(layout, Level::Cluster) > limits.blocks_per_cluster) {
+    return absl::StrCat("its cluster has ", across_axes(layout, Level::Cluster), " blocks, and this device's at most ",
+                        limits.blocks_per_cluster);
+  }
+  const int64_t shared = shared_bytes(layout, kernel);
+  if (shared > limits.shared_bytes_per_block) {
+    return absl::StrCat("it needs ", shared, " bytes of shared memory, and a block has ",
+                        limits.shared_bytes_per_block);
+  }
+  const LaunchShape launch = launch_shape(layout, kernel, limits);
+  if (!launch.cooperative) return "";
+  if (launch.cluster > 1) return "a row can be reduced across a cluster or across the grid, but not both";
+  if (launch.resident_blocks > kMaxResidentBlocks ||
+      launch.resident_blocks * launch.threads > limits.threads_per_multiprocessor ||
+      launch.resident_blocks * shared > limits.shared_bytes_per_block) {
+    return absl::StrCat("blocks that share a row across the grid must all run at once, and ", block_count(layout),
+                        " do not fit");
+  }
+  return "";
+}
+
+}  // namespace
+
+int64_t block_count(const RegisterLayout& layout) {
+  return across_axes(layout, Level::Grid) * across_axes(layout, Level::Cluster);
+}
+
+RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  // A GPU takes what is left over after the last whole vector as single elements, beside the tile.
+  const int64_t spare = limits.gpu ? kernel.length % layout.extent(kElements, Level::Vector) : 0;
+  const auto times = [](int64_t size, int64_t step) { return std::max<int64_t>(size - 1, 0) / step + 1; };
+  return layout.with(kRows, Level::Grid, times(kernel.rows, layout.step(kRows, Level::Grid)))
+      .with(kElements, Level::Loop, times(kernel.length - spare, layout.step(kElements, Level::Loop)));
+}
+
+std::string refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  const int64_t lanes = across_axes(layout, Level::Vector);
+  if (layout.extent(kRows, Level::Cluster) > 1 || layout.extent(kRows, Level::Loop) > 1) {
+    return "rows cannot be spread over a cluster or a loop";
+  }
+  if (layout.extent(kRows, Level::Vector) > 1 && layout.extent(kElements, Level::Vector) > 1) {
+    return "a vector lies along one axis, not both";
+  }
+  if (!std::has_single_bit(static_cast<uint64_t>(lanes)) || lanes > kMaxLanes) {
+    return absl::StrCat("a vector has 1, 2, 4, 8 or 16 elements, not ", lanes);
+  }
+  if (lanes * across_axes(layout, Level::Register) > kMaxTile) {
+    return absl::StrCat("a thread would hold ", lanes * across_axes(layout, Level::Register),
+                        " elements, and it has room for ", kMaxTile);
+  }
+  if (block_count(layout) >= std::numeric_limits<int32_t>::max()) return "it needs 2^31 blocks or more";
+  return limits.gpu ? refusal_on_gpu(layout, kernel, limits) : refusal_on_cpu(layout, kernel);
+}
+
+RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (layout.rank() != 2)
+    fail("pin: the layout ", layout.str(),
+         " needs two axes, rows and their elements: this kernel is no matrix product, or adds up the runs of a long "
+         "one");
+  RegisterLayout covering = cover(layout, kernel, limits);
+  if (const std::string reason = refusal(covering, kernel, limits); !reason.empty()) {
+    fail("pin: the layout ", layout.str(), " cannot run ", kernel.rows, " rows of ", kernel.length, ": ", reason);
+  }
+  return limits.gpu ? covering : split_wide_vectors(covering, limits);
+}
+
+LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  LaunchShape launch{.threads = static_cast<int>(across_axes(layout, Level::Lane) * across_axes(layout, Level::Warp)),
+                     .cluster = static_cast<int>(across_axes(layout, Level::Cluster))};
+  // Left to itself, the assembler would rather fit more threads than keep a whole tile of columns in flight.
+  if (limits.gpu && kernel.columns && layout.extent(kElements, Level::Loop) > 1) {
+    const bool narrow = layout.extent(kRows, Level::Vector) * kernel.widest_element < 4;
+    launch.resident_blocks = std::max((narrow ? 1024 : 512) / launch.threads, 1);
+  }
+  if (!kernel.communicates() || layout.extent(kElements, Level::Grid) == 1) return launch;
+  if (limits.gpu) {
+    launch.cooperative = true;
+    launch.resident_blocks = static_cast<int>(ceil_div(block_count(layout), limits.multiprocessors));
+  } else {
+    for (const UOp& u : kernel.graph.nodes()) launch.phases = std::max(launch.phases, kernel.graph.pass(u) + 1);
+  }
+  return launch;
+}
+
+}  // namespace onepass

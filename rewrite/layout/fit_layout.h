@@ -1,0 +1,19 @@
+#pragma once
+
+#include "rewrite/kernel/survey.h"
+#include "uop/limits.h"
+#include "uop/program.h"
+
+namespace onepass {
+
+/// `layout` with the rows' grid digit and the elements' loop digit set to cover the kernel.
+RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+/// Why a layout that covers the kernel cannot work for it on this device; empty if it can.
+std::string refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+/// A layout that a user asked for, made to cover the kernel. Throws, with the reason, if it cannot work.
+RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+
+int64_t block_count(const RegisterLayout& layout);
+LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+
+}  // namespace onepass

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "rewrite/lower/lanes.h"
+
+namespace onepass {
+
+/// Tells apart nodes of one program that are equal in all else.
+class Ids {
+ public:
+  arg::Id next() { return {count_++}; }
+
+ private:
+  int64_t count_ = 0;
+};
+
+/// Builds a loop. Without a count it is a body that runs once, and leaves no loop in the program.
+class Loop {
+ public:
+  Loop(Ids& ids, const UOp& count, const Loop* enclosing = nullptr) : ids_(ids) {
+    if (!count) return;
+    UOps src = {count};
+    if (enclosing != nullptr && enclosing->repeats()) src.push_back(enclosing->range_);
+    range_ = UOp(Op::Range, DType::Index, {}, std::move(src), ids.next());
+  }
+
+  [[nodiscard]] bool repeats() const { return static_cast<bool>(range_); }
+  [[nodiscard]] UOp trip() const { return repeats() ? range_ : ir::index(0); }
+
+  /// A state that is `initial` on the first trip, and what `update` was given on each later one.
+  UOps carry(const UOps& initial, int64_t lanes) {
+    if (!repeats()) return initial;
+    return ir::each(initial, [&](const UOp& member) {
+      return UOp(Op::Acc, member.dtype(), ir::lanes_shape(lanes), {ir::widen(member, lanes), range_}, ids_.next());
+    });
+  }
+  void update(const UOps& carried, const UOps& next) {
+    for (size_t i = 0; i < carried.size() && repeats(); ++i) {
+      updates_.insert(updates_.end(), {carried[i], ir::widen(next[i], carried[i].size())});
+    }
+  }
+
+  /// The effect of all trips.
+  UOp close(UOps effects) {
+    end_ = ir::group(std::move(effects));
+    if (!repeats()) return end_;
+    updates_.insert(updates_.begin(), {range_, end_});
+    return end_ = UOp(Op::End, DType::Void, {}, updates_);
+  }
+  /// What a carried state holds once a loop that repeats is closed.
+  [[nodiscard]] UOps result(const UOps& carried) const {
+    return ir::each(carried, [&](const UOp& member) { return ir::after(member, end_); });
+  }
+
+ private:
+  Ids& ids_;
+  UOp range_;
+  UOp end_;
+  UOps updates_;
+};
+
+}  // namespace onepass

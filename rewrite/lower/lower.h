@@ -1,0 +1,28 @@
+#pragma once
+
+#include "rewrite/kernel/survey.h"
+#include "uop/limits.h"
+#include "uop/program.h"
+
+namespace onepass {
+
+/// What each thread of a kernel does.
+struct Lowered {
+  UOp sink;  ///< A Group of all its effects.
+  LaunchShape launch;
+  int64_t blocks = 0;
+  int64_t mailbox_cells = 0;
+  int64_t bytes_read = 0;
+  int64_t bytes_written = 0;
+};
+
+/// `layout` covers the kernel, and `refusal` has nothing against it.
+Lowered lower(const Kernel& kernel, const Survey& survey, const RegisterLayout& layout, const DeviceLimits& limits);
+
+/// The last step of any lowering: chooses the width of indices, and leaves only ops that a device has.
+Lowered legalize(Lowered lowered);
+
+/// Whether every index of a program stays below 2^30 in magnitude, in every thread.
+bool indices_are_narrow(const Lowered& lowered);
+
+}  // namespace onepass

@@ -1,0 +1,282 @@
+// The rules of reverse mode. They use only ops that have a rule themselves, so a gradient can be differentiated again.
+// Where there is no derivative, as at a tie, they choose what PyTorch does.
+
+#include "rewrite/tensor/derivatives.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numbers>
+
+#include "rewrite/tensor/scatter.h"
+#include "uop/build.h"
+#include "uop/combiner.h"
+#include "uop/fail.h"
+
+namespace onepass {
+namespace derivatives {
+namespace {
+
+using namespace ir;
+
+/// y = op(a, b), and the gradient g of y.
+struct Site {
+  // Arithmetic on 16-bit floats is carried out in float32, and so starts from a `y` that has not been rounded.
+  explicit Site(const Backward& step) : op(step.definition), device(step.device), y(step.node), g(step.gradient) {
+    UOps sources = op.src();
+    if (is_half(y.dtype()) && (is_elementwise(op.op()) || is_composite(op.op()))) {
+      for (UOp& source : sources) source = cast(source, compute_type(source.dtype()));
+      g = cast(g, DType::Float32);
+      y = UOp(op.op(), DType::Float32, op.shape(), sources, op.arg());
+    }
+    a = sources[0];
+    if (sources.size() > 1) b = sources[1];
+  }
+
+  UOp operator()(double value) const { return constant_like(g, value); }
+  [[nodiscard]] UOp zero_where(const UOp& condition, const UOp& x) const { return where(condition, (*this)(0), x); }
+  [[nodiscard]] UOp is_zero(const UOp& x) const { return equal(x, (*this)(0)); }
+  /// 0 for NaN too.
+  [[nodiscard]] UOp sign(const UOp& x) const {
+    return cast(less((*this)(0), x), g.dtype()) - cast(less(x, (*this)(0)), g.dtype());
+  }
+
+  // For a composite.
+  [[nodiscard]] AxisSet axes() const { return op.arg<arg::Composite>().axes; }
+  [[nodiscard]] double parameter() const { return op.arg<arg::Composite>().parameter; }
+  [[nodiscard]] double length() const { return static_cast<double>(reduced_size(a.shape(), axes())); }
+  [[nodiscard]] UOp along(Op composite_op, const UOp& x) const { return composite(composite_op, x, axes(), x.dtype()); }
+  /// A number that depends on the length, and so is an argument of the kernel.
+  [[nodiscard]] UOp count(double value) const { return scalar(encode(value, g.dtype()), g.dtype()); }
+
+  const UOp& op;
+  Device device;
+  UOp a, b, y, g;
+};
+
+/// An op, and the gradient of each of its sources before broadcasting is undone. One that is left out is zero.
+struct Derivative {
+  Op op;
+  std::array<UOp (*)(const Site&), 3> partials;
+};
+
+UOp apply(Op op, const UOp& x) { return elementwise(op, {x}); }
+
+UOp unchanged(const Site& s) { return s.g; }
+
+/// For the operand of a Max or a Min that loses where `loses` holds. A tie is split.
+UOp unless(const UOp& loses, const Site& s) { return s.zero_where(loses, where(equal(s.a, s.b), s.g * s(0.5), s.g)); }
+
+/// An exponent of 0 is not lowered: 1 / 0 would be masked here, but make the next derivative NaN.
+UOp of_base(const Site& s) {
+  const UOp is_flat = s.is_zero(s.b);
+  return s.zero_where(is_flat, s.g * (s.b * elementwise(Op::Pow, {s.a, s.zero_where(is_flat, s.b - s(1))})));
+}
+UOp of_exponent(const Site& s) { return s.g * s.zero_where(s.is_zero(s.a) & less_equal(s(0), s.b), s.y * log(s.a)); }
+
+/// The gradient in equal shares for the elements of a slice that are `chosen`.
+UOp shared_by(const UOp& chosen, const Site& s) {
+  return s.g / cast(composite(Op::CountNonzero, chosen, s.axes(), DType::Int64), s.g.dtype()) *
+         cast(chosen, s.g.dtype());
+}
+
+/// The extreme is found anew: `a` may be computed again, by a sum in another order, and then miss a realized `y`.
+UOp is_extreme(const UOp& a, const Site& s) {
+  return equal(a, UOp(s.op.op(), s.y.dtype(), s.y.shape(), {s.a}, s.op.arg()));
+}
+UOp of_extreme(const Site& s) { return shared_by(is_extreme(s.a, s), s); }
+
+UOp of_variance(const UOp& g, const Site& s) {
+  return g * s.count(2 / std::max(0.0, s.length() - s.parameter())) * (s.a - s.along(Op::Mean, s.a));
+}
+
+UOp of_norm(const Site& s) {
+  if (s.parameter() == 1) return s.g * s.sign(s.a);
+  if (s.parameter() == 2) return s.g * s.zero_where(s.is_zero(s.y), s.a / s.y);
+  return s.sign(s.a) * shared_by(is_extreme(abs(s.a), s) | is_nan(s.a), s);
+}
+
+// Products are never divided by an element, which may be zero.
+
+/// Each element's predecessor along one axis.
+UOp previous(const UOp& x, AxisSet axis, double first) {
+  if (reduced_size(x.shape(), axis) == 1) return expand(constant_like(x, first), x.shape());
+  return shift(x, std::countr_zero(axis), 1, reduced_size(x.shape(), axis), first);
+}
+
+UOp product_before(const UOp& x, const Site& s) { return s.along(Op::Cumprod, previous(x, s.axes(), 1)); }
+
+UOp of_product(const Site& s) {
+  return s.g * (product_before(s.a, s) * flipped(product_before(flipped(s.a, s.axes()), s), s.axes()));
+}
+
+/// Scanned over (a, b), its second member is h[i] = a[i] * h[i - 1] + b[i].
+CombinerPtr recurrence(DType dtype) {
+  return Combiner::make("recurrence", {constant(1, dtype), constant(0, dtype)}, [](const UOps& l, const UOps& r) {
+    return UOps{l[0] * r[0], l[1] * r[0] + r[1]};
+  });
+}
+
+/// h[i] = a[i + 1] * h[i + 1] + g[i].
+UOp carried_back(const Site& s, AxisSet axis) {
+  const UOps elements = {previous(flipped(s.a, axis), axis, 1), flipped(s.g, axis)};
+  return flipped(scan_axis(recurrence(s.g.dtype()), elements, axis)[1], axis);
+}
+
+AxisSet scanned_axis(const Site& s) { return s.op.arg<arg::Reduction>().axes; }
+
+/// `x`, transposed or not, as an operand of a Matmul that also sums over the batch axes `folded`.
+UOp operand(const UOp& x, bool is_left, bool transposed, AxisSet folded) {
+  const size_t rank = x.shape().size();
+  Dims shape = x.shape();
+  Dims strides = contiguous_strides(shape);
+  if (transposed) {
+    std::swap(shape[rank - 2], shape[rank - 1]);
+    std::swap(strides[rank - 2], strides[rank - 1]);
+  }
+  const size_t depth = is_left ? rank - 1 : rank - 2;
+  Dims merged = reduced_shape(shape, folded);
+  merged[depth] *= reduced_size(shape, folded);
+  for (size_t axis = rank - 2; axis-- > 0;) {
+    if (!has_axis(folded, axis)) continue;
+    const int64_t stride = strides[axis];
+    shape.insert(shape.begin() + depth, std::exchange(shape[axis], 1));
+    strides.insert(strides.begin() + depth, stride);
+  }
+  return reshaped(view(x, shape, {strides}), merged);
+}
+
+/// The first `rank` axes of `shape` that `x` is broadcast along.
+AxisSet broadcast_axes(const UOp& x, const Dims& shape, size_t rank) {
+  const size_t added = shape.size() - x.shape().size();
+  AxisSet axes = 0;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    if (shape[axis] != 1 && (axis < added || x.shape()[axis - added] == 1)) axes |= AxisSet{1} << axis;
+  }
+  return axes;
+}
+
+template <bool kOfLeft>
+UOp of_factor(const Site& s) {
+  const AxisSet folded = broadcast_axes(kOfLeft ? s.a : s.b, s.g.shape(), s.g.shape().size() - 2);
+  return matmul(operand(kOfLeft ? s.g : s.a, true, !kOfLeft, folded),
+                operand(kOfLeft ? s.b : s.g, false, kOfLeft, folded));
+}
+
+UOp of_gathered(const Site& s) {
+  const auto axis = static_cast<int>(s.op.arg<arg::Id>().value);
+  return scatter(s.g, s.b, axis, s.a.shape()[axis]);
+}
+
+/// Where an Assign writes: a view, and how many elements its start moves that by, if it has one.
+std::pair<arg::Strides, UOp> destination(const UOp& assign) {
+  arg::Strides window = assign.arg<arg::Strides>();
+  if (assign.src().size() == 2) return {window, UOp()};
+  const UOp step = scalar(encode(window.strides.back(), DType::Int64), DType::Int64);
+  window.strides.pop_back();
+  return {window, cast(assign.src(2), DType::Int64) * step};
+}
+
+UOp of_overwritten(const Site& s) {
+  const auto [window, distance] = destination(s.op);
+  const UOp written = scatter(expand(s(1), s.b.shape()), s.a.shape(), window);
+  return where(s.is_zero(distance ? ahead(written, -distance) : written), s.g, s(0));
+}
+
+UOp of_written(const Site& s) {
+  const auto [window, distance] = destination(s.op);
+  return view(distance ? ahead(s.g, distance) : s.g, s.b.shape(), window);
+}
+
+using std::numbers::inv_sqrtpi;
+using std::numbers::ln10;
+using std::numbers::ln2;
+using S = const Site&;
+
+constexpr std::array kDerivatives = std::to_array<Derivative>({
+    {Op::Cast, {unchanged}},
+    {Op::Neg, {[](S s) { return -s.g; }}},
+    {Op::Abs, {[](S s) { return s.g * s.sign(s.a); }}},
+    {Op::Round, {}},
+    {Op::Floor, {}},
+    {Op::Ceil, {}},
+    {Op::Trunc, {}},
+    {Op::Exp, {[](S s) { return s.g * s.y; }}},
+    {Op::Exp2, {[](S s) { return s.g * s.y * s(ln2); }}},
+    {Op::Exp10, {[](S s) { return s.g * s.y * s(ln10); }}},
+    {Op::Log, {[](S s) { return s.g / s.a; }}},
+    {Op::Log2, {[](S s) { return s.g / (s.a * s(ln2)); }}},
+    {Op::Log10, {[](S s) { return s.g / (s.a * s(ln10)); }}},
+    {Op::Log1p, {[](S s) { return s.g / (s.a + s(1)); }}},
+    {Op::Sin, {[](S s) { return s.g * apply(Op::Cos, s.a); }}},
+    {Op::Cos, {[](S s) { return s.g * -apply(Op::Sin, s.a); }}},
+    {Op::Tan, {[](S s) { return s.g * (s(1) + s.y * s.y); }}},
+    {Op::Tanh, {[](S s) { return s.g * (s(1) - s.y * s.y); }}},
+    {Op::Erf, {[](S s) { return s.g * (s(2 * inv_sqrtpi) * apply(Op::Exp, -(s.a * s.a))); }}},
+    {Op::Sqrt, {[](S s) { return s.g / (s(2) * s.y); }}},
+    {Op::Rsqrt, {[](S s) { return s(-0.5) * s.g * (s.y * s.y * s.y); }}},
+    {Op::Add, {unchanged, unchanged}},
+    {Op::Sub, {unchanged, [](S s) { return -s.g; }}},
+    {Op::Mul, {[](S s) { return s.g * s.b; }, [](S s) { return s.g * s.a; }}},
+    {Op::Div, {[](S s) { return s.g / s.b; }, [](S s) { return -s.g * (s.y / s.b); }}},
+    {Op::Rem, {unchanged, [](S s) { return -s.g * apply(Op::Trunc, s.a / s.b); }}},
+    {Op::Max, {[](S s) { return unless(less(s.a, s.b), s); }, [](S s) { return unless(less(s.b, s.a), s); }}},
+    {Op::Min, {[](S s) { return unless(less(s.b, s.a), s); }, [](S s) { return unless(less(s.a, s.b), s); }}},
+    {Op::Pow, {of_base, of_exponent}},
+    {Op::Copysign, {[](S s) { return s.g * s.zero_where(s.is_zero(s.a), s.y / s.a); }}},
+    {Op::Where, {nullptr, [](S s) { return where(s.a, s.g, s(0)); }, [](S s) { return where(s.a, s(0), s.g); }}},
+
+    {Op::Sum, {unchanged}},
+    {Op::Mean, {[](S s) { return s.g / s.count(s.length()); }}},
+    {Op::Prod, {of_product}},
+    {Op::Amax, {of_extreme}},
+    {Op::Amin, {of_extreme}},
+    {Op::Var, {[](S s) { return of_variance(s.g, s); }}},
+    {Op::Std, {[](S s) { return of_variance(s.zero_where(s.is_zero(s.y), s.g / (s(2) * s.y)), s); }}},
+    {Op::Norm, {of_norm}},
+    {Op::Logsumexp, {[](S s) { return s.g * apply(Op::Exp, s.a - s.y); }}},
+    {Op::Softmax, {[](S s) { return s.y * (s.g - summed(s.g * s.y, s.axes())); }}},
+    {Op::LogSoftmax, {[](S s) { return s.g - apply(Op::Exp, s.y) * summed(s.g, s.axes()); }}},
+    {Op::Cumsum, {[](S s) { return flipped(s.along(Op::Cumsum, flipped(s.g, s.axes())), s.axes()); }}},
+    {Op::Cumprod, {[](S s) { return product_before(s.a, s) * carried_back(s, s.axes()); }}},
+    // Of the recurrence alone.
+    {Op::ScanAxis,
+     {[](S s) { return previous(s.y, scanned_axis(s), 0) * carried_back(s, scanned_axis(s)); },
+      [](S s) { return carried_back(s, scanned_axis(s)); }}},
+    {Op::Matmul, {of_factor<true>, of_factor<false>}},
+
+    {Op::View, {[](S s) { return scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>()); }}},
+    {Op::Gather, {of_gathered}},
+    {Op::Assign, {of_overwritten, of_written}},
+    {Op::Copy, {[](S s) { return UOp(Op::Copy, s.g.dtype(), s.g.shape(), {s.g}, s.device); }}},
+    {Op::Pin, {unchanged}},
+});
+
+const Derivative& derivative_of(const UOp& u) {
+  const auto refuse = [](const auto&... what) {
+    fail("grad: ", what..., " has no derivative; detach what it takes, or write it with other ops");
+  };
+  if (const auto* reduction = std::get_if<arg::Reduction>(&u.arg())) {
+    const bool is_recurrence = u.is(Op::ScanAxis) && reduction->value_index == 1 && !reduction->exclusive &&
+                               reduction->combiner->digest == recurrence(u.dtype())->digest;
+    if (!is_recurrence) refuse("the Reducer '", reduction->combiner->name, "'");
+  }
+  const auto* found = std::ranges::find(kDerivatives, u.op(), &Derivative::op);
+  if (found == kDerivatives.end()) refuse(name_of(u.op()));
+  return *found;
+}
+
+}  // namespace
+}  // namespace derivatives
+
+UOp gradient_of_source(const Backward& step, size_t source) {
+  const UOp& x = step.definition.src(source);
+  const auto partial = derivatives::derivative_of(step.definition).partials[source];
+  if (partial == nullptr || step.node.size() == 0 || x.size() == 0) return {};
+  const UOp gradient = partial(derivatives::Site(step));
+  if (!is_elementwise(step.definition.op())) return ir::expand(ir::cast(gradient, x.dtype()), x.shape());
+  const AxisSet repeated = derivatives::broadcast_axes(x, gradient.shape(), gradient.shape().size());
+  return ir::reshaped(ir::cast(ir::summed(gradient, repeated), x.dtype()), x.shape());
+}
+
+}  // namespace onepass
