@@ -43,7 +43,8 @@ Tensor whole_division(const char* name, const Operand& a, const Operand& b, UOp 
     divisor =
         elementwise(Op::Check, {divisor, not_equal(divisor, constant_like(divisor, 0))}, arg::Fault::DivisionByZero);
   } else if (is_integer(call.dtype()) && api::bits_of(*b.scalar(), call.dtype()) == 0) {
-    call.fail("division by zero: the divisor ", b.scalar()->integer(), " is 0 in ", name_of(call.dtype()));
+    call.fail<ZeroDivisionError>("division by zero: the divisor ", b.scalar()->integer(), " is 0 in ",
+                                 name_of(call.dtype()));
   }
   return call.narrowed(formula(call.wide(a), divisor));
 }
@@ -145,7 +146,8 @@ Tensor bitwise(const char* name, Op op, const Operand& a, const Operand& b) {
 
 Tensor update(const char* name, const Tensor& x, const Tensor& value) {
   if (api::category_of(value.dtype()) > api::category_of(x.dtype())) {
-    fail(name, ": the result is ", describe(value), ", which ", describe(x), " cannot hold; use assign to cast it");
+    fail<DTypeError>(name, ": the result is ", describe(value), ", which ", describe(x),
+                     " cannot hold; use assign to cast it");
   }
   return x.assign(value);
 }
@@ -247,7 +249,8 @@ Tensor clamp(const Tensor& x, const std::optional<Operand>& min, const std::opti
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   ElementwiseCall call("where", {&a, &b}, &condition);
-  if (condition.dtype() != DType::Bool) call.fail("the condition is ", describe(condition), "; it must be bool");
+  if (condition.dtype() != DType::Bool)
+    call.fail<DTypeError>("the condition is ", describe(condition), "; it must be bool");
   return call.result(ir::where(call.value(condition), call.selectable(a), call.selectable(b)));
 }
 

@@ -112,7 +112,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype,
   const DType result = dtype.value_or(whole ? DType::Int64 : DType::Float32);
   call.check_dtype(result);
   if (!is_integer(result) && !is_float(result))
-    call.fail("cannot count in ", name_of(result), "; use a real number type");
+    call.fail<DTypeError>("cannot count in ", name_of(result), "; use a real number type");
 
   // Each value is worked out in the widest type and rounded once. Integers wrap alike at every width.
   const DType wide = !whole ? DType::Float64 : result == DType::Int32 ? DType::Int32 : DType::Int64;

@@ -27,7 +27,9 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     call.fail("cannot multiply ", describe(a), " by ", describe(b), ": ", why...);
   };
   if (a.rank() == 0 || b.rank() == 0) refuse("each needs at least one axis; use * for a number");
-  if (a.dtype() != b.dtype()) refuse("their dtypes differ; cast one with to(dtype)");
+  if (a.dtype() != b.dtype())
+    call.fail<DTypeError>("cannot multiply ", describe(a), " by ", describe(b),
+                          ": their dtypes differ; cast one with to(dtype)");
   if (a.dtype() == DType::Bool) refuse("cast them to a number type first");
 
   if (b.rank() == 1) right = {{right.shape[0], 1}, {right.strides[0], 0}, right.offset};

@@ -31,11 +31,12 @@ UOp key_of(Call& call, const Seed& seed) {
   }
   if (const Tensor* given = seed ? seed->tensor() : nullptr) {
     if (call.take_concrete(*given).dtype != DType::Int64 || given->rank() != 0)
-      call.fail("the seed is ", describe(*given), "; it must be an integer or a 0-d int64 tensor");
+      call.fail<TypeError>("the seed is ", describe(*given), "; it must be an integer or a 0-d int64 tensor");
     return call.value(*given);
   }
   if (seed && is_float(seed->scalar()->dtype()))
-    call.fail("the seed is ", seed->scalar()->real(), ", a float; it must be an integer or a 0-d int64 tensor");
+    call.fail<TypeError>("the seed is ", seed->scalar()->real(),
+                         ", a float; it must be an integer or a 0-d int64 tensor");
   return variable(arg::Var::Role::Seed, seed ? seed->scalar()->integer() : next_seed()++, DType::Int64);
 }
 
@@ -71,7 +72,7 @@ using Distribution = UOp (*)(const UOp& counter, const UOp& key, DType dtype);
 
 Tensor drawn(Call call, Distribution distribution, const Shape& shape, DType dtype, const Seed& seed) {
   const Dims dims = api::checked_shape(call, shape, dtype);
-  if (!is_float(dtype)) call.fail("cannot draw ", name_of(dtype), "; use a float dtype");
+  if (!is_float(dtype)) call.fail<DTypeError>("cannot draw ", name_of(dtype), "; use a float dtype");
   return call.result(distribution(iota(DType::Int64, dims), key_of(call, seed), dtype));
 }
 

@@ -25,7 +25,7 @@ class Composite : public api::Call {
 
   Composite& floats_only() {
     if (!is_float(x_.dtype()) && !is_complex(x_.dtype())) {
-      fail("cannot take ", describe(x_), "; cast it to a float first, with to(DType::Float32)");
+      fail<DTypeError>("cannot take ", describe(x_), "; cast it to a float first, with to(DType::Float32)");
     }
     return *this;
   }

@@ -27,7 +27,7 @@ DType Tensor::dtype() const { return impl().dtype; }
 Device Tensor::device() const { return Call("device").take_concrete(*this).base->place().device; }
 const Shape& Tensor::shape() const { return impl().shape; }
 int64_t Tensor::size(int64_t dim) const {
-  if (rank() == 0) fail("size: ", api::describe(*this), " has no axes");
+  if (rank() == 0) fail<AxisError>("size: ", api::describe(*this), " has no axes");
   return shape()[Call("size").axis(*this, dim)];
 }
 int64_t Tensor::numel() const { return impl().window.size(); }
@@ -67,7 +67,8 @@ void Tensor::read(void* to, std::optional<DType> as) const {
 }
 
 void Tensor::read_item(void* to, DType as) const {
-  if (numel() != 1) fail("item: ", api::describe(*this), " has ", numel(), " elements, not 1; use to_vector");
+  if (numel() != 1)
+    fail<ValueError>("item: ", api::describe(*this), " has ", numel(), " elements, not 1; use to_vector");
   read(to, as);
 }
 

@@ -64,8 +64,8 @@ Tensor bitcast(const Tensor& x, DType dtype) {
   const UOp value = call.value(x);
   call.check_dtype(dtype);
   if (size_of(dtype) != size_of(x.dtype()) || is_complex(dtype)) {
-    call.fail("cannot read ", describe(x), " as ", name_of(dtype), "; use a real dtype of ", size_of(x.dtype()),
-              " bytes");
+    call.fail<DTypeError>("cannot read ", describe(x), " as ", name_of(dtype), "; use a real dtype of ",
+                          size_of(x.dtype()), " bytes");
   }
   // A bool has only the bits 0 and 1, so to and from it this is a cast.
   const bool logical = dtype == DType::Bool || x.dtype() == DType::Bool;
@@ -74,14 +74,14 @@ Tensor bitcast(const Tensor& x, DType dtype) {
 
 Tensor neg(const Tensor& x) {
   return mapped("neg", x, [&](const UOp& value) {
-    if (value.dtype() == DType::Bool) fail("neg: cannot take ", describe(x), "; use ~");
+    if (value.dtype() == DType::Bool) fail<DTypeError>("neg: cannot take ", describe(x), "; use ~");
     return -value;
   });
 }
 
 Tensor bitwise_not(const Tensor& x) {
   return mapped("bitwise_not", x, [&](const UOp& value) {
-    if (is_float(value.dtype())) fail("bitwise_not: cannot take ", describe(x), "; it works on integers");
+    if (is_float(value.dtype())) fail<DTypeError>("bitwise_not: cannot take ", describe(x), "; it works on integers");
     return ~value;
   });
 }

@@ -41,7 +41,7 @@ Tensor reshaped(Call& call, const Tensor& x, const Dims& shape) {
 
 /// An axis for the ops that a 0-d tensor has none for.
 int real_axis(Call& call, const Tensor& x, int64_t dim) {
-  if (call.take(x).shape.empty()) call.fail(describe(x), " has no axes");
+  if (call.take(x).shape.empty()) call.fail<AxisError>(describe(x), " has no axes");
   return call.axis(x, dim);
 }
 
@@ -153,7 +153,8 @@ Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
   const int64_t size = x.shape()[axis];
   const int64_t first = start < 0 ? start + size : start;
   if (first < 0 || length < 0 || length > size - first) {
-    call.fail("axis ", dim, " of ", describe(x), " does not have ", length, " elements from position ", start);
+    call.fail<IndexError>("axis ", dim, " of ", describe(x), " does not have ", length, " elements from position ",
+                          start);
   }
   return call.view(x, x.impl().window.sliced(axis, first, length));
 }
@@ -162,7 +163,8 @@ Tensor select(const Tensor& x, int64_t dim, int64_t index) {
   Call call("select");
   const int axis = real_axis(call, x, dim);
   const int64_t size = x.shape()[axis];
-  if (index < -size || index >= size) call.fail("index ", index, " is outside axis ", dim, " of ", describe(x));
+  if (index < -size || index >= size)
+    call.fail<IndexError>("index ", index, " is outside axis ", dim, " of ", describe(x));
   return call.view(x, x.impl().window.sliced(axis, index < 0 ? index + size : index, 1).without(axis_bit(axis)));
 }
 

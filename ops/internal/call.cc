@@ -26,7 +26,7 @@ Call::Call(const char* name, Device device) : name_(name), place_(Place{device})
   try {
     runtime_of(device);
   } catch (const Error& error) {
-    fail(error.what());
+    fail<Error>(error.what());
   }
 }
 
@@ -78,7 +78,7 @@ int Call::axis(const Tensor& x, int64_t dim) const { return axis(x, dim, std::ma
 
 int Call::axis(const Tensor& x, int64_t dim, int64_t count) const {
   if (dim < -count || dim >= count) {
-    fail("axis ", dim, " does not exist in ", describe(x), "; use an axis from ", -count, " to ", count - 1);
+    fail<AxisError>("axis ", dim, " does not exist in ", describe(x), "; use an axis from ", -count, " to ", count - 1);
   }
   return static_cast<int>(dim < 0 ? dim + count : dim);
 }
@@ -98,8 +98,12 @@ AxisSet Call::reduced_axes(const Tensor& x, const Axes& dim) const {
 }
 
 void Call::check_form(const Axes& dim, DimForms forms) const {
+  if (forms == DimForms::AtLeastOne && dim.form() == Axes::Form::List && dim.list().empty()) {
+    fail("dim cannot be []; give an axis, or a list of at least one");
+  }
   const auto refuse = [&](const char* allowed) {
-    fail("dim cannot be ", dim.form() == Axes::Form::None ? "None" : describe(dim.list()), "; give ", allowed);
+    fail<TypeError>("dim cannot be ", dim.form() == Axes::Form::None ? "None" : describe(dim.list()), "; give ",
+                    allowed);
   };
   if (forms == DimForms::One && dim.form() != Axes::Form::One) refuse("one axis, not in a list");
   if (forms == DimForms::OneOrNone && dim.form() == Axes::Form::List) refuse("one axis, not in a list, or None");
@@ -108,7 +112,8 @@ void Call::check_form(const Axes& dim, DimForms forms) const {
 
 void Call::check_real(const Tensor& x) const {
   if (is_complex(x.dtype())) {
-    fail("cannot take ", describe(x), "; complex tensors have only views, copies, all, any and count_nonzero");
+    fail<DTypeError>("cannot take ", describe(x),
+                     "; complex tensors have only views, copies, all, any and count_nonzero");
   }
 }
 

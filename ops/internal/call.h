@@ -34,9 +34,9 @@ class Call {
   Call(const char* name, Device device);
 
   [[nodiscard]] const char* name() const { return name_; }
-  template <class... Parts>
+  template <class Kind = ValueError, class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
-    onepass::fail(name_, ": ", parts...);
+    onepass::fail<Kind>(name_, ": ", parts...);
   }
 
   /// Checks that `x` is defined, and in the same place as the tensors taken before.

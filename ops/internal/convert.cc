@@ -8,7 +8,8 @@ void check_convertible(const Call& call, DType from, DType to) {
   call.check_dtype(from);
   call.check_dtype(to);
   if (is_complex(from) != is_complex(to)) {
-    call.fail("cannot convert ", name_of(from), " to ", name_of(to), "; both must be real, or both complex");
+    call.fail<DTypeError>("cannot convert ", name_of(from), " to ", name_of(to),
+                          "; both must be real, or both complex");
   }
 }
 

@@ -27,11 +27,12 @@ void ElementwiseCall::promote_to_float() {
 }
 
 void ElementwiseCall::refuse_bool(const char* advice) const {
-  if (dtype_ == DType::Bool) fail("cannot take bool", describe(shape_), "; ", advice);
+  if (dtype_ == DType::Bool) fail<DTypeError>("cannot take bool", describe(shape_), "; ", advice);
 }
 
 void ElementwiseCall::refuse_floats() const {
-  if (is_float(dtype_)) fail("cannot take ", short_name_of(dtype_), describe(shape_), "; it works on integers");
+  if (is_float(dtype_))
+    fail<DTypeError>("cannot take ", short_name_of(dtype_), describe(shape_), "; it works on integers");
 }
 
 UOp ElementwiseCall::selectable(const Operand& x) {

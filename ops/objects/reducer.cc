@@ -48,8 +48,8 @@ class Trace {
 void check_folded(const std::string& name, const UOps& summary) {
   for (const UOp& u : toposort(summary, [](const UOp& u) { return u.is(Op::Reduce); })) {
     if (u.is(Op::Param)) {
-      fail(name, ": summarise returns tile[", u.arg<arg::Id>().value,
-           "] unfolded; pass it through sum, amax, amin or fold");
+      fail<ValueError>(name, ": summarise returns tile[", u.arg<arg::Id>().value,
+                       "] unfolded; pass it through sum, amax, amin or fold");
     }
   }
 }
@@ -117,7 +117,7 @@ class Folding : public Call {
     for (const Tensor& source : sources) elements_.push_back(ir::cast(value(source), compute_type(source.dtype())));
     combiner_ = reducer_.combiner_for(elements_);
     if (condition && condition->dtype() != DType::Bool)
-      fail("the condition is ", describe(*condition), "; it must be bool");
+      fail<DTypeError>("the condition is ", describe(*condition), "; it must be bool");
     const UOp counts = condition ? value(*condition) : UOp();
     for (size_t i = 0; i < elements_.size(); ++i) {
       elements_[i] = ir::expand(counts ? ir::where(counts, elements_[i], combiner_->identity[i]) : elements_[i], shape);
@@ -202,12 +202,12 @@ Tensor fold_tile(const char* name, const Tensor& member, const Tensor& x, Op op,
 Reducer::Reducer(std::string name, std::vector<Scalar> identity, Combine combine, Summarise summarise)
     : impl_(new Impl{std::move(name), std::move(identity), std::move(combine), std::move(summarise)}) {
   if (impl_->identity.empty())
-    fail("Reducer: the identity of '", impl_->name, "' is empty; give a value for each member");
-  if (!impl_->combine) fail("Reducer: '", impl_->name, "' has no combine function");
+    fail<ValueError>("Reducer: the identity of '", impl_->name, "' is empty; give a value for each member");
+  if (!impl_->combine) fail<ValueError>("Reducer: '", impl_->name, "' has no combine function");
 }
 
 const Tensor& Reducer::Tile::operator[](size_t i) const {
-  if (i >= size()) fail("tile: there is no member ", i, " in a state of ", size());
+  if (i >= size()) fail<IndexError>("tile: there is no member ", i, " in a state of ", size());
   return element_[i];
 }
 

@@ -124,7 +124,7 @@ void bind_elementwise(const Scope& scope) {
       [](const Operand& a, const Operand& b, const std::optional<std::string>& mode) {
         if (mode == "floor") return floor_divide(a, b);
         if (mode == "trunc") return trunc_divide(a, b);
-        if (mode) throw Error("div: there is no rounding_mode '" + *mode + "'; use None, 'floor' or 'trunc'");
+        if (mode) throw ValueError("div: there is no rounding_mode '" + *mode + "'; use None, 'floor' or 'trunc'");
         return div(a, b);
       },
       "`input / other`, which is float32 for integers, or the quotient rounded by \"floor\" or \"trunc\".", "other"_a,
@@ -203,7 +203,7 @@ void bind_reductions(const Scope& scope) {
   const auto spread = [&](const char* name, auto* f, const char* doc) {
     const auto function = [f, name](const Tensor& x, const Axes& dim, std::optional<bool> unbiased, bool keep,
                                     std::optional<double> correction) {
-      if (unbiased && correction) throw Error(std::string(name) + ": give unbiased or correction, not both");
+      if (unbiased && correction) throw ValueError(std::string(name) + ": give unbiased or correction, not both");
       return f(x, dim, correction.value_or(unbiased == false ? 0 : 1), keep);
     };
     scope.both(name, function, doc, any_dim, "unbiased"_a = nb::none(), keepdim, nb::kw_only(),

@@ -37,11 +37,11 @@ Selection select_by(const Tensor& x, nb::handle key) {
   int64_t spare = x.rank();
   for (const nb::object& part : parts) spare -= axes_used_by(part);
   if (spare < 0) {
-    throw Error("index: " + std::to_string(x.rank() - spare) + " indices are too many for a tensor of rank " +
-                std::to_string(x.rank()));
+    throw IndexError("index: " + std::to_string(x.rank() - spare) + " indices are too many for a tensor of rank " +
+                     std::to_string(x.rank()));
   }
   if (std::ranges::count_if(parts, [](nb::handle part) { return part.is(Py_Ellipsis); }) > 1) {
-    throw Error("index: there can be only one ...");
+    throw IndexError("index: there can be only one ...");
   }
 
   Selection selection{x};
@@ -65,7 +65,7 @@ Selection select_by(const Tensor& x, nb::handle key) {
     } else if (const std::optional<Scalar> index = scalar_in(part); index && index->dtype() == DType::Int64) {
       view = view.select(axis, index->integer());
     } else {
-      throw nb::type_error("an index is an integer, a slice, None, ..., or a tensor or list of integers");
+      throw TypeError("an index is an integer, a slice, None, ..., or a tensor or list of integers");
     }
   }
   return selection;
@@ -77,10 +77,11 @@ Tensor positions(const Selection& selection) {
   for (size_t i = 0; i < selection.axes.size(); ++i) {
     const Tensor& given = selection.indices[i];
     if (given.dtype() == DType::Bool) {
-      throw Error("index: a mask would give a shape that depends on data; use where() or masked_fill()");
+      throw IndexError("index: a mask would give a shape that depends on data; use where() or masked_fill()");
     }
     if (given.dtype() != DType::Int64 && given.dtype() != DType::Int32 && given.numel() > 0) {
-      throw Error(std::string("index: a tensor of ") + name_of(given.dtype()) + " cannot index; use int64 or int32");
+      throw IndexError(std::string("index: a tensor of ") + name_of(given.dtype()) +
+                       " cannot index; use int64 or int32");
     }
     const int64_t size = selection.view.size(selection.axes[i]);
     const Tensor wide = given.to(DType::Int64);
@@ -114,11 +115,11 @@ void set(const Tensor& x, nb::handle key, Operand value) {
   const auto [view, axes, indices] = select_by(x, key);
   if (!axes.empty()) {
     if (axes.size() > 1 || indices[0].dtype() != DType::Bool) {
-      throw Error("index: cannot assign through a tensor of indices; use slices, or one mask");
+      throw IndexError("index: cannot assign through a tensor of indices; use slices, or one mask");
     }
     Shape shape = indices[0].shape();
     if (!std::equal(shape.begin(), shape.end(), view.shape().begin() + axes[0])) {
-      throw Error("index: the shape of the mask must be that of the axes that it covers");
+      throw IndexError("index: the shape of the mask must be that of the axes that it covers");
     }
     shape.resize(view.rank() - axes[0], 1);
     value = masked_fill(view, indices[0].reshape(shape), value);
@@ -132,7 +133,7 @@ void set(const Tensor& x, nb::handle key, Operand value) {
 Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
   const Tensor* element = value.tensor();
   if (element == nullptr) return where(mask, full_like(x, *value.scalar()), x);
-  if (element->rank() != 0) throw Error("masked_fill: the value must be a number or a 0-d tensor; use where()");
+  if (element->rank() != 0) throw ValueError("masked_fill: the value must be a number or a 0-d tensor; use where()");
   return where(mask, element->to(x.dtype()), x);
 }
 
@@ -146,7 +147,7 @@ void bind_indexing(nb::class_<Tensor>& tensor) {
       .def(
           "__iter__",
           [](const Tensor& x) {
-            if (x.rank() == 0) throw nb::type_error("a 0-d tensor cannot be iterated over");
+            if (x.rank() == 0) throw TypeError("a 0-d tensor cannot be iterated over");
             Tensors rows;
             for (int64_t i = 0; i < x.size(0); ++i) rows.push_back(x[i]);
             return nb::iter(nb::cast(rows));

@@ -14,8 +14,36 @@ namespace {
 
 Tensors tensors_in(const nb::args& arguments) {
   Tensors tensors;
-  if (!nb::try_cast(arguments, tensors)) throw nb::type_error("each argument must be a onepass.Tensor");
+  if (!nb::try_cast(arguments, tensors)) throw TypeError("each argument must be a onepass.Tensor");
   return tensors;
+}
+
+/// Raises the class `name` of onepass.errors for a C++ exception. The latest translator is asked first.
+template <class Kind>
+void translate(const nb::module_& errors, const char* name) {
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Kind& error) {
+          PyErr_SetString(static_cast<PyObject*>(type), error.what());
+        }
+      },
+      nb::object(errors.attr(name)).release().ptr());
+}
+
+void bind_errors(nb::module_& module) {
+  const nb::module_ errors = nb::module_::import_("onepass.errors");
+  module.attr("Error") = errors.attr("Error");
+  translate<Error>(errors, "Error");
+  translate<TypeError>(errors, "TypeError");
+  translate<DTypeError>(errors, "DTypeError");
+  translate<ValueError>(errors, "ValueError");
+  translate<IndexError>(errors, "IndexError");
+  translate<AxisError>(errors, "AxisError");
+  translate<ZeroDivisionError>(errors, "ZeroDivisionError");
+  translate<BufferError>(errors, "BufferError");
+  translate<MemoryError>(errors, "MemoryError");
 }
 
 void bind_devices(nb::module_& module) {
@@ -71,8 +99,8 @@ void bind_layouts(nb::module_& module) {
               if (const auto level = static_cast<Level>(code); name == name_of(level))
                 return layout.extent(axis, level);
             }
-            throw Error("extent: there is no level '" + name +
-                        "'; use vector, lane, register, warp, cluster, grid or loop");
+            throw ValueError("extent: there is no level '" + name +
+                             "'; use vector, lane, register, warp, cluster, grid or loop");
           },
           "axis"_a, "level"_a, "The digit of `axis` at a level, such as \"lane\".")
       .def("__str__", &RegisterLayout::str)
@@ -215,8 +243,7 @@ NB_MODULE(_core, module) {
   // A Reducer holds its functions, and so their globals, where the collector cannot see them.
   nb::set_leak_warnings(false);
 
-  const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
-  error.attr("__doc__") = "A bad argument, bad data, or a failure of the device. onepass stays usable after it.";
+  bind_errors(module);
   const nb::handle warn = nb::object(nb::module_::import_("onepass._warnings").attr("warn")).release();
   set_warning_handler([warn](Warning /*kind*/, const std::string& message) {
     const nb::gil_scoped_acquire gil;

@@ -22,7 +22,8 @@ nb::object to_numpy(const Tensor& x) {
 }
 
 nb::object item(const Tensor& x) {
-  if (x.numel() != 1) throw Error("item: the tensor has " + std::to_string(x.numel()) + " elements, not 1; use tolist");
+  if (x.numel() != 1)
+    throw ValueError("item: the tensor has " + std::to_string(x.numel()) + " elements, not 1; use tolist");
   return to_numpy(x).attr("item")();
 }
 
@@ -37,7 +38,7 @@ Tensor converted(Tensor x, const nb::args& targets, const MaybeDType& dtype, con
 }
 
 int64_t length(const Tensor& x) {
-  if (x.rank() == 0) throw nb::type_error("a 0-d tensor has no length");
+  if (x.rank() == 0) throw TypeError("a 0-d tensor has no length");
   return x.size(0);
 }
 
@@ -45,8 +46,8 @@ int64_t length(const Tensor& x) {
 void update(const Tensor& x, const Tensor& value) {
   const auto kind = [](DType dtype) { return is_float(dtype) ? 2 : is_integer(dtype) ? 1 : 0; };
   if (kind(value.dtype()) > kind(x.dtype())) {
-    throw Error(std::string("an in-place operator gives ") + name_of(value.dtype()) + ", which a tensor of " +
-                name_of(x.dtype()) + " cannot hold; use assign to cast it");
+    throw DTypeError(std::string("an in-place operator gives ") + name_of(value.dtype()) + ", which a tensor of " +
+                     name_of(x.dtype()) + " cannot hold; use assign to cast it");
   }
   x.assign(value);
 }
@@ -104,7 +105,7 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
       .def(
           "__array__",
           [](const Tensor& x, nb::handle dtype, std::optional<bool> copy) {
-            if (copy == false) throw nb::value_error("a tensor reaches NumPy without a copy only by numpy.from_dlpack");
+            if (copy == false) throw ValueError("a tensor reaches NumPy without a copy only by numpy.from_dlpack");
             return numpy.attr("asarray")(to_numpy(x), dtype);
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none(),
@@ -218,7 +219,7 @@ std::optional<Axes> axes_in(nb::handle object) {
 Shape shape_in(const nb::args& sizes) {
   Shape shape;
   if (nb::try_cast(sizes, shape) || (sizes.size() == 1 && nb::try_cast(sizes[0], shape))) return shape;
-  throw nb::type_error("sizes and axes are integers, given one by one or as one sequence");
+  throw TypeError("sizes and axes are integers, given one by one or as one sequence");
 }
 
 nb::tuple tuple_of(const Shape& shape) { return nb::tuple(nb::cast(shape)); }

@@ -8,6 +8,7 @@ There are three ways in:
 """
 
 from . import backend as backend
+from . import errors as errors
 from . import ops as ops
 from ._core import *  # noqa: F403
 from ._interop import from_dlpack as from_dlpack

@@ -7,11 +7,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 
 import onepass._types
-
-class Error(RuntimeError):
-    """
-    A bad argument, bad data, or a failure of the device. onepass stays usable after it.
-    """
+from onepass.errors import Error as Error
 
 class Tensor:
     """
