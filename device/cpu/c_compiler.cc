@@ -8,11 +8,11 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cstring>
 
 #include "device/files.h"
@@ -46,14 +46,16 @@ class MemoryFile {
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
 
-  /// A path that no other call returns. dlopen takes a path that it has seen for the library that it loaded then, and
-  /// descriptors are reused, so a serial number is spelled into it with steps that lead nowhere.
-  [[nodiscard]] std::string fresh_path() const {
-    static std::atomic<uint64_t> serial = 0;
+  /// A path that no other file has while this one is open or mapped. dlopen takes a path that it has seen for the
+  /// library that it loaded then, and descriptors are reused, so the inode is spelled into it with steps that lead
+  /// nowhere. A counter would not do: the process may hold several copies of onepass.
+  [[nodiscard]] std::string unique_path() const {
+    struct stat status = {};
+    fstat(descriptor_, &status);
     std::error_code ignored;
     // Not "self", which a debugger would take to mean itself.
     std::string path = absl::StrCat("/proc/", fs::read_symlink("/proc/self", ignored).string(), "/fd/");
-    for (uint64_t bits = ++serial; bits != 0; bits /= 2) path += bits % 2 == 0 ? "./" : "//";
+    for (uint64_t bits = status.st_ino; bits != 0; bits /= 2) path += bits % 2 == 0 ? "./" : "//";
     return absl::StrCat(path, descriptor_);
   }
 
@@ -100,7 +102,7 @@ Outcome run(std::vector<std::string> command, std::string setting = "") {
 
   int status = 0;  // Stays 0 in a host that ignores SIGCHLD, where waitpid waits but has nothing to report.
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  return {status == 0, read_file(log.fresh_path())};
+  return {status == 0, read_file(log.unique_path())};
 }
 
 /// The lines of /proc/cpuinfo that decide what -march=native means, on x86 and on Arm.
@@ -158,7 +160,7 @@ std::string CCompiler::compile(const std::string& source) const {
 
 SharedLibrary::SharedLibrary(const std::string& bytes) {
   const MemoryFile file;
-  const std::string path = file.fresh_path();
+  const std::string path = file.unique_path();
   if (!write_file(path, bytes)) fail("cpu: cannot write a kernel to ", path, "; /proc must be mounted");
   handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) fail("cpu: cannot load a kernel: ", dlerror());
