@@ -3,6 +3,7 @@
 #include <array>
 
 #include "renderer/expressions.h"
+#include "uop/half.h"
 
 namespace onepass {
 
@@ -144,21 +145,22 @@ VECTOR(f32v, float); VECTOR(f64v, double);
 {"max_f32v", "HELPER f32v max_f32v(f32v a, f32v b) { return choose(a != a, a, larger(a, b)); }"},
 {"min_f32v", "HELPER f32v min_f32v(f32v a, f32v b) { return choose(a != a, a, smaller(a, b)); }"},
 
-{"from_bf16v", "HELPER f32v from_bf16v(u16v x) { return (f32v)((u32v)WIDEN(x) << 16); }"},
-{"to_bf16v", R"(HELPER u16v to_bf16v(f32v x) {
-  const u32v bits = (u32v)x, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-  return CONVERT(u16v, SELECT(u32v, u32v, x != x, SPLAT(u32v, 0x7fff), rounded));
-})"},
+{"mask_of", "#define mask_of(condition) (u32v)(condition)"},
+{"as_floats", "#define as_floats(x) (f32v)(x)"},
+{"as_words", "#define as_words(x) (u32v)(x)"},
+{"widen_bf16", half::kWidenBf16},
+{"round_to_bf16", half::kRoundToBf16},
+{"widen_f16", half::kWidenF16},
+{"round_to_f16", half::kRoundToF16},
+{"from_bf16v", "HELPER f32v from_bf16v(u16v x) { return widen_bf16((u32v)WIDEN(x)); }"},
+{"to_bf16v", "HELPER u16v to_bf16v(f32v x) { return CONVERT(u16v, round_to_bf16(x)); }"},
 {"from_f16v", R"(HELPER f32v from_f16v(u16v x) {
 #if GCC_X86_LANES == 16
   return __builtin_ia32_vcvtph2ps512_mask((i16v)x, (f32v){0}, -1, 4);
 #elif GCC_X86_LANES == 8
   return __builtin_ia32_vcvtph2ps256((i16v)x);
 #else
-  const i32v bits = WIDEN(x), magnitude = bits & 0x7fff;
-  const i32v normal = (magnitude << 13) + (112 << 23) + ((magnitude >= 0x7c00) & 112 << 23);
-  const f32v positive = choose(magnitude < 0x400, CONVERT(f32v, magnitude) * 0x1p-24f, (f32v)normal);
-  return (f32v)((u32v)positive | ((u32v)bits & 0x8000) << 16);
+  return widen_f16((u32v)WIDEN(x));
 #endif
 })"},
 {"to_f16v", R"(HELPER u16v to_f16v(f32v x) {
@@ -167,12 +169,7 @@ VECTOR(f32v, float); VECTOR(f64v, double);
 #elif GCC_X86_LANES == 8
   return (u16v)__builtin_ia32_vcvtps2ph256(x, 0);
 #else
-  const i32v magnitude = (i32v)x & 0x7fffffff;
-  const i32v normal = (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
-  const i32v subnormal = (i32v)((f32v)magnitude + 0.5f) - (126 << 23);  /* The last place of 0.5f is 2^-24. */
-  i32v bits = SELECT(i32v, i32v, magnitude < 113 << 23, subnormal, normal);
-  bits = SELECT(i32v, i32v, normal < 0x7c00, bits, SPLAT(i32v, 0x7c00));
-  return CONVERT(u16v, bits | ((i32v)x >> 16 & 0x8000) | ((x != x) & (magnitude >> 13 | 0x200) & 0x3ff));
+  return CONVERT(u16v, round_to_f16(x));
 #endif
 })"},
 

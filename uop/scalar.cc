@@ -7,39 +7,11 @@
 #include <limits>
 
 #include "uop/fail.h"
+#include "uop/half.h"
 #include "uop/threefry.h"
 
 namespace onepass {
 namespace {
-
-/// An IEEE binary format of 16 bits.
-struct HalfFormat {
-  int fraction_bits;
-  int bias;
-
-  explicit HalfFormat(DType dtype)
-      : fraction_bits(dtype == DType::Float16 ? 10 : 7), bias(dtype == DType::Float16 ? 15 : 127) {}
-  [[nodiscard]] Bits infinity() const { return static_cast<Bits>(2 * bias + 1) << fraction_bits; }
-
-  [[nodiscard]] Bits round(float value) const {
-    if (std::isnan(value)) return 0x7fff;
-    const Bits sign = std::signbit(value) ? 0x8000 : 0;
-    if (std::isinf(value)) return sign | infinity();
-    // Counted in units of the last place, a carry out of the fraction runs into the exponent, as it should.
-    const int exponent = value == 0 ? 1 - bias : std::max(std::ilogb(value), 1 - bias);
-    const auto units = static_cast<Bits>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
-    return sign | std::min((static_cast<Bits>(exponent + bias - 1) << fraction_bits) + units, infinity());
-  }
-
-  [[nodiscard]] double value(Bits bits) const {
-    const Bits magnitude = bits & 0x7fff;
-    const int exponent = std::max(static_cast<int>(magnitude >> fraction_bits), 1);
-    const Bits units = magnitude - (static_cast<Bits>(exponent - 1) << fraction_bits);
-    double result = std::ldexp(static_cast<double>(units), exponent - bias - fraction_bits);
-    if (magnitude >= infinity()) result = magnitude == infinity() ? INFINITY : NAN;
-    return (bits & 0x8000) != 0 ? -result : result;
-  }
-};
 
 Bits wrap(Bits bits, DType dtype) {
   const int unused = 64 - 8 * size_of(dtype);
@@ -124,7 +96,8 @@ Bits integer_op(Op op, DType dtype, Bits a, Bits b) {
 Bits encode(double value, DType dtype) {
   if (dtype == DType::Float64) return std::bit_cast<Bits>(value);
   if (dtype == DType::Float32) return std::bit_cast<uint32_t>(static_cast<float>(value));
-  if (is_half(dtype)) return HalfFormat(dtype).round(static_cast<float>(value));
+  if (dtype == DType::Float16) return half::round_to_f16(static_cast<float>(value));
+  if (dtype == DType::BFloat16) return half::round_to_bf16(static_cast<float>(value));
   if (dtype == DType::Bool) return value != 0 ? 1 : 0;
   if (std::isnan(value)) return 0;
   if (std::abs(value) >= 0x1p63) return wrap(value < 0 ? lowest_of(DType::Int64) : highest_of(DType::Int64), dtype);
@@ -140,7 +113,8 @@ Bits encode(int64_t value, DType dtype) {
 double decode(Bits bits, DType dtype) {
   if (dtype == DType::Float64) return std::bit_cast<double>(bits);
   if (dtype == DType::Float32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  if (is_half(dtype)) return HalfFormat(dtype).value(bits);
+  if (dtype == DType::Float16) return half::widen_f16(bits);
+  if (dtype == DType::BFloat16) return half::widen_bf16(bits);
   return static_cast<double>(static_cast<int64_t>(bits));
 }
 
