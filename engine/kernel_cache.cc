@@ -1,12 +1,11 @@
 #include "engine/kernel_cache.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <pthread.h>
 
-#include <algorithm>
 #include <chrono>
 #include <mutex>
 
+#include "device/lru.h"
 #include "engine/disk_cache.h"
 #include "uop/digest.h"
 
@@ -35,37 +34,23 @@ class Slots {
   }
 
   std::shared_ptr<Slot> find(const Runtime& runtime, const Digest& digest) {
-    std::shared_ptr<Slot> evicted;  // Unloaded once the lock is free.
+    std::optional<std::shared_ptr<Slot>> evicted;  // Unloaded once the lock is free.
     const std::lock_guard lock(mutex_);
-    Entry& entry = entries_[{&runtime, digest}];
-    if (entry.slot == nullptr) entry.slot = std::make_shared<Slot>();
-    entry.last_use = ++clock_;
-    std::shared_ptr<Slot> slot = entry.slot;
-    if (entries_.size() > kMostKernelsInMemory) {
-      const auto oldest = std::min_element(entries_.begin(), entries_.end(), [](const auto& a, const auto& b) {
-        return a.second.last_use < b.second.last_use;
-      });
-      evicted = std::move(oldest->second.slot);
-      entries_.erase(oldest);
-    }
+    if (const std::shared_ptr<Slot>* found = slots_.find({&runtime, digest})) return *found;
+    auto slot = std::make_shared<Slot>();
+    evicted = slots_.insert({&runtime, digest}, slot);
     return slot;
   }
 
  private:
-  struct Entry {
-    std::shared_ptr<Slot> slot;
-    uint64_t last_use = 0;
-  };
-
   /// A slot that another thread held at the fork would stay locked for ever.
   void resume_in_child() {
-    absl::erase_if(entries_, [](const auto& item) { return item.second.slot.use_count() > 1; });
+    while (slots_.take_if([](const std::shared_ptr<Slot>& slot) { return slot.use_count() > 1; })) continue;
     mutex_.unlock();
   }
 
   std::mutex mutex_;
-  absl::flat_hash_map<std::pair<const Runtime*, Digest>, Entry> entries_;
-  uint64_t clock_ = 0;
+  Lru<std::pair<const Runtime*, Digest>, std::shared_ptr<Slot>> slots_{kMostKernelsInMemory};
 };
 
 }  // namespace

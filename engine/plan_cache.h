@@ -1,9 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
-#include <list>
-
+#include "device/lru.h"
 #include "engine/plan.h"
 
 namespace onepass::engine {
@@ -11,27 +8,16 @@ namespace onepass::engine {
 /// The plans that were used last. It takes no lock of its own.
 class PlanCache {
  public:
-  static constexpr size_t kCapacity = 4096;
-
   std::shared_ptr<Plan> find(const Digest& key) {
-    const auto found = entries_.find(key);
-    if (found == entries_.end()) return nullptr;
-    recent_.splice(recent_.begin(), recent_, found->second);
-    return found->second->second;
+    const std::shared_ptr<Plan>* found = plans_.find(key);
+    return found != nullptr ? *found : nullptr;
   }
 
-  void insert(const Digest& key, std::shared_ptr<Plan> plan) {
-    if (entries_.contains(key)) return;
-    entries_.emplace(key, recent_.emplace(recent_.begin(), key, std::move(plan)));
-    if (entries_.size() <= kCapacity) return;
-    entries_.erase(recent_.back().first);
-    recent_.pop_back();
-  }
+  void insert(const Digest& key, std::shared_ptr<Plan> plan) { plans_.insert(key, std::move(plan)); }
 
  private:
-  using Entries = std::list<std::pair<Digest, std::shared_ptr<Plan>>>;
-  Entries recent_;
-  absl::flat_hash_map<Digest, Entries::iterator> entries_;
+  static constexpr size_t kCapacity = 4096;
+  Lru<Digest, std::shared_ptr<Plan>> plans_{kCapacity};
 };
 
 }  // namespace onepass::engine

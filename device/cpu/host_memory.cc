@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <limits>
 #include <mutex>
-#include <vector>
 
 #include "device/accounting.h"
+#include "device/lru.h"
 #include "device/size_class.h"
 #include "uop/fail.h"
 
@@ -42,35 +42,32 @@ class Spares {
   /// Null if none has that size.
   void* take(size_t bytes) {
     const std::lock_guard lock(mutex_);
-    const auto found = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](Block b) { return b.bytes == bytes; });
-    if (found == blocks_.rend()) return nullptr;
-    void* data = found->data;
-    blocks_.erase(std::next(found).base());
+    const std::optional<Block> found = blocks_.take_if([&](Block block) { return block.bytes == bytes; });
+    if (!found) return nullptr;
     total_ -= bytes;
-    return data;
+    return found->data;
   }
 
   void put(Block block) {
     const std::lock_guard lock(mutex_);
-    blocks_.push_back(block);
     total_ += block.bytes;
-    while (total_ > kMostSpareBytes || blocks_.size() > kMostSpareBlocks) free_oldest();
+    if (const std::optional<Block> evicted = blocks_.insert(block.data, block)) release(*evicted);
+    while (total_ > kMostSpareBytes) release(*blocks_.take_oldest());
   }
 
   void clear() {
     const std::lock_guard lock(mutex_);
-    while (!blocks_.empty()) free_oldest();
+    while (total_ > 0) release(*blocks_.take_oldest());
   }
 
  private:
-  void free_oldest() {
-    std::free(blocks_.front().data);
-    total_ -= blocks_.front().bytes;
-    blocks_.erase(blocks_.begin());
+  void release(Block block) {
+    std::free(block.data);
+    total_ -= block.bytes;
   }
 
   std::mutex mutex_;
-  std::vector<Block> blocks_;
+  Lru<void*, Block> blocks_{kMostSpareBlocks};
   size_t total_ = 0;
 };
 
@@ -112,7 +109,7 @@ std::shared_ptr<Memory> allocate_host(size_t bytes) {
     }
     if (data != nullptr) return std::make_shared<HostMemory>(Block{data, capacity}, bytes);
   }
-  fail("cpu: out of memory: cannot allocate ", bytes, " bytes; drop tensors that are no longer needed");
+  fail<MemoryError>("cpu: out of memory: cannot allocate ", bytes, " bytes; drop tensors that are no longer needed");
 }
 
 }  // namespace onepass::cpu

@@ -25,7 +25,8 @@ struct Pool::Lease : Resource {
   Pool& pool;
 };
 
-Pool::Pool(int device, Streams& streams) : device_(device), streams_(streams), immediate_(create_stream()) {
+Pool::Pool(int device, Streams& streams)
+    : device_(device), streams_(streams), immediate_(create_stream()), spare_(kMostSpareBlocks) {
   const Driver& cu = driver();
   check(cu.cuDeviceTotalMem(&capacity_, device), "query the device");
   // The default pool is shared with the host, and gives its memory back at every synchronisation.
@@ -38,7 +39,8 @@ Pool::Pool(int device, Streams& streams) : device_(device), streams_(streams), i
 std::shared_ptr<Resource> Pool::lease(Resource resource) { return std::make_shared<Lease>(*this, std::move(resource)); }
 
 std::shared_ptr<Resource> Pool::allocate(size_t bytes) {
-  if (bytes > capacity_) fail("cuda:", device_, ": out of memory: cannot allocate ", bytes, " bytes of ", capacity_);
+  if (bytes > capacity_)
+    fail<MemoryError>("cuda:", device_, ": out of memory: cannot allocate ", bytes, " bytes of ", capacity_);
   bytes = size_class(bytes, kGranule);
   Work work(streams_);
 
@@ -54,12 +56,12 @@ std::shared_ptr<Resource> Pool::allocate(size_t bytes) {
   work.start();
   {
     const std::lock_guard lock(mutex_);
-    for (auto block = spare_.rbegin(); block != spare_.rend(); ++block) {
-      if (block->pooled_bytes != bytes || block->users.size() != 1 || block->users[0] != stream) continue;
-      std::shared_ptr<Resource> found = lease(std::move(*block));
+    std::optional<Resource> found = spare_.take_if([&](const Resource& block) {
+      return block.pooled_bytes == bytes && block.users.size() == 1 && block.users[0] == stream;
+    });
+    if (found) {
       found->writer = stream;
-      spare_.erase(std::next(block).base());
-      return found;
+      return lease(*std::move(found));
     }
   }
   sweep();
@@ -78,8 +80,8 @@ void* Pool::allocate_on(StreamHandle stream, size_t bytes) {
   }
   if (result == Result::OutOfMemory) {
     cu.cuMemPoolTrimTo(pool_, 0);
-    fail("cuda:", device_, ": out of memory: cannot allocate ", bytes,
-         " bytes; drop tensors that are no longer needed");
+    fail<MemoryError>("cuda:", device_, ": out of memory: cannot allocate ", bytes,
+                      " bytes; drop tensors that are no longer needed");
   }
   check(result, "allocate memory");
   return data;
@@ -113,9 +115,9 @@ void Pool::reclaim() {
   streams_.synchronize();
   sweep();
   std::unique_lock lock(mutex_);
-  std::vector<Resource> spare = std::exchange(spare_, {});
+  Lru<void*, Resource> spare = std::exchange(spare_, Lru<void*, Resource>(kMostSpareBlocks));
   lock.unlock();
-  for (Resource& block : spare) release(std::move(block));
+  while (std::optional<Resource> block = spare.take_oldest()) release(*std::move(block));
   streams_.synchronize();
   check(driver().cuMemPoolTrimTo(pool_, 0), "trim the memory pool");
 }
@@ -128,10 +130,10 @@ void Pool::recycle(Resource resource) noexcept {
   }
   if (resource.pooled_bytes != 0 && resource.pooled_bytes <= kLargestSpare) {
     const std::lock_guard lock(mutex_);
-    spare_.push_back(std::move(resource));
-    if (spare_.size() <= kMostSpareBlocks) return;
-    resource = std::move(spare_.front());
-    spare_.erase(spare_.begin());
+    void* data = resource.data;
+    std::optional<Resource> evicted = spare_.insert(data, std::move(resource));
+    if (!evicted) return;
+    resource = *std::move(evicted);
   }
   try {
     release(std::move(resource));

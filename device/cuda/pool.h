@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "device/cuda/streams.h"
+#include "device/lru.h"
 
 namespace onepass::cuda {
 
@@ -45,7 +46,7 @@ class Pool {
   StreamHandle immediate_;  ///< Ours. It follows no other stream, so waiting for it takes no time.
 
   std::mutex mutex_;
-  std::vector<Resource> spare_;  ///< Small blocks, oldest first, that their stream can have back without the driver.
+  Lru<void*, Resource> spare_;       ///< Small blocks that their stream can have back without the driver.
   std::vector<Resource> postponed_;  ///< Those whose release a capture has prevented.
   std::deque<Retired> retired_;
 };
