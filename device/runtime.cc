@@ -26,7 +26,8 @@ class Simulators {
 
   Runtime& at(Device device) {
     const std::lock_guard lock(mutex_);
-    if (device.index < 0 || device.index >= std::ssize(runtimes_)) fail("there is no ", device.str(), "; use sim");
+    if (device.index < 0 || device.index >= std::ssize(runtimes_))
+      fail<ValueError>("there is no ", device.str(), "; use sim");
     return *runtimes_[device.index];
   }
 
@@ -41,22 +42,33 @@ Simulators& simulators() {
   return *instance;
 }
 
+thread_local std::optional<Device> scoped_device;
+
 }  // namespace
+
+std::shared_ptr<Memory> Runtime::allocate_mapped(size_t bytes) {
+  const auto block = std::make_shared<std::vector<std::byte>>(bytes);
+  return borrow(block->data(), bytes, block);
+}
 
 Runtime& runtime_of(Device device) {
   if (device.kind == Device::Kind::Cuda) return cuda::runtime(device.index);
   if (device.kind == Device::Kind::Sim) return simulators().at(device);
-  if (device.index != 0) fail("there is no ", device.str(), "; use cpu");
+  if (device.index != 0) fail<ValueError>("there is no ", device.str(), "; use cpu");
   return cpu::runtime();
 }
 
+DefaultDeviceScope::DefaultDeviceScope(Device device) : outer_(std::exchange(scoped_device, device)) {}
+DefaultDeviceScope::~DefaultDeviceScope() { scoped_device = outer_; }
+
 Device default_device() {
+  if (scoped_device) return *scoped_device;
   const char* name = std::getenv("ONEPASS_DEVICE");
   if (name == nullptr || *name == '\0') return cuda_available() ? Device::cuda() : Device::cpu();
   try {
     return Device::parse(name);
   } catch (const Error& error) {
-    fail("ONEPASS_DEVICE: ", error.what());
+    fail<ValueError>("ONEPASS_DEVICE: ", error.what());
   }
 }
 

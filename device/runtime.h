@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -70,20 +71,36 @@ class Runtime {
   virtual std::string compile(const std::string& source) = 0;
   virtual std::unique_ptr<Executable> load(const Program& program, const std::string& binary) = 0;
 
-  /// The 32-bit word in which Op::Raise records a fault.
-  virtual Memory& fault_word() = 0;
-  /// Waits for the work so far, then returns the fault that it recorded and forgets it.
-  virtual arg::Fault synchronize() = 0;
-  /// The same for the work that has finished, without waiting for the rest.
-  virtual arg::Fault poll() { return synchronize(); }
+  /// A few zeroed bytes for kernels to write to, which the host reads in place at `data()`.
+  virtual std::shared_ptr<Memory> allocate_mapped(size_t bytes);
+  /// Whether the work that writes to `mapped` has ended, and no captured graph can run it again. With `wait`, it first
+  /// waits for what is queued.
+  virtual bool settle(Memory& /*mapped*/, bool /*wait*/) { return true; }
+  /// Waits for the work so far.
+  virtual arg::Fault synchronize() { return {}; }
+  virtual arg::Fault poll() { return {}; }
+  virtual Memory& fault_word() { std::abort(); }
   /// The seconds that the device spends on what `work` queues.
   virtual double time(absl::FunctionRef<void()> work) = 0;
 };
 
 /// Starts the device on first use. Throws, saying what to install, if it is not there.
 Runtime& runtime_of(Device device);
-/// ONEPASS_DEVICE if it is set; else cuda if there is a GPU; else cpu.
+/// That of a DefaultDeviceScope; else ONEPASS_DEVICE if it is set; else cuda if there is a GPU; else cpu.
 Device default_device();
+
+/// While one is alive, `default_device` gives `device` on this thread.
+class DefaultDeviceScope {
+ public:
+  explicit DefaultDeviceScope(Device device);
+  DefaultDeviceScope(const DefaultDeviceScope&) = delete;
+  DefaultDeviceScope& operator=(const DefaultDeviceScope&) = delete;
+  ~DefaultDeviceScope();
+
+ private:
+  std::optional<Device> outer_;
+};
+
 /// Another simulator, such as one so small that little inputs need clusters and the whole grid.
 Device add_simulator(const DeviceLimits& limits);
 /// The bytes that `allocate` has handed out, on all devices, and that are still in use.

@@ -27,7 +27,8 @@ void Capture::run(std::span<const UOp> roots, Device device) {
   stand_ins_.clear();
   path_.clear();
   words_.erase(words_.begin(), words_.end());  // Unlike `clear`, this keeps the allocation.
-  assigns_ = false;
+  assigns_ = may_fault_ = false;
+  device_ = device;
   append(words_, device);
 
   for (const UOp& root : roots) {
@@ -74,6 +75,7 @@ int Capture::record(const UOp& u) {
     append_label(words_, u);
     for (const UOp& source : u.src()) words_.push_back(position(source));
   }
+  may_fault_ = may_fault_ || u.is(Op::Check) || (u.is(Op::Buffer) && u.arg<arg::Storage>().taint != nullptr);
   if (is_stand_in(u)) stand_ins_.emplace_back(&u, entry.slot);
   return at;
 }
@@ -99,9 +101,24 @@ std::vector<bool> Capture::outliving_inputs() const {
   return outlives;
 }
 
+std::vector<TaintPtr> Capture::output_taints(std::span<const TaintPtr> checks) const {
+  std::vector<TaintPtr> taints;
+  auto check = checks.begin();
+  for (const Entry& entry : entries_) {
+    const UOp& u = *entry.node;
+    TaintPtr taint = u.is(Op::Buffer) ? pruned(u.arg<arg::Storage>().taint) : u.is(Op::Check) ? *check++ : nullptr;
+    const bool replaces_all = u.is(Op::Assign) && u.src(1).size() == u.size();
+    for (size_t i = replaces_all ? 1 : 0; i < u.src().size(); ++i) taint = joined(taint, taints[position(u.src(i))]);
+    taints.push_back(std::move(taint));
+  }
+  std::vector<TaintPtr> of_outputs;
+  for (const UOp* output : outputs_) of_outputs.push_back(taints[position(*output)]);
+  return of_outputs;
+}
+
 Template Capture::to_template() const {
   using Use = arg::Global::Use;
-  Template graph{.inputs = static_cast<int>(inputs_.size())};
+  Template graph{.device = device_, .inputs = static_cast<int>(inputs_.size())};
   std::vector<bool> overwritten(inputs_.size());
   absl::flat_hash_map<const void*, int> output_slots;
   for (const UOp* output : outputs_) {
@@ -114,6 +131,7 @@ Template Capture::to_template() const {
   };
 
   std::vector<UOp> copied;
+  absl::flat_hash_map<UOp, int> records;
   for (const auto& [node, slot, is_output] : entries_) {
     const UOp& u = *node;
     if (is_input(u)) {
@@ -125,7 +143,11 @@ Template Capture::to_template() const {
       for (const UOp& source : u.src()) src.push_back(copied[position(source)]);
       if (u.is(Op::Assign))
         src[0] = global(u, {Use::Write, output_slots.at(u.identity()), misalignment(u.src(0)), true});
-      copied.push_back(u.with_src(std::move(src)));
+      UOp& copy = copied.emplace_back(u.with_src(std::move(src)));
+      if (u.is(Op::Check)) {
+        const int record = graph.records.emplace_back(records.try_emplace(copy, records.size()).first->second);
+        copy = UOp(Op::Check, u.dtype(), u.shape(), copy.src(), arg::Check(u.arg<arg::Check>().fault, record));
+      }
     }
   }
   for (const UOp* output : outputs_) {

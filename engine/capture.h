@@ -5,17 +5,20 @@
 #include <tuple>
 #include <vector>
 
-#include "device/runtime.h"
+#include "engine/faults.h"
 #include "uop/digest.h"
 
 namespace onepass::engine {
 
 /// A graph over argument slots, with nothing in it that belongs to one call. The inputs' slots come first.
 struct Template {
+  Device device;
   std::vector<UOp> outputs;  ///< An Assign to the slot of each.
   int inputs = 0;
   /// For each output, the input whose memory it takes over; -1 if it gets new memory.
   std::vector<int> overwrites;
+  /// For each Check that was captured, its record. Equal ones share a record, so that they are still one node.
+  std::vector<int> records;
 };
 
 /// One walk over a user's graph, which splits it into a key, the same for every call that one plan can serve, and the
@@ -38,6 +41,10 @@ class Capture {
 
   /// For each input, whether anything can still read it once the outputs have let go of their sources.
   [[nodiscard]] std::vector<bool> outliving_inputs() const;
+  /// Whether there is a Check, or an input that may have been computed from bad data.
+  [[nodiscard]] bool may_fault() const { return may_fault_; }
+  /// The taint of each output, given one for each Check.
+  [[nodiscard]] std::vector<TaintPtr> output_taints(std::span<const TaintPtr> checks) const;
   /// Call it inside a Sharing.
   [[nodiscard]] Template to_template() const;
 
@@ -56,6 +63,7 @@ class Capture {
   void add_output(int position);
   [[nodiscard]] int position(const UOp& u) const { return positions_.at(u.identity()); }
 
+  Device device_;
   std::vector<Entry> entries_;  // Sources first.
   absl::flat_hash_map<const void*, int> positions_;
   absl::flat_hash_map<std::tuple<Bits, DType, arg::Var::Role>, int> scalar_slots_;
@@ -67,6 +75,7 @@ class Capture {
   std::vector<Bits> scalars_;
   std::vector<std::pair<const UOp*, int>> stand_ins_;
   bool assigns_ = false;
+  bool may_fault_ = false;
 };
 
 }  // namespace onepass::engine

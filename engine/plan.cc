@@ -5,12 +5,16 @@
 
 #include "device/parallel.h"
 #include "engine/debug.h"
+#include "engine/shared.h"
 #include "engine/tune.h"
 
 namespace onepass::engine {
 namespace {
 
 std::atomic<int64_t> plans_made = 0;
+
+/// The parts of a workspace are aligned as a GPU's allocations are.
+size_t padded(size_t bytes) { return (bytes + 255) / 256 * 256; }
 
 std::vector<UOp> accesses(const Kernel& kernel) {
   std::vector<UOp> nodes = toposort(kernel.stores);
@@ -37,7 +41,8 @@ bool is_read_late(const Schedule& schedule, int old_slot, int new_slot) {
 
 }  // namespace
 
-Plan::Plan(Runtime& runtime, const Template& graph) : runtime_(runtime), overwrites_(graph.overwrites) {
+Plan::Plan(const Template& graph)
+    : device_(graph.device), runtime_(runtime_of(device_)), overwrites_(graph.overwrites), records_(graph.records) {
   const Schedule kernels = schedule(graph);
   for (size_t output = 0; output < overwrites_.size(); ++output) {
     reads_late_.push_back(overwrites_[output] >= 0 &&
@@ -49,9 +54,9 @@ Plan::Plan(Runtime& runtime, const Template& graph) : runtime_(runtime), overwri
   stages_ = std::vector<Stage>(kernels.kernels.size());
   for (const Kernel& kernel : kernels.kernels) {
     if (kernel.hint.tune && !kernel.hint.layout) stages_[compiled.size()].untuned = kernel;
-    debug_planned(compiled.emplace_back(compile(kernel, runtime.limits())).info);
+    debug_planned(compiled.emplace_back(compile(kernel, runtime_.limits())).info);
   }
-  parallel_each(compiled.size(), [&](size_t i) { stages_[i].step.emplace(runtime, std::move(compiled[i])); });
+  parallel_each(compiled.size(), [&](size_t i) { stages_[i].step.emplace(runtime_, std::move(compiled[i])); });
   ++plans_made;
 }
 
@@ -78,12 +83,26 @@ void Plan::share_scratch(const Schedule& schedule, int first_temporary) {
   }
 }
 
+int64_t Plan::workspace_bytes() const {
+  size_t total = 0;
+  for (const int64_t bytes : scratch_bytes_) total += padded(bytes);
+  for (const Stage& stage : stages_) total += padded(stage.mailbox_bytes());
+  return static_cast<int64_t>(total);
+}
+
 void Plan::run(Bindings& bindings) {
+  if (!records_.empty() && bindings.records.empty()) bindings.records.assign(records_.size(), &thread_record(device_));
+  std::byte* unused = bindings.workspace;
+  const auto allocate = [&](size_t bytes) {
+    if (unused == nullptr) return runtime_.allocate(bytes);
+    return runtime_.borrow_unchecked(std::exchange(unused, unused + padded(bytes)), bytes);
+  };
   absl::InlinedVector<std::shared_ptr<Memory>, 4> scratch;
-  for (const int64_t bytes : scratch_bytes_) scratch.push_back(runtime_.allocate(bytes));
+  for (const int64_t bytes : scratch_bytes_) scratch.push_back(allocate(bytes));
   for (const size_t shared : scratch_of_) bindings.slots.push_back(scratch[shared]);
   absl::InlinedVector<std::shared_ptr<Memory>, 4> mailboxes;
-  for (Stage& stage : stages_) mailboxes.push_back(stage.untuned ? nullptr : stage.step->new_mailbox());
+  for (const Stage& stage : stages_)
+    mailboxes.push_back(stage.mailbox_bytes() == 0 ? nullptr : allocate(stage.mailbox_bytes()));
 
   for (size_t i = 0; i < stages_.size(); ++i) {
     Stage& stage = stages_[i];
@@ -99,6 +118,20 @@ void Plan::run(Bindings& bindings) {
     launch();
     if (debug_level() == 1) debug_launched(stage.step->info(), 0);
   }
+}
+
+std::shared_ptr<Plan> plan_for(const Capture& capture, std::unique_lock<std::mutex>& graph,
+                               absl::FunctionRef<void()> before_compiling) {
+  const Digest key = capture.key();
+  if (std::shared_ptr<Plan> plan = shared().plans.find(key)) return plan;
+  const Sharing sharing;
+  const Template pattern = capture.to_template();
+  graph.unlock();
+  before_compiling();
+  auto plan = std::make_shared<Plan>(pattern);
+  const std::lock_guard lock(shared().graph);
+  shared().plans.insert(key, plan);
+  return plan;
 }
 
 int64_t plan_count() { return plans_made; }

@@ -10,15 +10,22 @@ namespace onepass::engine {
 class Plan {
  public:
   /// Call it inside the Sharing that `graph` was built in.
-  Plan(Runtime& runtime, const Template& graph);
+  explicit Plan(const Template& graph);
+  Plan(Runtime& /*runtime*/, const Template& graph) : Plan(graph) {}
 
   /// The input whose memory an output takes over; -1 if it gets new memory.
   [[nodiscard]] int overwrites(size_t output) const { return overwrites_[output]; }
   /// Whether the kernels would read that input after, or while, they overwrite it.
   [[nodiscard]] bool reads_late(size_t output) const { return reads_late_[output]; }
 
-  /// `bindings` has the inputs and the outputs. Whatever else is needed is allocated before the first launch, so that
-  /// running out of memory leaves nothing half done.
+  /// For each Check that was captured, its record.
+  [[nodiscard]] const std::vector<int>& records() const { return records_; }
+
+  /// What a call needs besides its inputs and outputs: temporaries, and the mailboxes that are known before tuning.
+  [[nodiscard]] int64_t workspace_bytes() const;
+
+  /// `bindings` has the inputs and the outputs. If it has no records, faults go to the calling thread's. What no
+  /// workspace holds is allocated before the first launch, so that running out of memory leaves nothing half done.
   void run(Bindings& bindings);
 
  private:
@@ -26,17 +33,27 @@ class Plan {
     std::optional<Step> step;
     std::optional<Kernel> untuned;  ///< Set if the step should be timed against other layouts before its first run.
     std::once_flag tuning;
+
+    /// 0 if it depends on the tuning.
+    [[nodiscard]] size_t mailbox_bytes() const { return untuned ? 0 : step->mailbox_bytes(); }
   };
 
   void share_scratch(const Schedule& schedule, int first_temporary);
 
+  Device device_;
   Runtime& runtime_;
   std::vector<Stage> stages_;
   std::vector<int> overwrites_;
+  std::vector<int> records_;
   std::vector<bool> reads_late_;
   std::vector<int64_t> scratch_bytes_;
   std::vector<size_t> scratch_of_;  ///< For each temporary. Those whose lives do not overlap share one.
 };
+
+/// The plan for what `capture` holds. `graph` is the graph's lock, which is still held if the plan was in the cache.
+/// Otherwise it is released, which ends the capture's validity, and the plan is compiled after `before_compiling`.
+std::shared_ptr<Plan> plan_for(
+    const Capture& capture, std::unique_lock<std::mutex>& graph, absl::FunctionRef<void()> before_compiling = [] {});
 
 /// How many plans this process has made.
 int64_t plan_count();

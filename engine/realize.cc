@@ -24,41 +24,48 @@ bool overlap(const Memory& a, const Memory& b) {
   return start(a) < start(b) + b.bytes() && start(b) < start(a) + a.bytes();
 }
 
-/// Nodes and the memory that they are to become.
-using Results = absl::InlinedVector<std::pair<UOp, std::shared_ptr<Memory>>, 4>;
+/// Nodes and the buffers that they are to become.
+using Results = absl::InlinedVector<std::pair<UOp, arg::Storage>, 4>;
 
 void commit(const Results& results, bool replace_buffers) {
   // What a node lets go of may own a user's memory, whose deleter must not run under the lock.
   absl::InlinedVector<UOps, 4> released;
   const std::lock_guard lock(shared().graph);
-  for (const auto& [node, memory] : results) {
+  for (const auto& [node, buffer] : results) {
     released.push_back(node.src());
-    if (replace_buffers || !node.is(Op::Buffer)) node.become_buffer(memory);
+    if (replace_buffers || !node.is(Op::Buffer)) node.become_buffer(buffer);
   }
 }
 
 /// One run of a plan, holding all that it needs once the graph's lock is released.
 class Call {
  public:
-  Call(const Capture& capture, std::shared_ptr<Plan> plan) : plan_(std::move(plan)), assigns_(capture.assigns()) {
+  Call(const Capture& capture, std::shared_ptr<Plan> plan, Device device)
+      : plan_(std::move(plan)), assigns_(capture.assigns()) {
     for (const UOp* input : capture.inputs()) bindings_.slots.push_back(storage(*input));
     bindings_.scalars.assign(capture.scalars().begin(), capture.scalars().end());
     if (assigns_) find_endangered(capture);
-    for (const UOp* output : capture.outputs()) results_.emplace_back(*output, nullptr);
+    for (const UOp* output : capture.outputs()) results_.emplace_back(*output, arg::Storage());
+    if (capture.may_fault()) taint_results(capture, device);
   }
 
   void run(Runtime& runtime) {
     for (size_t i = 0; i < results_.size(); ++i) {
-      auto& [node, memory] = results_[i];
+      const UOp& node = results_[i].first;
+      std::shared_ptr<Memory>& memory = results_[i].second.memory;
       memory = plan_->overwrites(i) < 0 ? runtime.allocate(bytes_of(node)) : bindings_.slots[plan_->overwrites(i)];
       bindings_.slots.push_back(memory);
     }
-    for (const auto& [slot, old_value] : endangered_) {
+    for (const auto& [slot, old_value, taint] : endangered_) {
       std::shared_ptr<Memory>& memory = bindings_.slots[slot];
       memory = snapshot(runtime, *memory);
-      if (old_value) results_.emplace_back(old_value, memory);
+      if (old_value) results_.emplace_back(old_value, arg::Storage{memory, taint});
     }
+    for (const auto& record : records_) bindings_.records.push_back(&record->open());
     plan_->run(bindings_);
+    for (const auto& record : records_) launched(record);
+    // On a device that has finished by now, a clean result keeps no taint.
+    for (auto& [node, buffer] : results_) buffer.taint = pruned(buffer.taint);
     commit(results_, assigns_);
   }
 
@@ -67,7 +74,18 @@ class Call {
   struct Endangered {
     size_t slot;
     UOp old_value;  ///< Its node, if that too must move to the copy.
+    TaintPtr taint;
   };
+
+  void taint_results(const Capture& capture, Device device) {
+    std::vector<TaintPtr> checks;
+    for (const size_t record : plan_->records()) {
+      if (record == records_.size()) records_.push_back(std::make_shared<FaultRecord>(device));
+      checks.push_back(std::make_shared<Taint>(Taint{{records_[record]}}));
+    }
+    std::vector<TaintPtr> taints = capture.output_taints(checks);
+    for (size_t i = 0; i < taints.size(); ++i) results_[i].second.taint = std::move(taints[i]);
+  }
 
   /// A copy with the alignment of the original, which the kernels were compiled for.
   static std::shared_ptr<Memory> snapshot(Runtime& runtime, Memory& original) {
@@ -92,7 +110,8 @@ class Call {
           needed = needed || overlap(*bindings_.slots[slot], *bindings_.slots[target]);
         }
       }
-      if (needed) endangered_.push_back({slot, is_target ? *capture.inputs()[slot] : UOp()});
+      const UOp& input = *capture.inputs()[slot];
+      if (needed) endangered_.push_back({slot, is_target ? input : UOp(), input.arg<arg::Storage>().taint});
     }
   }
 
@@ -100,6 +119,7 @@ class Call {
   bool assigns_;
   Bindings bindings_;
   Results results_;
+  FaultRecords records_;
   std::vector<Endangered> endangered_;
 };
 
@@ -115,8 +135,8 @@ UOps try_realize(std::span<const UOp> roots, Device device) {
     std::unique_lock graph(state.graph);
     capture.run(roots, device);
     if (!capture.stand_ins().empty()) {
-      fail("a tensor that depends on the arguments of a traced function has no value, so it cannot be realized, read, ",
-           "moved to another device or assigned to in part; return it instead, and use where() in place of a branch");
+      fail("a tensor that depends on the arguments of a traced function has no value, so it cannot be realized, read ",
+           "or moved to another device; return it instead, and use where() in place of a branch");
     }
     if (!capture.copies().empty() || capture.outputs().empty()) {
       UOps copies;
@@ -125,22 +145,19 @@ UOps try_realize(std::span<const UOp> roots, Device device) {
     }
     if (capture.assigns() && !std::exchange(alone, true)) continue;
 
-    const Digest key = capture.key();
-    if (std::shared_ptr<Plan> plan = state.plans.find(key)) {
-      Call call(capture, std::move(plan));
-      graph.unlock();
-      call.run(runtime);
-      return {};
-    }
-    // Other threads go on while this one compiles, and may realize parts of its graph: so it captures again afterwards.
-    const Sharing sharing;
-    const Template pattern = capture.to_template();
+    std::shared_ptr<Plan> plan = plan_for(capture, graph, [&] { alone ? writing.unlock() : reading.unlock(); });
+    // Other threads went on while this one compiled, and may have realized parts of its graph.
+    if (!graph.owns_lock()) continue;
+    Call call(capture, std::move(plan), device);
     graph.unlock();
-    alone ? writing.unlock() : reading.unlock();
-    auto plan = std::make_shared<Plan>(runtime, pattern);
-    graph.lock();
-    state.plans.insert(key, std::move(plan));
+    call.run(runtime);
+    return {};
   }
+}
+
+TaintPtr taint_of(const UOp& u) {
+  const std::lock_guard lock(shared().graph);
+  return u.is(Op::Buffer) ? u.arg<arg::Storage>().taint : nullptr;
 }
 
 struct Job {
@@ -163,9 +180,8 @@ void transfer(const UOp& copy, const Job& source, Device to) {
                                        : to == Device::cpu() ? memory
                                                              : runtime_of(Device::cpu()).allocate(from->bytes());
   if (!from_host) runtime_of(source.device).download(host->data(), *from);
-  synchronize(source.device);
   if (host != memory) runtime_of(to).upload(*memory, host->data());
-  commit({{copy, memory}}, false);
+  commit({{copy, {memory, pruned(taint_of(source.roots[0]))}}}, false);
 }
 
 }  // namespace
@@ -229,20 +245,14 @@ std::shared_ptr<Memory> memory_of(const UOp& u) {
 void download(void* to, const UOp& u, Device device) {
   const std::shared_lock reading(shared().memory);
   runtime_of(device).download(to, *memory_of(u));
+  report_faults(u);
 }
 
-void report(arg::Fault fault, Device device) {
-  switch (fault) {
-    case arg::Fault::None: return;
-    case arg::Fault::IndexOutOfRange:
-      fail("assign_at, gather or index_select: an index was out of range in work on ", device.str(),
-           "; it must be at least 0, and what it names must end within its axis");
-    case arg::Fault::DivisionByZero:
-      fail("integer division or remainder: a divisor was zero in work on ", device.str());
-  }
-}
+void report_faults(const UOp& u) { report(taint_of(u)); }
 
-void synchronize(Device device) { report(runtime_of(device).synchronize(), device); }
+void report(arg::Fault /*fault*/, Device device) { report_thread_record(device); }
+
+void synchronize(Device device) { runtime_of(device).synchronize(); }
 
 }  // namespace engine
 }  // namespace onepass

@@ -15,12 +15,14 @@ Explanation explain(std::span<const UOp> roots, Device device);
 /// Null unless `u` has been realized.
 std::shared_ptr<Memory> memory_of(const UOp& u);
 
-/// Copies the realized `u` to the host, whole: another thread's Assign comes before it or after it.
+/// Copies the realized `u` to the host, whole: another thread's Assign comes before it or after it. Then it calls
+/// `report_faults`.
 void download(void* to, const UOp& u, Device device);
+/// Throws if the realized `u` was computed from bad data. It waits only for the kernels that could have met some.
+void report_faults(const UOp& u);
 
-/// Waits for the device. Throws if a kernel has met bad data, such as an index out of range, since the last wait.
+/// Waits for the device.
 void synchronize(Device device);
-/// Throws the error that `fault` stands for, if any.
 void report(arg::Fault fault, Device device);
 
 }  // namespace onepass::engine

@@ -25,7 +25,7 @@ Step::Step(Runtime& runtime, Compiled compiled)
     } else {
       const auto& global = param.arg<arg::Global>();
       const Kind kind = global.use == Use::Mailbox     ? Kind::Mailbox
-                        : global.use == Use::FaultWord ? Kind::FaultWord
+                        : global.use == Use::FaultWord ? Kind::Record
                                                        : Kind::Slot;
       sources_.push_back({kind, static_cast<Bits>(global.slot)});
     }
@@ -33,7 +33,7 @@ Step::Step(Runtime& runtime, Compiled compiled)
 }
 
 std::shared_ptr<Memory> Step::new_mailbox() const {
-  return mailbox_cells_ == 0 ? nullptr : runtime_->allocate(mailbox_cells_ * sizeof(uint64_t));
+  return mailbox_cells_ == 0 ? nullptr : runtime_->allocate(mailbox_bytes());
 }
 
 void Step::launch(const Bindings& bindings, Memory* mailbox) const {
@@ -44,9 +44,7 @@ void Step::launch(const Bindings& bindings, Memory* mailbox) const {
       case Source::Kind::Scalar: arguments.push_back({nullptr, bindings.scalars[value]}); break;
       case Source::Kind::Literal: arguments.push_back({nullptr, value}); break;
       case Source::Kind::Mailbox: arguments.push_back({mailbox}); break;
-      case Source::Kind::FaultWord:
-        arguments.push_back({bindings.fault_word != nullptr ? bindings.fault_word : &runtime_->fault_word()});
-        break;
+      case Source::Kind::Record: arguments.push_back({bindings.records[value]}); break;
     }
   }
   if (mailbox != nullptr) runtime_->zero(*mailbox);

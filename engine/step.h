@@ -8,7 +8,9 @@ namespace onepass::engine {
 struct Bindings {
   absl::InlinedVector<std::shared_ptr<Memory>, 6> slots;
   absl::InlinedVector<Bits, 6> scalars;
-  Memory* fault_word = nullptr;  ///< The device's, unless this call has its own.
+  absl::InlinedVector<Memory*, 2> records;  ///< Where the Checks write. See engine/faults.h.
+  std::byte* workspace = nullptr;  ///< Null, or the caller's memory of `Plan::workspace_bytes`, aligned to 16 bytes.
+  Memory* fault_word = nullptr;
 };
 
 /// One loaded kernel, and where each of its arguments comes from.
@@ -18,13 +20,15 @@ class Step {
   Step(Runtime& runtime, Compiled compiled);
 
   [[nodiscard]] const KernelInfo& info() const { return info_; }
-  /// Null unless the kernel's blocks write to each other. Each launch needs one of its own.
+  /// 0 unless the kernel's blocks write to each other. Each launch needs a mailbox of its own.
+  [[nodiscard]] size_t mailbox_bytes() const { return mailbox_cells_ * sizeof(uint64_t); }
+  /// Null if it needs none.
   [[nodiscard]] std::shared_ptr<Memory> new_mailbox() const;
   void launch(const Bindings& bindings, Memory* mailbox) const;
 
  private:
   struct Source {
-    enum class Kind : uint8_t { Slot, Scalar, Literal, Mailbox, FaultWord };
+    enum class Kind : uint8_t { Slot, Scalar, Literal, Mailbox, Record };
     Kind kind;
     Bits value = 0;
   };

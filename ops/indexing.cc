@@ -38,13 +38,13 @@ void check_index_type(const Call& call, DType dtype) {
     call.fail("the index is ", name_of(dtype), "; it must be int64 or int32");
 }
 
-/// A user's indices, which are checked against [0, last] as the kernel runs.
-UOp checked_index(const UOp& index, const UOp& last) {
-  const UOp in_range = less_equal(constant_like(index, 0), index) & less_equal(index, last);
-  return elementwise(Op::Check, {index, in_range}, arg::Fault::IndexOutOfRange);
+/// A user's indices into an axis of `size`, which are checked against [first, last] as the kernel runs.
+UOp checked_index(const UOp& index, const UOp& first, const UOp& last, int64_t size, arg::Fault fault) {
+  const UOp in_range = less_equal(first, index) & less_equal(index, last);
+  return elementwise(Op::Check, {index, in_range, integer(size, DType::Int64)}, fault);
 }
 
-UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis) {
+UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis, arg::Fault fault) {
   check_index_type(call, index.dtype());
   Dims shape = x.shape();
   const int64_t size = std::exchange(shape[axis], index.shape()[axis]);
@@ -52,7 +52,7 @@ UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis) {
   if (product(shape) == 0) return filled(shape, constant(0, x.dtype()), {x});
   if (size == 0) call.fail("axis ", axis, " of the input is empty, so every index is out of range");
   const UOp last = integer(std::min(size - 1, static_cast<int64_t>(highest_of(index.dtype()))), index.dtype());
-  return ir::gather(x, checked_index(index, last), axis);
+  return ir::gather(x, checked_index(index, constant_like(index, 0), last, size, fault), axis);
 }
 
 /// The positions along an axis that grows to `size`, for laying tensors out on it.
@@ -134,7 +134,8 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
     from.shape[other] = at.shape[other];
   }
   const UOp source = call.value(x, from);
-  return call.result(checked_gather(call, source, call.value(index, at), axis), index.impl().window.shape, x.dtype());
+  const UOp picked = checked_gather(call, source, call.value(index, at), axis, arg::Fault::Gather);
+  return call.result(picked, index.impl().window.shape, x.dtype());
 }
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
@@ -149,8 +150,19 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
   at.shape[axis] = list.shape[0];
   at.strides[axis] = list.strides[0];
   const UOp source = call.value(x, from);
-  const UOp selected = checked_gather(call, source, call.value(index, at), axis);
+  const UOp selected = checked_gather(call, source, call.value(index, at), axis, arg::Fault::IndexSelect);
   return call.result(selected, x.rank() == 0 ? Dims{} : selected.shape(), x.dtype());
+}
+
+Tensor api::subscript(const Tensor& index, int64_t size) {
+  Call call("index");
+  const UOp given = cast(call.value(index), DType::Int64);
+  if (size == 0 && given.size() > 0) call.fail<IndexError>("the axis is empty, so every index is out of range");
+  const UOp zero = constant_like(given, 0);
+  const UOp last = integer(size - 1, DType::Int64);
+  const UOp checked = checked_index(given, integer(-size, DType::Int64), last, size, arg::Fault::IndexOutOfRange);
+  const UOp wrapped = ir::where(less(checked, zero), checked + integer(size, DType::Int64), checked);
+  return call.result(min(max(wrapped, zero), last));
 }
 
 Tensor assign_at(const Tensor& x, int64_t dim, const Tensor& start, const Tensor& value) {
@@ -173,7 +185,8 @@ Tensor assign_at(const Tensor& x, int64_t dim, const Tensor& start, const Tensor
   const int64_t room = whole.shape[axis] - first.shape[axis];
   const UOp last = integer(room, DType::Int64);
   const UOp asked = cast(call.value(start, Window{.offset = start.impl().window.offset}), DType::Int64);
-  const UOp nearest = min(max(checked_index(asked, last), constant_like(last, 0)), last);
+  const UOp zero = constant_like(last, 0);
+  const UOp nearest = min(max(checked_index(asked, zero, last, whole.shape[axis], arg::Fault::AssignAt), zero), last);
   const UOp elements = ir::expand(cast(call.value(value, given), x.dtype()), first.shape);
   target.base->assign(first, elements, nearest, room == 0 ? 1 : whole.strides[axis]);
   return x;

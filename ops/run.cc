@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/faults.h"
 #include "engine/realize.h"
 #include "ops/internal/call.h"
 
@@ -45,7 +46,10 @@ Explanation explain(std::span<const Tensor> tensors) {
   return whole;
 }
 
-void synchronize(Device device) { engine::synchronize(device); }
+void synchronize(Device device) {
+  runtime_of(device).synchronize();
+  engine::report_unread(device);
+}
 
 Tensor pin(const Tensor& x, const RegisterLayout& layout) { return with_hint(Call("pin"), x, {.layout = layout}); }
 Tensor tune(const Tensor& x) { return with_hint(Call("tune"), x, {.tune = true}); }

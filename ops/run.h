@@ -26,7 +26,8 @@ Explanation explain(const Tensor& first, const Rest&... rest) {
   return explain(std::array{first, rest...});
 }
 
-/// Waits for the device. Throws if a kernel has met bad data, such as an index out of range, since the last wait.
+/// Waits for the device. Throws if this thread's kernels have met bad data, such as an index out of range, that no
+/// read or earlier wait has reported.
 void synchronize(Device device = default_device());
 
 /// `x`, computed by a kernel that ends there and has this layout. Give each output of one kernel the same layout.

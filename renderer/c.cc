@@ -200,8 +200,9 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
       case Op::Await:
       case Op::Post: return print_access(u);
       case Op::Raise:
-        return statement(u, Substitute("if (lanes_on($0)) *$1 = $2;", value(u.src(1)).vector(), name(u.src(0)),
-                                       static_cast<int>(u.arg<arg::Fault>())));
+        return statement(
+            u, Substitute("EACH_ON($0) $1[1] = $2, $1[2] = $3, $1[0] = $4;", value(u.src(1)).vector(), name(u.src(0)),
+                          value(u.src(2)).lane(), name(u.src(3)), static_cast<int>(u.arg<arg::Check>().fault)));
       case Op::Iota: return define_lanes(u, [](int i) { return absl::StrCat(i); });
       case Op::Vectorize: return define_lanes(u, [&](int i) { return name(u.src(i)); });
       case Op::Gep:

@@ -109,9 +109,12 @@ class CudaPrinter : CudaValues {
                           absl::StrCat(name(u.src(0)), ", ", name(u.src(1)), ", ", name(u.src(2))));
       case Op::Post:
       case Op::Await: return print_mail(u);
-      case Op::Raise:
-        return line(each(u.src(1).size()), when(u.src(1)), "*", name(u.src(0)), " = ",
-                    static_cast<int>(u.arg<arg::Fault>()), ";");
+      case Op::Raise: {
+        const std::string& record = name(u.src(0));
+        return line(each(std::max(u.src(1).size(), u.src(2).size())), when(u.src(1)), record, "[1] = ", at(u.src(2)),
+                    ", ", record, "[2] = ", at(u.src(3)), ", ", record,
+                    "[0] = ", static_cast<int>(u.arg<arg::Check>().fault), ";");
+      }
       case Op::Gep: {
         const auto [first, step] = u.arg<arg::Lanes>();
         return define(u, at(u.src(0), u.size() == 1 ? absl::StrCat(first)

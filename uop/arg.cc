@@ -28,6 +28,7 @@ struct Flatten {
   void operator()(const arg::Composite& a) const { put(a.axes, std::bit_cast<uint64_t>(a.parameter)); }
   void operator()(const arg::Coordinate& a) const { put(a.kind, a.extent); }
   void operator()(const arg::Digit& a) const { put(a.divisor, a.extent); }
+  void operator()(const arg::Check& a) const { put(a.fault, a.record); }
   void operator()(const arg::Access& a) const { put(a.lanes); }
   void operator()(const arg::Lanes& a) const { put(a.first, a.step); }
   void operator()(const arg::Strides& a) const {

@@ -14,6 +14,7 @@ namespace onepass {
 
 class Memory;
 struct Combiner;
+struct Taint;
 
 constexpr int kMaxRank = 32;
 /// Sizes or strides, one per axis.
@@ -55,12 +56,13 @@ struct Var {
 
 struct Storage {
   std::shared_ptr<Memory> memory;
+  std::shared_ptr<const Taint> taint;  ///< The bad data that it may have been computed from. See engine/faults.h.
 };
 
 struct Global {
   enum class Use : uint8_t { Read, Write, Mailbox, FaultWord };
   Use use;
-  int slot;              ///< Which of the plan's buffers it is, for Read and Write.
+  int slot;              ///< Which of the plan's buffers it is, or for a FaultWord which of its records.
   int misalignment = 0;  ///< Its address modulo 16.
   bool aliased = false;  ///< Another argument may be the same memory.
 };
@@ -88,7 +90,15 @@ struct Hint {
   bool operator==(const Hint&) const = default;
 };
 
-enum class Fault : uint8_t { None, IndexOutOfRange, DivisionByZero };
+/// What is wrong with the data: a subscript, a divisor, or the index of the op that is named.
+enum class Fault : uint8_t { None, IndexOutOfRange, DivisionByZero, Gather, IndexSelect, AssignAt };
+
+struct Check {
+  Check(Fault fault, int record = 0) : fault(fault), record(record) {}
+
+  Fault fault;
+  int record;  ///< Once a graph is captured, which of the call's records the fault goes to.
+};
 
 struct Coordinate {
   /// A matrix product splits the kernel's row into Batch, Row and Column.
@@ -135,7 +145,7 @@ enum class Barrier : uint8_t {
 const char* name_of(arg::Var::Role role);
 
 using Arg = std::variant<std::monostate, Bits, Device, arg::Fast, arg::Id, arg::Var, arg::Storage, arg::Global,
-                         arg::Composite, arg::Strides, arg::Reduction, arg::Hint, arg::Fault, arg::Coordinate,
+                         arg::Composite, arg::Strides, arg::Reduction, arg::Hint, arg::Check, arg::Coordinate,
                          arg::Digit, arg::Access, arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier>;
 
 /// A structure flattened for hashing and comparing.

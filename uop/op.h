@@ -86,7 +86,8 @@ enum class Op : uint8_t {
   NotEqual,
   Where,   ///< (condition, a, b).
   MulAcc,  ///< (a, b, c): a * b + c, rounded once.
-  Check,   ///< (value, ok), Fault. The value; the next read throws if `ok` was false anywhere.
+  Check,   ///< (value, ok, [size]), Check. The value, an integer. If `ok` was false anywhere, reading any result of
+           ///< it throws. `size` is a scalar for the message.
 
   // Tensor graphs.
   View,        ///< (x), Strides into x's row-major elements.
@@ -127,7 +128,7 @@ enum class Op : uint8_t {
   Settle,       ///< (effects...), Id. Ends a batch of Fetches, and waits until at most Id batches are under way.
   Fragment,     ///< (load), Id: whether to transpose. Rows that the lanes load from shared memory, as Wmma takes them.
   Wmma,         ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/wmma.h.
-  Raise,        ///< (fault word, gate), Fault. Records the fault if any lane of the gate holds.
+  Raise,        ///< (record, gate, value, size), Check. Where the gate holds, writes three int64s: fault, value, size.
   Group,        ///< (effects...), in that order.
 };
 constexpr int kOpCount = static_cast<int>(Op::Group) + 1;

@@ -30,7 +30,7 @@ struct ArgPrinter {
                                             : absl::StrCat(name_of(a.role), " = ", (*this)(a.value));
   }
   std::string operator()(const arg::Global& a) const {
-    return absl::StrCat(pick(a.use, {"read", "write", "mailbox", "fault word"}), " ", a.slot);
+    return absl::StrCat(pick(a.use, {"read", "write", "mailbox", "fault record"}), " ", a.slot);
   }
   std::string operator()(const arg::Composite& a) const { return axes_string(a.axes); }
   std::string operator()(const arg::Strides& a) const {
@@ -41,7 +41,10 @@ struct ArgPrinter {
                         a.axes != 0 ? " " + axes_string(a.axes) : "", a.exclusive ? " exclusive" : "");
   }
   std::string operator()(const arg::Hint& a) const { return a.layout ? a.layout->str() : "tune"; }
-  std::string operator()(arg::Fault a) const { return pick(a, {"", "index out of range", "division by zero"}); }
+  std::string operator()(const arg::Check& a) const {
+    return pick(a.fault,
+                {"", "subscript", "divisor", "index of gather", "index of index_select", "start of assign_at"});
+  }
   std::string operator()(const arg::Coordinate& a) const {
     return absl::StrCat(pick(a.kind, {"row", "position", "flat", "column", "batch"}), " < ", a.extent);
   }

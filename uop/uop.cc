@@ -58,10 +58,10 @@ UOp UOp::with_src(UOps src) const {
   return {op(), dtype(), shape(), std::move(src), arg()};
 }
 
-void UOp::become_buffer(std::shared_ptr<Memory> memory) const {
+void UOp::become_buffer(arg::Storage storage) const {
   if (keeps_sources()) node_->definition = definition();
   node_->op = node_->origin = Op::Buffer;
-  node_->arg = arg::Storage{std::move(memory)};
+  node_->arg = std::move(storage);
   node_->src.clear();
 }
 

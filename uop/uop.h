@@ -49,8 +49,8 @@ class UOp {
 
   /// The same node over other sources.
   [[nodiscard]] UOp with_src(UOps src) const;
-  /// Makes this node a Buffer over `memory` for all who hold it, and lets go of its sources unless it `keeps_sources`.
-  void become_buffer(std::shared_ptr<Memory> memory) const;
+  /// Makes this node a Buffer for all who hold it, and lets go of its sources unless it `keeps_sources`.
+  void become_buffer(arg::Storage storage) const;
 
   /// Whether it is marked, or is a float that was built from a node that requires grad.
   [[nodiscard]] bool requires_grad() const;

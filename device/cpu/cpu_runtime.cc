@@ -93,8 +93,6 @@ class CpuRuntime final : public Runtime {
     return std::make_unique<CpuKernel>(program, binary);
   }
 
-  Memory& fault_word() override { return fault_word_; }
-  arg::Fault synchronize() override { return static_cast<arg::Fault>(fault_.exchange(0)); }
   double time(absl::FunctionRef<void()> work) override {
     const auto start = std::chrono::steady_clock::now();
     work();
@@ -103,8 +101,6 @@ class CpuRuntime final : public Runtime {
 
  private:
   DeviceLimits limits_ = host_limits();
-  std::atomic<uint32_t> fault_ = 0;
-  Memory fault_word_{&fault_, sizeof fault_};
 };
 
 }  // namespace

@@ -216,14 +216,15 @@ bool Block::await(const Instruction& instruction) {
 
 void Block::raise(const Instruction& instruction) {
   const Operand& gate = instruction.target.gate;
-  TrackedMemory& word = *arrays_[instruction.target.array].memory;
-  const auto code = static_cast<uint32_t>(std::get<arg::Fault>(instruction.arg));
-  for (int lane = 0; lane < gate.lanes; ++lane) {
+  const Operand& value = instruction.operands[0];
+  TrackedMemory& record = *arrays_[instruction.target.array].memory;
+  for (int lane = 0; lane < std::max(gate.lanes, value.lanes); ++lane) {
     for (int thread = 0; thread < gate.threads; ++thread) {
       if (lane_of(gate, lane)[thread] == 0) continue;
-      if (word.bytes() < sizeof(code)) fault(thread, "out-of-bounds write to a fault word of ", word.bytes(), " bytes");
-      write(word.begin(), code);
-      word.mark_written(0, sizeof(code));
+      const std::array words = {static_cast<Bits>(std::get<arg::Check>(instruction.arg).fault),
+                                lane_of(value, lane)[thread], lane_of(instruction.operands[1], 0)[thread]};
+      if (record.bytes() < sizeof words) fault(thread, "out-of-bounds write to a record of ", record.bytes(), " bytes");
+      write(record.begin(), words);
       return;
     }
   }

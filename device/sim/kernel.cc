@@ -203,8 +203,8 @@ class Decoder {
   Operand access(const UOp& u) {
     const bool reads = u.is(Op::Load) || u.is(Op::Await);
     const bool writes = u.is(Op::Store) || u.is(Op::Fetch) || u.is(Op::Post);
-    const size_t sources = writes ? 4 : (reads ? 3 : 2);
-    require(u.src().size() == sources, "needs ", sources, " sources, the last being its gate");
+    const size_t sources = reads ? 3 : 4;
+    require(u.src().size() == sources, "needs ", sources, " sources, its gate among them");
     const Value memory = find(u.src(0));
     require(memory.array >= 0, "needs a memory, not a ", name_of(u.src(0).op()));
     Array& array = kernel_.arrays[memory.array];
@@ -216,8 +216,10 @@ class Decoder {
     Target& target = instruction.target;
     target = {.array = memory.array, .peer = use(memory.operand)};
     if (u.is(Op::Raise)) {
-      require(array.use == Use::FaultWord, "needs the fault word, not ", array.name);
-      target.gate = use(value(u.src(1)));
+      require(array.use == Use::FaultWord, "needs a fault record, not ", array.name);
+      const auto width = static_cast<int>(std::max(u.src(1).size(), u.src(2).size()));
+      target.gate = use(value(u.src(1), width));
+      instruction.operands = {use(value(u.src(2), width)), use(value(u.src(3), 1))};
       return {};
     }
     const int width = reads ? lanes() : static_cast<int>(std::max(u.src(1).size(), u.src(2).size()));

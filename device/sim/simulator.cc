@@ -72,11 +72,6 @@ class Simulator final : public Runtime {
     return std::make_unique<LoadedKernel>(decode_program(program, limits_), mutex_);
   }
 
-  Memory& fault_word() override { return fault_word_; }
-  arg::Fault synchronize() override {
-    const std::scoped_lock lock(mutex_);
-    return static_cast<arg::Fault>(std::exchange(fault_, 0));
-  }
   double time(absl::FunctionRef<void()> work) override {
     const auto start = std::chrono::steady_clock::now();
     work();
@@ -86,8 +81,6 @@ class Simulator final : public Runtime {
  private:
   DeviceLimits limits_;
   std::mutex mutex_;  ///< Held by the one piece of work that the device is doing.
-  uint32_t fault_ = 0;
-  TrackedMemory fault_word_{&fault_, sizeof(fault_), nullptr};
 };
 
 }  // namespace

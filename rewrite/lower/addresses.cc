@@ -25,9 +25,11 @@ UOp lower_clamp(const UOp& clamp, const UOp& source) {
   return cast(min(max(cast(source, DType::Int64), constant(0, DType::Int64)), last), DType::Index);
 }
 
-UOp lower_check(const UOp& check, const UOp& failed) {
-  const UOp word(Op::DefineGlobal, DType::Int32, {}, {}, arg::Global{arg::Global::Use::FaultWord});
-  return {Op::Raise, DType::Void, {}, {word, failed}, check.arg()};
+UOp lower_check(const UOp& check, const UOp& failed, const UOp& value) {
+  const arg::Global slot{arg::Global::Use::FaultWord, check.arg<arg::Check>().record};
+  const UOp record(Op::DefineGlobal, DType::Int64, {}, {}, slot);
+  const UOp size = check.src().size() > 2 ? check.src(2) : constant(0, DType::Int64);
+  return {Op::Raise, DType::Void, {}, {record, failed, value, size}, check.arg()};
 }
 
 }  // namespace onepass

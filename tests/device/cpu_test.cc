@@ -77,13 +77,6 @@ TEST_CASE("cpu: kernels of one name stay apart, however they are loaded and drop
   for (size_t i = 0; i < kept.size(); ++i) CHECK(run(*kept[i], 1, 1)[0] == i % 2);
 }
 
-TEST_CASE("cpu: a fault is reported once") {
-  const auto k = load(host().compile(kernel("*(uint32_t*)out = 2;")));
-  k->launch(1, std::array<Argument, 1>{{{&host().fault_word()}}});
-  CHECK(host().synchronize() == arg::Fault::DivisionByZero);
-  CHECK(host().synchronize() == arg::Fault::None);
-}
-
 TEST_CASE("cpu: the compiler's troubles are errors") {
   CHECK_THROWS_WITH_AS(cpu::CCompiler("onepass-no-such-compiler"), Contains("apt install gcc"), Error);
   CHECK_THROWS_WITH_AS(host().compile(kernel("undeclared = 1;")), Contains("undeclared"), Error);

@@ -122,17 +122,20 @@ TEST_CASE_FIXTURE(Rig, "sim: a running total passes from block to block through 
   CHECK(contents<double>(*result) == tabulate<double>(10, [&](int i) { return i % 2 == 0 ? 0 : expected -= 0.1; }));
 }
 
-TEST_CASE_FIXTURE(Rig, "sim: any number of threads may raise a fault, which is reported once") {
-  const UOp word = global(DType::UInt32, Use::FaultWord);
+TEST_CASE_FIXTURE(Rig, "sim: any number of threads may raise a fault, and one of them is recorded") {
+  using Record = std::vector<int64_t>;
+  const UOp record = global(DType::Int64, Use::FaultWord);
   const auto raise_from = [&](int least) {
-    const UOp gate = less_equal(index(least), thread + iota(DType::Index, {2}));
-    const UOp raised(Op::Raise, DType::Void, {}, {word, gate}, arg::Fault::DivisionByZero);
-    sim->load(program({word}, {raised}), "")->launch(3, std::vector<Argument>{{&sim->fault_word()}});
-    return sim->synchronize();
+    const UOp at = thread + iota(DType::Index, {2});
+    const UOp raised(Op::Raise, DType::Void, {}, {record, less_equal(index(least), at), at, constant(7, DType::Int64)},
+                     arg::Fault::DivisionByZero);
+    const std::shared_ptr<Memory> memory = sim->allocate_mapped(3 * sizeof(int64_t));
+    sim->load(program({record}, {raised}), "")->launch(3, std::vector<Argument>{{memory.get()}});
+    return contents<int64_t>(*memory);
   };
-  CHECK(raise_from(0) == arg::Fault::DivisionByZero);
-  CHECK(raise_from(33) == arg::Fault::None);
-  CHECK(raise_from(32) == arg::Fault::DivisionByZero);
+  CHECK(raise_from(0) == Record{2, 0, 7});
+  CHECK(raise_from(33) == Record{0, 0, 0});
+  CHECK(raise_from(32) == Record{2, 32, 7});
 }
 
 TEST_CASE_FIXTURE(Rig, "sim: memory is counted, copied, borrowed and updated in place") {

@@ -51,7 +51,8 @@ DEVICE_TEST("assign_at: a start out of range is an error that touches nothing ou
     const Tensor at = tensor({start}, DType::Int64, device);
     assign_at(x.narrow(0, 1, 4), 0, at, vector_on(device, {1, 2}));
     CHECK_REFUSED(x.to_vector<float>(), "assign_at", "out of range");
-    CHECK(holds(x, start < 0 ? Values{0, 1, 2, 0, 0, 0} : Values{0, 0, 0, 1, 2, 0}));
+    const Tensor written = from_blob(x.data(), {6}, DType::Float32, device);
+    CHECK(holds(written, start < 0 ? Values{0, 1, 2, 0, 0, 0} : Values{0, 0, 0, 1, 2, 0}));
     const Tensor no_room = zeros({1}, DType::Float32, device);
     CHECK_REFUSED(assign_at(no_room, 0, at, vector_on(device, {1})).item(), "out of range");
   }
