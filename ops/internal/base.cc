@@ -2,6 +2,7 @@
 
 #include "engine/realize.h"
 #include "ops/internal/tape.h"
+#include "ops/trace/overwrite.h"
 #include "uop/fail.h"
 
 namespace onepass::api {
@@ -31,8 +32,10 @@ void Base::assign(const Window& window, const UOp& elements, const UOp& start, i
 
     const bool overwrites_all = !start && window.covers(old);
     UOp next;
-    if (overwrites_all && engine::memory_of(old) == nullptr && (!assigned || tracing)) {
+    if (overwrites_all && (tracing || (!assigned && engine::memory_of(old) == nullptr))) {
       next = copy_of(elements);
+    } else if (tracing) {
+      next = overwritten(old, window, elements, start, step);
     } else {
       // At most one write is ever pending, so a loop of them does not grow a graph.
       engine::realize({&old, 1}, place_.device);

@@ -126,7 +126,6 @@ def test_methods_constants_and_in_place_operators(hardware):
     [
         (lambda x: x if x.sum() > 0 else -x, "traced function"),
         (lambda x: x.softmax(-1).realize(), "traced function"),
-        (lambda x: (x + 1)[0].assign(0), "traced function"),
         (lambda x: x.to("sim").to("cpu"), "traced function"),
         (lambda x: x.assign(0), "read-only"),
         (lambda x: X, "another library's array"),
