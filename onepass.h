@@ -14,6 +14,7 @@
 #include "ops/random.h"
 #include "ops/reductions.h"
 #include "ops/run.h"
+#include "ops/subscript.h"
 #include "ops/tensor.h"
 #include "ops/trace/replay.h"
 #include "ops/views.h"

@@ -1,5 +1,6 @@
 // The elementwise functions of several operands.
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/elementwise.h"
@@ -22,10 +23,25 @@ UOp apply(Op op, const UOp& a, const UOp& b, Arg arg = {}) {
 }
 
 Tensor arithmetic(ElementwiseCall& call, Op op, const Operand& a, const Operand& b, Arg arg = {}) {
-  if (a.tensor() != nullptr && b.tensor() != nullptr) {
-    return call.result(apply(op, call.rounded(a), call.rounded(b), std::move(arg)));
+  // As in PyTorch, a 0-d factor or divisor, such as a loss scale, is not rounded to 16 bits either.
+  const Tensor* scale = op == Op::Mul || op == Op::Div ? b.tensor() : nullptr;
+  if (scale != nullptr && scale->rank() == 0 && scale->dtype() != call.dtype()) {
+    return call.narrowed(apply(op, call.wide(a), call.value(b, compute_type(call.dtype())), std::move(arg)));
   }
-  return call.narrowed(apply(op, call.wide(a), call.wide(b), std::move(arg)));
+  if (a.is_number() || b.is_number()) return call.narrowed(apply(op, call.wide(a), call.wide(b), std::move(arg)));
+  return call.result(apply(op, call.rounded(a), call.rounded(b), std::move(arg)));
+}
+
+/// `op` of `a` and alpha * b.
+Tensor scaled_arithmetic(const char* name, Op op, const Operand& a, const Operand& b, const Operand& alpha) {
+  ElementwiseCall call(name, {&a, &b});
+  if (op == Op::Sub) call.refuse_bool("use ^ or ~");
+  if (!alpha.is_number() && alpha.tensor()->rank() != 0) call.fail("alpha must be a number or a 0-d tensor");
+  if (!is_float(call.dtype()) && is_float(result_type(alpha, false))) {
+    call.fail<DTypeError>("alpha cannot be a float for ", name_of(call.dtype()), "; cast an operand to a float");
+  }
+  return call.narrowed(
+      apply(op, call.wide(a), apply(Op::Mul, call.value(alpha, compute_type(call.dtype())), call.wide(b))));
 }
 
 Tensor true_division(const char* name, const Operand& a, const Operand& b, bool fastmath) {
@@ -122,9 +138,23 @@ UOp clamp_proxy(const UOp& x, const UOp& min, const UOp& max) {
          only(less(max, x) | less(max, min), max);
 }
 
+/// An operand of a Max or a Min. A number that every value of an integer dtype beats becomes the end of its range.
+UOp limit(ElementwiseCall& call, Op op, const Operand& x) {
+  const DType dtype = call.dtype();
+  if (!x.is_number() || !is_integer(dtype) || dtype == DType::Int64) return call.rounded(x);
+  const auto lowest = static_cast<int64_t>(lowest_of(dtype));
+  const auto highest = static_cast<int64_t>(highest_of(dtype));
+  if (x.scalar() == nullptr) return call.rounded(clamp(*x.tensor(), lowest, highest));
+  const int64_t number = x.scalar()->integer();
+  if (op == Op::Max ? number > highest : number < lowest) {
+    call.fail("the result would be ", number, ", which does not fit in ", name_of(dtype));
+  }
+  return call.rounded(std::clamp(number, lowest, highest));
+}
+
 Tensor extreme(const char* name, Op op, const Operand& a, const Operand& b) {
   ElementwiseCall call(name, {&a, &b});
-  return call.result(apply(op, call.selectable(a), call.selectable(b)));
+  return call.result(apply(op, limit(call, op, a), limit(call, op, b)));
 }
 
 Tensor comparison(const char* name, Op op, const Operand& a, const Operand& b, bool swapped = false) {
@@ -161,6 +191,17 @@ DType result_type(const Operand& a, const Operand& b) {
   return promotion.dtype();
 }
 
+DType promote_types(DType a, DType b) { return api::promote(a, b); }
+
+Tensor as_number(const Tensor& x) {
+  api::Call call("as_number");
+  if (!call.take(x).shape.empty()) call.fail(describe(x), " must be 0-d");
+  call.check_real(x);
+  Tensor number = x.to(is_float(x.dtype()) ? DType::Float64 : is_integer(x.dtype()) ? DType::Int64 : DType::Bool);
+  number.is_number_ = true;
+  return number;
+}
+
 Tensor add(const Operand& a, const Operand& b) {
   ElementwiseCall call("add", {&a, &b});
   return arithmetic(call, Op::Add, a, b);
@@ -170,6 +211,13 @@ Tensor sub(const Operand& a, const Operand& b) {
   ElementwiseCall call("sub", {&a, &b});
   call.refuse_bool("use ^ or ~");
   return arithmetic(call, Op::Sub, a, b);
+}
+
+Tensor add(const Operand& a, const Operand& b, const Operand& alpha) {
+  return scaled_arithmetic("add", Op::Add, a, b, alpha);
+}
+Tensor sub(const Operand& a, const Operand& b, const Operand& alpha) {
+  return scaled_arithmetic("sub", Op::Sub, a, b, alpha);
 }
 
 Tensor mul(const Operand& a, const Operand& b) {
@@ -239,8 +287,8 @@ Tensor clamp(const Tensor& x, const std::optional<Operand>& min, const std::opti
   ElementwiseCall call("clamp", {&input, min ? &*min : nullptr, max ? &*max : nullptr});
   if (!min && !max) call.fail("give ", describe(x), " a min, a max or both");
   const UOp free = call.rounded(input);
-  const UOp low = min ? call.selectable(*min) : UOp();
-  const UOp high = max ? call.selectable(*max) : UOp();
+  const UOp low = min ? limit(call, Op::Max, *min) : UOp();
+  const UOp high = max ? limit(call, Op::Min, *max) : UOp();
   UOp value = low ? apply(Op::Max, free, low) : free;
   if (high) value = apply(Op::Min, value, high);
   if (value.requires_grad()) value.differentiate_as(clamp_proxy(free, low, high));
@@ -252,6 +300,16 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   if (condition.dtype() != DType::Bool)
     call.fail<DTypeError>("the condition is ", describe(condition), "; it must be bool");
   return call.result(ir::where(call.value(condition), call.selectable(a), call.selectable(b)));
+}
+
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
+  const Operand input = x;
+  ElementwiseCall call("masked_fill", {&input}, &mask);
+  if (mask.dtype() != DType::Bool) call.fail<DTypeError>("the mask is ", describe(mask), "; it must be bool");
+  if (value.tensor() != nullptr && value.tensor()->rank() != 0) {
+    call.fail("the value must be a number or a 0-d tensor; use where()");
+  }
+  return call.result(ir::where(call.value(mask), call.selectable(value), call.rounded(input)));
 }
 
 Tensor eq(const Operand& a, const Operand& b) { return comparison("eq", Op::Equal, a, b); }

@@ -113,10 +113,13 @@ Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype,
   call.check_dtype(result);
   if (!is_integer(result) && !is_float(result))
     call.fail<DTypeError>("cannot count in ", name_of(result), "; use a real number type");
+  const int64_t count = count_steps(call, start, end, step, whole);
 
-  // Each value is worked out in the widest type and rounded once. Integers wrap alike at every width.
-  const DType wide = !whole ? DType::Float64 : result == DType::Int32 ? DType::Int32 : DType::Int64;
-  UOp value = ir::cast(iota(whole ? wide : DType::Int64, {count_steps(call, start, end, step, whole)}), wide);
+  // Each value is worked out in the widest type and rounded once. Integers wrap alike at every width, and as in
+  // PyTorch they drop the fractions of the start and the step first.
+  const DType counter = result == DType::Int32 ? DType::Int32 : DType::Int64;
+  const DType wide = whole || is_integer(result) ? counter : DType::Float64;
+  UOp value = ir::cast(iota(counter, {count}), wide);
   if (step.real() != 1) value = value * api::stored_scalar(step, wide);
   if (start.real() != 0) value = value + api::stored_scalar(start, wide);
   return call.result(ir::cast(value, result));

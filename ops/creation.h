@@ -63,7 +63,7 @@ Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
 
 /// start, start + step, ..., up to but without `end`. The dtype is by default float32 if any of the three is a float,
-/// else int64.
+/// else int64. An integer dtype drops the fractions of `start` and `step` once the elements are counted.
 Tensor arange(Scalar start, Scalar end, Scalar step = 1, std::optional<DType> dtype = std::nullopt,
               Device device = default_device());
 Tensor arange(Scalar end, std::optional<DType> dtype = std::nullopt, Device device = default_device());

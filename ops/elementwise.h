@@ -8,6 +8,12 @@ namespace onepass {
 
 /// The dtype that `a` and `b` promote to.
 DType result_type(const Operand& a, const Operand& b);
+/// The smallest dtype that holds both, where any float counts as holding any integer.
+DType promote_types(DType a, DType b);
+
+/// The 0-d tensor `x` as a handle that promotes and rounds as a number does, for a number that is not known while a
+/// function is traced. It is bool, int64 or float64, and so is an elementwise function of such numbers alone.
+Tensor as_number(const Tensor& x);
 
 /// The same bits as another dtype of the same size.
 Tensor bitcast(const Tensor& x, DType dtype);
@@ -15,6 +21,9 @@ Tensor bitcast(const Tensor& x, DType dtype);
 /// On bools, `add` is or, and `mul` is and.
 Tensor add(const Operand& a, const Operand& b);
 Tensor sub(const Operand& a, const Operand& b);
+/// a + alpha * b and a - alpha * b. `alpha` may be a float only if the result is.
+Tensor add(const Operand& a, const Operand& b, const Operand& alpha);
+Tensor sub(const Operand& a, const Operand& b, const Operand& alpha);
 Tensor mul(const Operand& a, const Operand& b);
 /// True division: integers give float32.
 Tensor div(const Operand& a, const Operand& b);
@@ -32,13 +41,16 @@ Tensor pow(const Operand& base, const Operand& exponent);
 /// x * log(y), but 0 where x is 0 and y is not NaN.
 Tensor xlogy(const Operand& x, const Operand& y);
 
-/// These three give NaN if any operand is NaN. Where min > max, `clamp` gives max.
+/// These three give NaN if any operand is NaN. Where min > max, `clamp` gives max. A number beyond the
+/// range of an integer dtype is no limit, or throws if it would be the result.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
 Tensor clamp(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max = std::nullopt);
 
 /// `condition` is bool.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
+/// `x` with `value`, a number or a 0-d tensor, where the bool tensor `mask` holds. It keeps its dtype.
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
 
 Tensor eq(const Operand& a, const Operand& b);
 Tensor ne(const Operand& a, const Operand& b);
@@ -66,8 +78,8 @@ Tensor bitwise_right_shift(const Operand& a, const Operand& b);
 Tensor neg(const Tensor& x);
 Tensor abs(const Tensor& x);
 Tensor square(const Tensor& x);
-/// Ties go to even. These four leave integers as they are.
-Tensor round(const Tensor& x);
+/// To a multiple of 10^-decimals; ties go to even. These four leave integers as they are.
+Tensor round(const Tensor& x, int64_t decimals = 0);
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 Tensor trunc(const Tensor& x);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ops/internal/call.h"
+#include "ops/internal/checked_index.h"
 #include "ops/internal/promotion.h"
 #include "ops/views.h"
 #include "rewrite/tensor/scatter.h"
@@ -11,13 +12,13 @@
 namespace onepass {
 
 using api::Call;
+using api::checked_index;
 using api::describe;
+using api::integer;
 using api::Window;
 using namespace ir;
 
 namespace {
-
-UOp integer(int64_t value, DType dtype) { return scalar(encode(value, dtype), dtype); }
 
 /// A 0-d tensor acts as one element on one axis.
 Window with_an_axis(const Window& window) { return window.shape.empty() ? Window{{1}, {1}, window.offset} : window; }
@@ -35,13 +36,7 @@ UOp filled(const Dims& shape, const UOp& fill, const UOps& sources) {
 
 void check_index_type(const Call& call, DType dtype) {
   if (dtype != DType::Int64 && dtype != DType::Int32)
-    call.fail("the index is ", name_of(dtype), "; it must be int64 or int32");
-}
-
-/// A user's indices into an axis of `size`, which are checked against [first, last] as the kernel runs.
-UOp checked_index(const UOp& index, const UOp& first, const UOp& last, int64_t size, arg::Fault fault) {
-  const UOp in_range = less_equal(first, index) & less_equal(index, last);
-  return elementwise(Op::Check, {index, in_range, integer(size, DType::Int64)}, fault);
+    call.fail<DTypeError>("the index is ", name_of(dtype), "; it must be int64 or int32");
 }
 
 UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis, arg::Fault fault) {
@@ -50,7 +45,7 @@ UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis, a
   const int64_t size = std::exchange(shape[axis], index.shape()[axis]);
   call.check_shape(shape, x.dtype());
   if (product(shape) == 0) return filled(shape, constant(0, x.dtype()), {x});
-  if (size == 0) call.fail("axis ", axis, " of the input is empty, so every index is out of range");
+  if (size == 0) call.fail<IndexError>("axis ", axis, " of the input is empty, so every index is out of range");
   const UOp last = integer(std::min(size - 1, static_cast<int64_t>(highest_of(index.dtype()))), index.dtype());
   return ir::gather(x, checked_index(index, constant_like(index, 0), last, size, fault), axis);
 }
@@ -152,17 +147,6 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
   const UOp source = call.value(x, from);
   const UOp selected = checked_gather(call, source, call.value(index, at), axis, arg::Fault::IndexSelect);
   return call.result(selected, x.rank() == 0 ? Dims{} : selected.shape(), x.dtype());
-}
-
-Tensor api::subscript(const Tensor& index, int64_t size) {
-  Call call("index");
-  const UOp given = cast(call.value(index), DType::Int64);
-  if (size == 0 && given.size() > 0) call.fail<IndexError>("the axis is empty, so every index is out of range");
-  const UOp zero = constant_like(given, 0);
-  const UOp last = integer(size - 1, DType::Int64);
-  const UOp checked = checked_index(given, integer(-size, DType::Int64), last, size, arg::Fault::IndexOutOfRange);
-  const UOp wrapped = ir::where(less(checked, zero), checked + integer(size, DType::Int64), checked);
-  return call.result(min(max(wrapped, zero), last));
 }
 
 Tensor assign_at(const Tensor& x, int64_t dim, const Tensor& start, const Tensor& value) {

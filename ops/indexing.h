@@ -27,10 +27,4 @@ Tensor cat(const Tensors& tensors, int64_t dim = 0);
 /// The tensors, of one shape, joined along a new axis.
 Tensor stack(const Tensors& tensors, int64_t dim = 0);
 
-namespace api {
-
-/// Python's subscripts into an axis of `size`, as int64 positions on it. Negative ones count from the end.
-Tensor subscript(const Tensor& index, int64_t size);
-
-}  // namespace api
 }  // namespace onepass

@@ -38,7 +38,7 @@ Tensor Tensor::index_select(int64_t dim, const Tensor& index) const { return one
 Tensor Tensor::bitcast(DType dtype) const { return onepass::bitcast(*this, dtype); }
 Tensor Tensor::neg() const { return onepass::neg(*this); }
 Tensor Tensor::abs() const { return onepass::abs(*this); }
-Tensor Tensor::round() const { return onepass::round(*this); }
+Tensor Tensor::round(int64_t decimals) const { return onepass::round(*this, decimals); }
 Tensor Tensor::floor() const { return onepass::floor(*this); }
 Tensor Tensor::ceil() const { return onepass::ceil(*this); }
 Tensor Tensor::trunc() const { return onepass::trunc(*this); }
@@ -52,6 +52,9 @@ Tensor Tensor::isfinite() const { return onepass::isfinite(*this); }
 Tensor Tensor::pow(const Operand& exponent) const { return onepass::pow(*this, exponent); }
 Tensor Tensor::clamp(const std::optional<Operand>& min, const std::optional<Operand>& max) const {
   return onepass::clamp(*this, min, max);
+}
+Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
+  return onepass::masked_fill(*this, mask, value);
 }
 Tensor Tensor::exp(bool fastmath) const { return onepass::exp(*this, fastmath); }
 Tensor Tensor::exp2(bool fastmath) const { return onepass::exp2(*this, fastmath); }
@@ -89,6 +92,9 @@ Tensor Tensor::logsumexp(const Axes& dim, bool keepdim) const { return onepass::
 Tensor Tensor::l1_norm(const Axes& dim, bool keepdim) const { return onepass::l1_norm(*this, dim, keepdim); }
 Tensor Tensor::l2_norm(const Axes& dim, bool keepdim) const { return onepass::l2_norm(*this, dim, keepdim); }
 Tensor Tensor::inf_norm(const Axes& dim, bool keepdim) const { return onepass::inf_norm(*this, dim, keepdim); }
+Tensor Tensor::vector_norm(double ord, const Axes& dim, bool keepdim) const {
+  return onepass::vector_norm(*this, ord, dim, keepdim);
+}
 Tensor Tensor::cumsum(const Axes& dim) const { return onepass::cumsum(*this, dim); }
 Tensor Tensor::cumprod(const Axes& dim) const { return onepass::cumprod(*this, dim); }
 Tensor Tensor::all(const Axes& dim, bool keepdim) const { return onepass::all(*this, dim, keepdim); }

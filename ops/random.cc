@@ -1,5 +1,7 @@
 #include "ops/random.h"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cmath>
 #include <numbers>
@@ -16,13 +18,34 @@ using namespace ir;
 
 namespace {
 
-std::atomic<uint64_t>& next_seed() {
-  static std::atomic<uint64_t> seed = [] {
+/// The seeds of the process. Each forked child goes on with a sequence of its own, which follows from its parent's and
+/// from the number of the fork, so that `manual_seed` repeats it too.
+class Seeds {
+ public:
+  static Seeds& instance() {
+    static Seeds seeds;
+    return seeds;
+  }
+
+  uint64_t next() { return next_++; }
+  // Scrambled, so that neighbouring seeds do not start one sequence a step apart.
+  void restart(uint64_t seed, uint64_t fork = 0) {
+    next_ = threefry::bits(~fork, seed);
+    forks_ = 0;
+  }
+
+ private:
+  Seeds() {
     std::random_device entropy;
-    return std::uniform_int_distribution<uint64_t>()(entropy);
-  }();
-  return seed;
-}
+    next_ = std::uniform_int_distribution<uint64_t>()(entropy);
+    pthread_atfork([] { this_fork_ = ++instance().forks_; }, nullptr,
+                   [] { instance().restart(instance().next_, this_fork_); });
+  }
+
+  static inline thread_local uint64_t this_fork_ = 0;
+  std::atomic<uint64_t> next_ = 0;
+  std::atomic<uint64_t> forks_ = 0;
+};
 
 UOp key_of(Call& call, const Seed& seed) {
   if (!seed && api::TraceScope::current() != 0) {
@@ -37,7 +60,7 @@ UOp key_of(Call& call, const Seed& seed) {
   if (seed && is_float(seed->scalar()->dtype()))
     call.fail<TypeError>("the seed is ", seed->scalar()->real(),
                          ", a float; it must be an integer or a 0-d int64 tensor");
-  return variable(arg::Var::Role::Seed, seed ? seed->scalar()->integer() : next_seed()++, DType::Int64);
+  return variable(arg::Var::Role::Seed, seed ? seed->scalar()->integer() : Seeds::instance().next(), DType::Int64);
 }
 
 /// The `count` bits from bit `first` up, as a binary fraction.
@@ -50,10 +73,15 @@ UOp fraction(const UOp& bits, int first, int count, DType dtype) {
 
 UOp threefry_of(const UOp& counter, const UOp& key) { return elementwise(Op::Threefry, {counter, key}); }
 
-// With no more bits than the dtype holds, nothing is rounded, and so nothing becomes 1.
+// Nothing is rounded up, so nothing becomes 1, and the chance of a value below any p of the dtype is p. A 16-bit float
+// is a float32 with its last bits cleared, which leaves small values their fine steps.
 UOp uniform(const UOp& counter, const UOp& key, DType dtype) {
-  const int precision = dtype == DType::Float64 ? 53 : dtype == DType::Float32 ? 24 : dtype == DType::Float16 ? 11 : 8;
-  return cast(fraction(threefry_of(counter, key), 64 - precision, precision, compute_type(dtype)), dtype);
+  const int precision = dtype == DType::Float64 ? 53 : 24;
+  UOp value = fraction(threefry_of(counter, key), 64 - precision, precision, compute_type(dtype));
+  if (!is_half(dtype)) return value;
+  const int cleared = dtype == DType::Float16 ? 13 : 16;
+  const UOp kept = ir::bitcast(value, DType::Int32) & constant(-(1 << cleared), DType::Int32);
+  return cast(ir::bitcast(kept, DType::Float32), dtype);
 }
 
 // Box and Muller's transform. The two words of one draw serve a float32, while a float64 takes a second draw.
@@ -93,7 +121,6 @@ Tensor randn(const Shape& shape, DType dtype, Device device, const Seed& seed) {
 Tensor rand_like(const Tensor& x, const Seed& seed) { return drawn_like(Call("rand_like"), uniform, x, seed); }
 Tensor randn_like(const Tensor& x, const Seed& seed) { return drawn_like(Call("randn_like"), normal, x, seed); }
 
-// Scrambled, so that neighbouring seeds do not start one sequence a step apart.
-void manual_seed(int64_t seed) { next_seed() = threefry::bits(~uint64_t{0}, seed); }
+void manual_seed(int64_t seed) { Seeds::instance().restart(seed); }
 
 }  // namespace onepass

@@ -12,7 +12,7 @@ namespace onepass {
 /// throws instead.
 using Seed = std::optional<Operand>;
 
-/// Uniform in [0, 1): multiples of 2^-p, where p is the precision of `dtype`, which is a float.
+/// Uniform in [0, 1): multiples of 2^-53 in float64, else of 2^-24 rounded down to `dtype`, which is a float.
 Tensor rand(const Shape& shape, DType dtype = DType::Float32, Device device = default_device(),
             const Seed& seed = std::nullopt);
 /// Normal, with mean 0 and variance 1. Devices agree as closely as their `log` and `cos` do.
@@ -23,7 +23,7 @@ Tensor randn(const Shape& shape, DType dtype = DType::Float32, Device device = d
 Tensor rand_like(const Tensor& x, const Seed& seed = std::nullopt);
 Tensor randn_like(const Tensor& x, const Seed& seed = std::nullopt);
 
-/// Restarts the seeds of the process, which until then differ from run to run.
+/// Restarts the seeds of the process, which until then differ from run to run. Each forked child gets others.
 void manual_seed(int64_t seed);
 
 }  // namespace onepass

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ops/elementwise.h"
 #include "ops/internal/call.h"
 #include "ops/warning.h"
 
@@ -14,7 +15,7 @@ using namespace ir;
 
 namespace {
 
-/// A call of one of the 21 operators on `x`. The checks return it, to be chained.
+/// A call of a reduction or a scan on `x`. The checks return it, to be chained.
 class Composite : public api::Call {
  public:
   Composite(const char* name, const Tensor& x, const Axes& dim, DimForms forms = DimForms::Any) : Call(name), x_(x) {
@@ -137,7 +138,11 @@ Tensor quantified(Op op, const Tensor& x, const Axes& dim, bool keepdim) {
 }  // namespace
 
 Tensor sum(const Tensor& x, const Axes& dim, bool keepdim) { return total(Op::Sum, x, dim, DimForms::Any, keepdim); }
-Tensor prod(const Tensor& x, const Axes& dim, bool keepdim) { return total(Op::Prod, x, dim, DimForms::One, keepdim); }
+Tensor prod(const Tensor& x, const Axes& dim, bool keepdim) {
+  if (dim.form() != Axes::Form::None || !x.defined()) return total(Op::Prod, x, dim, DimForms::OneOrNone, keepdim);
+  // The derivative of a product is a scan, which runs along one axis.
+  return prod(x.flatten(), 0).view(Shape(keepdim ? x.rank() : 0, 1));
+}
 Tensor mean(const Tensor& x, const Axes& dim, bool keepdim) {
   return Composite("mean", x, dim).floats_only().reduce(Op::Mean, keepdim);
 }
@@ -184,6 +189,30 @@ Tensor l2_norm(const Tensor& x, const Axes& dim, bool keepdim) {
 }
 Tensor inf_norm(const Tensor& x, const Axes& dim, bool keepdim) {
   return Composite("inf_norm", x, dim).floats_only().not_empty().reduce(Op::Norm, keepdim, {}, INFINITY);
+}
+
+Tensor vector_norm(const Tensor& x, double ord, const Axes& dim, bool keepdim, std::optional<DType> dtype) {
+  Composite call("vector_norm", x, dim);
+  if (dtype && *dtype != x.dtype()) {
+    if (promote_types(x.dtype(), *dtype) != *dtype) {
+      call.fail<DTypeError>("dtype cannot narrow ", describe(x), " to ", name_of(*dtype), "; cast the result instead");
+    }
+    return vector_norm(x.to(*dtype), ord, dim, keepdim);
+  }
+  call.floats_only();
+  if (std::isnan(ord)) call.fail("the order is NaN");
+  if (ord < 0 || std::isinf(ord)) call.not_empty();
+  if (ord == 1 || ord == 2 || ord == INFINITY) return call.reduce(Op::Norm, keepdim, {}, ord);
+  if (ord == -INFINITY) return amin(abs(x), dim, keepdim);
+  // `ceil` gives the count a gradient, of zeros.
+  if (ord == 0) return sum(where(x != 0, 1, ceil(x)), dim, keepdim);
+
+  // Zeros bypass the powers, whose derivatives there may be infinite. The gradient at a zero is 0.
+  const auto power = [](const Tensor& base, double exponent) {
+    const Tensor is_zero = base == 0;
+    return where(is_zero, std::pow(0.0, exponent), pow(where(is_zero, 1, base), exponent));
+  };
+  return power(sum(power(abs(x.to(compute_type(x.dtype()))), ord), dim, keepdim), 1 / ord).to(x.dtype());
 }
 
 Tensor cumsum(const Tensor& x, const Axes& dim) { return running_total(Op::Cumsum, x, dim); }

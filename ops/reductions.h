@@ -2,15 +2,15 @@
 
 #include "tensor.h"
 
-/// The 21 operators. Reduced axes are dropped, or become 1 under `keepdim`; no `dim`, or `{}`, means every axis unless
-/// a comment says otherwise. The 16-bit floats are computed in float32 and rounded once. A NaN makes its slice's result
-/// NaN.
+/// Reductions and scans. Reduced axes are dropped, or become 1 under `keepdim`; no `dim`, or `{}`, means every axis
+/// unless a comment says otherwise. The 16-bit floats are computed in float32 and rounded once. A NaN makes its slice's
+/// result NaN.
 namespace onepass {
 
 /// Integers and bools give int64.
 Tensor sum(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
-/// Over one axis. Integers and bools give int64.
-Tensor prod(const Tensor& x, const Axes& dim = -1, bool keepdim = false);
+/// Over one axis, or with no `dim` over all. Integers and bools give int64.
+Tensor prod(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 /// Floats only.
 Tensor mean(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 
@@ -43,6 +43,11 @@ Tensor l1_norm(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = f
 Tensor l2_norm(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 Tensor inf_norm(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 
+/// sum(|x|^ord)^(1 / ord), of floats. Order 0 counts the nonzero elements, and the infinities give the greatest and the
+/// least magnitude. Those two, and negative orders, throw if a reduced axis is empty. `dtype` may only widen `x`.
+Tensor vector_norm(const Tensor& x, double ord = 2, const Axes& dim = std::nullopt, bool keepdim = false,
+                   std::optional<DType> dtype = std::nullopt);
+
 /// Inclusive, along one axis. Integers and bools give int64.
 Tensor cumsum(const Tensor& x, const Axes& dim = -1);
 Tensor cumprod(const Tensor& x, const Axes& dim = -1);
@@ -51,5 +56,11 @@ Tensor cumprod(const Tensor& x, const Axes& dim = -1);
 Tensor all(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 Tensor any(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 Tensor count_nonzero(const Tensor& x, const Axes& dim = std::nullopt);
+
+/// PyTorch's `dtype` keyword: `operation` gets `x` cast to it, and the result has it.
+template <class Operation>
+Tensor computed_in(std::optional<DType> dtype, const Tensor& x, Operation operation) {
+  return dtype ? operation(x.to(*dtype)).to(*dtype) : operation(x);
+}
 
 }  // namespace onepass

@@ -95,7 +95,7 @@ Tensor Tensor::to(DType dtype) const {
   Call call("to");
   const Impl& x = call.take(*this);
   api::check_convertible(call, x.dtype, dtype);
-  if (dtype == x.dtype) return *this;
+  if (dtype == x.dtype) return Tensor(impl_);
   return call.result(ir::cast(call.stored_value(*this), api::stored_type(dtype)), x.window.shape, dtype);
 }
 

@@ -38,6 +38,8 @@ class Tensor {
   [[nodiscard]] bool is_contiguous() const;
   [[nodiscard]] bool is_read_only() const;
   [[nodiscard]] bool is_realized() const;
+  /// Whether this handle stands for a number; see `as_number`.
+  [[nodiscard]] bool is_number() const { return is_number_; }
 
   /// Queues the work that computes it, and does not wait.
   Tensor realize() const;  // NOLINT(modernize-use-nodiscard)
@@ -110,7 +112,7 @@ class Tensor {
   [[nodiscard]] Tensor bitcast(DType dtype) const;
   [[nodiscard]] Tensor neg() const;
   [[nodiscard]] Tensor abs() const;
-  [[nodiscard]] Tensor round() const;
+  [[nodiscard]] Tensor round(int64_t decimals = 0) const;
   [[nodiscard]] Tensor floor() const;
   [[nodiscard]] Tensor ceil() const;
   [[nodiscard]] Tensor trunc() const;
@@ -123,6 +125,7 @@ class Tensor {
   [[nodiscard]] Tensor isfinite() const;
   [[nodiscard]] Tensor pow(const Operand& exponent) const;
   [[nodiscard]] Tensor clamp(const std::optional<Operand>& min, const std::optional<Operand>& max) const;
+  [[nodiscard]] Tensor masked_fill(const Tensor& mask, const Operand& value) const;
   [[nodiscard]] Tensor exp(bool fastmath = false) const;
   [[nodiscard]] Tensor exp2(bool fastmath = false) const;
   [[nodiscard]] Tensor exp10(bool fastmath = false) const;
@@ -141,7 +144,7 @@ class Tensor {
   [[nodiscard]] Tensor mean(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor amax(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor amin(const Axes& dim = std::nullopt, bool keepdim = false) const;
-  [[nodiscard]] Tensor prod(const Axes& dim = -1, bool keepdim = false) const;
+  [[nodiscard]] Tensor prod(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor var(const Axes& dim = std::nullopt, double correction = 1, bool keepdim = false) const;
   [[nodiscard]] Tensor std(const Axes& dim = std::nullopt, double correction = 1, bool keepdim = false) const;
   [[nodiscard]] std::pair<Tensor, Tensor> var_mean(const Axes& dim = std::nullopt, double correction = 1,
@@ -154,16 +157,20 @@ class Tensor {
   [[nodiscard]] Tensor l1_norm(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor l2_norm(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor inf_norm(const Axes& dim = std::nullopt, bool keepdim = false) const;
+  [[nodiscard]] Tensor vector_norm(double ord = 2, const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor cumsum(const Axes& dim = -1) const;
-  [[nodiscard]] Tensor cumprod(const Axes& dim = -1) const;
+  [[nodiscard]] Tensor cumprod(const Axes& dim = std::nullopt) const;
   [[nodiscard]] Tensor all(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor any(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor count_nonzero(const Axes& dim = std::nullopt) const;
 
  private:
+  friend Tensor as_number(const Tensor& x);
+
   void read_item(void* to, DType as) const;
 
   std::shared_ptr<const Impl> impl_;
+  bool is_number_ = false;
 };
 
 using Tensors = std::vector<Tensor>;
@@ -179,6 +186,8 @@ class Operand {
   /// One of these two is null.
   [[nodiscard]] const Tensor* tensor() const { return std::get_if<Tensor>(&value_); }
   [[nodiscard]] const Scalar* scalar() const { return std::get_if<Scalar>(&value_); }
+  /// Whether it is a number, or a tensor that stands for one.
+  [[nodiscard]] bool is_number() const { return scalar() != nullptr || tensor()->is_number(); }
 
  private:
   std::variant<Tensor, Scalar> value_;

@@ -3,11 +3,12 @@
 #include <cmath>
 
 #include "ops/elementwise.h"
-#include "ops/internal/call.h"
+#include "ops/internal/elementwise_call.h"
 
 namespace onepass {
 
 using api::Call;
+using api::composed;
 using api::describe;
 using namespace ir;
 
@@ -17,24 +18,15 @@ namespace {
 template <class Formula>
 Tensor mapped(const char* name, const Tensor& x, Formula formula) {
   Call call(name);
-  return call.result(formula(call.value(x)));
-}
-
-UOp as_float(const UOp& x) { return is_float(x.dtype()) ? x : cast(x, DType::Float32); }
-
-/// A float function of several steps, which are carried out in at least float32 and rounded once.
-template <class Formula>
-Tensor composed(const char* name, const Tensor& x, Formula formula) {
-  return mapped(name, x, [&](const UOp& value) {
-    const UOp input = as_float(value);
-    return cast(formula(cast(input, compute_type(input.dtype()))), input.dtype());
-  });
+  Tensor y = call.result(formula(call.value(x)));
+  return x.is_number() ? as_number(y) : y;
 }
 
 Tensor math(Op op, const Tensor& x, bool fastmath) {
-  return mapped(name_of(op), x, [&](const UOp& value) {
-    return elementwise(op, {as_float(value)}, fastmath ? Arg(arg::Fast{}) : Arg());
-  });
+  const Operand input = x;
+  api::ElementwiseCall call(name_of(op), {&input});
+  call.promote_to_float();
+  return call.result(elementwise(op, {call.rounded(input)}, fastmath ? Arg(arg::Fast{}) : Arg()));
 }
 
 Tensor whole(Op op, const Tensor& x) {
@@ -100,7 +92,18 @@ Tensor abs(const Tensor& x) { return magnitude("abs", x); }
 Tensor abs2(const Tensor& x) { return magnitude("abs2", x); }
 Tensor fabsf(const Tensor& x, bool /*fastmath*/) { return magnitude("fabsf", x); }
 
-Tensor round(const Tensor& x) { return whole(Op::Round, x); }
+Tensor round(const Tensor& x, int64_t decimals) {
+  if (decimals == 0 || (decimals > 0 && x.defined() && !is_float(x.dtype()))) return whole(Op::Round, x);
+  if (x.defined() && !is_float(x.dtype())) {
+    fail<DTypeError>("round: cannot round ", describe(x), " to ", decimals, " decimals; cast it to a float");
+  }
+  return composed("round", x, [decimals](const UOp& value) {
+    const UOp scale = api::stored_scalar(std::pow(10.0, std::abs(static_cast<double>(decimals))), value.dtype());
+    return decimals > 0 ? elementwise(Op::Round, {value * scale}) / scale
+                        : elementwise(Op::Round, {value / scale}) * scale;
+  });
+}
+
 Tensor floor(const Tensor& x) { return whole(Op::Floor, x); }
 Tensor ceil(const Tensor& x) { return whole(Op::Ceil, x); }
 Tensor trunc(const Tensor& x) { return whole(Op::Trunc, x); }

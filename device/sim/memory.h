@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
 #include "device/runtime.h"
 
@@ -13,7 +12,8 @@ constexpr int kWidestAccess = 16;
 /// Memory that knows which of its bytes have been written.
 class TrackedMemory : public Memory {
  public:
-  /// Allocates unwritten bytes. They are all ones, so that a result which no kernel stored downloads as NaN.
+  /// Allocates unwritten bytes. They are all ones, so that a result which no kernel stored downloads as NaN. Those
+  /// of a large allocation are left as zeros, which take no memory until they are used.
   explicit TrackedMemory(size_t bytes);
   /// Borrows bytes, which count as written.
   TrackedMemory(void* data, size_t bytes, std::shared_ptr<void> owner);
@@ -22,15 +22,15 @@ class TrackedMemory : public Memory {
 
   /// These three take one access: a power of two of bytes up to kWidestAccess, aligned to its size.
   [[nodiscard]] bool is_written(size_t offset, int bytes) const {
-    return unwritten_.empty() || (unwritten_[offset / kWidestAccess] & mask(offset, bytes)) == 0;
+    return written_ == nullptr || (~written_[offset / kWidestAccess] & mask(offset, bytes)) == 0;
   }
   void mark_written(size_t offset, int bytes) {
-    if (!unwritten_.empty()) unwritten_[offset / kWidestAccess] &= ~mask(offset, bytes);
+    if (written_ != nullptr) written_[offset / kWidestAccess] |= mask(offset, bytes);
   }
   /// Only after `mark_all_unwritten`.
-  void mark_unwritten(size_t offset, int bytes) { unwritten_[offset / kWidestAccess] |= mask(offset, bytes); }
+  void mark_unwritten(size_t offset, int bytes) { written_[offset / kWidestAccess] &= ~mask(offset, bytes); }
 
-  void mark_all_written() { unwritten_.clear(); }
+  void mark_all_written() { written_.reset(); }
   void mark_all_unwritten();
 
  private:
@@ -38,7 +38,7 @@ class TrackedMemory : public Memory {
   static unsigned mask(size_t offset, int bytes) { return ((1U << bytes) - 1) << offset % kWidestAccess; }
 
   std::shared_ptr<void> owner_;
-  std::vector<uint16_t> unwritten_;  ///< A bit per byte; or empty, if all are written.
+  std::shared_ptr<uint16_t[]> written_;  ///< A bit per byte; or null, if all are written.
 };
 
 /// Throws if `memory` belongs to another kind of device.

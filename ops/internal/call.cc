@@ -119,7 +119,10 @@ void Call::check_real(const Tensor& x) const {
 
 void Call::check_writable(const Tensor& x) const {
   const Tensor::Impl& impl = x.impl();
-  if (impl.base->read_only()) fail(describe(x), " is in read-only memory; assign to a clone() of it");
+  if (impl.base->read_only()) {
+    fail(describe(x), " is in read-only memory; assign to a clone() of it",
+         TraceScope::current() == 0 ? "" : ". If it is x[i] for a 0-d tensor i, write x[i, ...] = value");
+  }
   if (impl.window.may_overlap()) {
     fail("the elements of ", describe(x), " with strides ", describe(impl.window.strides),
          " may overlap; assign to a clone() of it");
@@ -147,8 +150,9 @@ void Call::check_shape(const Dims& shape, DType dtype) const {
 void Call::check_fits(const Scalar& value, DType dtype) const {
   if (!is_integer(dtype)) return;
   const auto highest = static_cast<int64_t>(highest_of(dtype));
-  // PyTorch lets -1 stand for 255.
-  const int64_t lowest = is_unsigned(dtype) ? -highest : static_cast<int64_t>(lowest_of(dtype));
+  // PyTorch lets the integer -1 stand for 255.
+  const bool may_wrap = is_unsigned(dtype) && !is_float(value.dtype());
+  const int64_t lowest = may_wrap ? -highest : static_cast<int64_t>(lowest_of(dtype));
   const bool fits = is_float(value.dtype())
                         ? value.real() >= static_cast<double>(lowest) && value.real() < static_cast<double>(highest) + 1
                         : value.integer() >= lowest && value.integer() <= highest;

@@ -1,5 +1,8 @@
 #include "ops/internal/elementwise_call.h"
 
+#include <algorithm>
+
+#include "ops/elementwise.h"
 #include "ops/internal/promotion.h"
 
 namespace onepass::api {
@@ -20,10 +23,12 @@ ElementwiseCall::ElementwiseCall(const char* name, std::initializer_list<const O
     if (x != nullptr) promotion.add(*x);
   }
   dtype_ = promotion.dtype();
+  on_numbers_ = std::ranges::all_of(tensors, &Tensor::is_number);
+  if (on_numbers_ && is_float(dtype_)) dtype_ = DType::Float64;
 }
 
 void ElementwiseCall::promote_to_float() {
-  if (!is_float(dtype_)) dtype_ = DType::Float32;
+  if (!is_float(dtype_)) dtype_ = on_numbers_ ? DType::Float64 : DType::Float32;
 }
 
 void ElementwiseCall::refuse_bool(const char* advice) const {
@@ -41,7 +46,12 @@ UOp ElementwiseCall::selectable(const Operand& x) {
 }
 
 UOp ElementwiseCall::wide(const Operand& x) {
-  return x.scalar() != nullptr ? value(x, compute_type(dtype_)) : ir::cast(rounded(x), compute_type(dtype_));
+  return x.is_number() ? value(x, compute_type(dtype_)) : ir::cast(rounded(x), compute_type(dtype_));
+}
+
+Tensor ElementwiseCall::result(UOp value) const {
+  Tensor y = Call::result(std::move(value));
+  return on_numbers_ ? as_number(y) : y;
 }
 
 }  // namespace onepass::api

@@ -24,12 +24,23 @@ class ElementwiseCall : public Call {
   UOp selectable(const Operand& x);
   /// The operand in the type that the call computes in. A number goes there without being rounded to 16 bits.
   UOp wide(const Operand& x);
+  /// A new tensor, which stands for a number if all the operands do.
+  [[nodiscard]] Tensor result(UOp value) const;
   /// A result that was computed from `wide` operands.
   [[nodiscard]] Tensor narrowed(const UOp& value) const { return result(ir::cast(value, dtype_)); }
 
  private:
   DType dtype_;
   Dims shape_;
+  bool on_numbers_;
 };
+
+/// A float function of several steps, which `formula` carries out in at least float32. It is rounded once.
+template <class Formula>
+Tensor composed(const char* name, const Operand& x, Formula formula) {
+  ElementwiseCall call(name, {&x});
+  call.promote_to_float();
+  return call.narrowed(formula(call.wide(x)));
+}
 
 }  // namespace onepass::api

@@ -12,8 +12,9 @@ DType promote(DType a, DType b) {
 
 void Promotion::add(const Operand& operand) {
   const Tensor* x = operand.tensor();
-  DType& dtype = by_rank_[x == nullptr ? 2 : x->rank() == 0 ? 1 : 0];
-  dtype = promote(dtype, x == nullptr ? operand.scalar()->dtype() : x->dtype());
+  const DType own = x == nullptr ? operand.scalar()->dtype() : x->dtype();
+  DType& dtype = by_rank_[operand.is_number() ? 2 : x->rank() == 0 ? 1 : 0];
+  dtype = promote(dtype, operand.is_number() && is_float(own) ? DType::Float32 : own);
 }
 
 DType Promotion::dtype() const {

@@ -5,7 +5,7 @@
 #include "../../uop/layout.h"
 #include "targets.h"
 
-/// The 21 operators as objects, under TileOPs' names. Build one once and call it on any tensors, from any thread:
+/// The operators as objects, under TileOPs' names. Build one once and call it on any tensors, from any thread:
 ///
 ///     const ops::L2NormFwdOp norm({.dim = -1, .keepdim = true});
 ///     const Tensor n = norm(x);
@@ -24,11 +24,11 @@ struct Dispatch {
   bool tune = false;  ///< Time the built-in kernel's candidate layouts for each new shape, and keep the fastest.
 };
 
-/// Any of the 21, chosen at run time. Copies share their choice of target and their kernels.
+/// Any of the operators, chosen at run time. Copies share their choice of target and their kernels.
 class Operator {
  public:
   /// `name` is a class name, such as "SumFwdOp". An absent `keepdim`, `correction` or `ord` has its default.
-  Operator(const std::string& name, Arguments arguments, Dispatch dispatch = {});
+  Operator(const std::string& name, Arguments arguments, const Dispatch& dispatch = {});
 
   [[nodiscard]] const char* name() const;
   /// "reduce", "argreduce", "softmax_fwd", "logsumexp_fwd", "vector_norm", "cumulative_fwd" or "logical_reduce".
@@ -45,22 +45,26 @@ class Operator {
   std::shared_ptr<Impl> impl_;
 };
 
+// Sums, means, products, softmaxes, norms and scans take a `dtype`. The others refuse one.
+
 struct AxesOptions {
   Axes dim = std::nullopt;
   bool keepdim = false;
+  std::optional<DType> dtype = std::nullopt;
   std::optional<std::string> target = std::nullopt;
   KernelMap kernel_map = {};
   bool tune = false;
-  [[nodiscard]] Arguments arguments() const { return {dim, keepdim}; }
+  [[nodiscard]] Arguments arguments() const { return {.dim = dim, .keepdim = keepdim, .dtype = dtype}; }
 };
 
 struct LastAxisOptions {
   Axes dim = -1;
   bool keepdim = false;
+  std::optional<DType> dtype = std::nullopt;
   std::optional<std::string> target = std::nullopt;
   KernelMap kernel_map = {};
   bool tune = false;
-  [[nodiscard]] Arguments arguments() const { return {dim, keepdim}; }
+  [[nodiscard]] Arguments arguments() const { return {.dim = dim, .keepdim = keepdim, .dtype = dtype}; }
 };
 
 struct VarianceOptions {
@@ -74,29 +78,32 @@ struct VarianceOptions {
 };
 
 struct NormOptions {
-  std::optional<double> ord = std::nullopt;  ///< If given, it must be the operator's own.
+  std::optional<double> ord = std::nullopt;  ///< 1, 2 or infinity: by default the operator's own, or else 2.
   Axes dim = std::nullopt;
   bool keepdim = false;
+  std::optional<DType> dtype = std::nullopt;
   std::optional<std::string> target = std::nullopt;
   KernelMap kernel_map = {};
   bool tune = false;
-  [[nodiscard]] Arguments arguments() const { return {dim, keepdim, std::nullopt, ord}; }
+  [[nodiscard]] Arguments arguments() const { return {.dim = dim, .keepdim = keepdim, .ord = ord, .dtype = dtype}; }
 };
 
 struct DimOptions {
   Axes dim = std::nullopt;
+  std::optional<DType> dtype = std::nullopt;
   std::optional<std::string> target = std::nullopt;
   KernelMap kernel_map = {};
   bool tune = false;
-  [[nodiscard]] Arguments arguments() const { return {dim}; }
+  [[nodiscard]] Arguments arguments() const { return {.dim = dim, .dtype = dtype}; }
 };
 
 struct CumulativeOptions {
   Axes dim = -1;
+  std::optional<DType> dtype = std::nullopt;
   std::optional<std::string> target = std::nullopt;
   KernelMap kernel_map = {};
   bool tune = false;
-  [[nodiscard]] Arguments arguments() const { return {dim}; }
+  [[nodiscard]] Arguments arguments() const { return {.dim = dim, .dtype = dtype}; }
 };
 
 /// An operator whose result type is known: a tensor, or a pair of them.
@@ -146,6 +153,7 @@ ONEPASS_OPERATOR(ArgminFwdOp, AxesOptions, Returning<Tensor>);
 ONEPASS_OPERATOR(SoftmaxFwdOp, DimOptions, Returning<Tensor>);
 ONEPASS_OPERATOR(LogSoftmaxFwdOp, DimOptions, Returning<Tensor>);
 ONEPASS_OPERATOR(LogSumExpFwdOp, LastAxisOptions, Returning<Tensor>);
+ONEPASS_OPERATOR(VectorNormFwdOp, NormOptions, Returning<Tensor>);
 ONEPASS_OPERATOR(L1NormFwdOp, NormOptions, Returning<Tensor>);
 ONEPASS_OPERATOR(L2NormFwdOp, NormOptions, Returning<Tensor>);
 ONEPASS_OPERATOR(InfNormFwdOp, NormOptions, Returning<Tensor>);

@@ -27,6 +27,7 @@ struct Arguments {
   std::optional<bool> keepdim = std::nullopt;
   std::optional<double> correction = std::nullopt;
   std::optional<double> ord = std::nullopt;
+  std::optional<DType> dtype = std::nullopt;  ///< The input is cast to it first, and the result has it.
 };
 
 /// Computes an operator's results: two for VarMeanFwdOp, else one.

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "onepass.h"
+#include "python/bindings/stand_ins.h"
 
 namespace onepass::python {
 
@@ -62,11 +63,21 @@ inline std::optional<DType> parsed(const MaybeDType& dtype) {
   return dtype ? std::optional<DType>(DType(*dtype)) : std::nullopt;
 }
 
+/// An axis, a size or a position. Unlike nanobind's own integers it refuses a bool, which is a misplaced flag.
+struct Integer {
+  int64_t value;
+  operator int64_t() const { return value; }  // NOLINT(google-explicit-constructor)
+};
+/// A sequence of them.
+struct Integers : Shape {};
+
 /// The name of a string, a Device, or a dtype or device of PyTorch or NumPy.
 std::string name_in(nb::handle object);
 /// Each is absent if the object is of another type.
 std::optional<Scalar> scalar_in(nb::handle object);
 std::optional<Operand> operand_in(nb::handle object);
+std::optional<Integer> integer_in(nb::handle object);
+std::optional<Integers> integers_in(nb::handle object);
 std::optional<Axes> axes_in(nb::handle object);
 /// Sizes given one by one, or as one sequence.
 Shape shape_in(const nb::args& sizes);
@@ -74,13 +85,11 @@ nb::tuple tuple_of(const Shape& shape);
 /// The member of onepass.DType.
 nb::handle dtype_object(DType dtype);
 
-/// `x` with `value` where `mask` holds.
-Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
-
 void bind_tensor(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_functions(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_indexing(nb::class_<Tensor>& tensor);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_operators(nb::module_& module);
 void bind_trace(nb::module_& module);
 
 /// A caster for an argument type that has no default constructor.
@@ -120,6 +129,18 @@ struct type_caster<onepass::Scalar> : onepass::python::Parser<onepass::Scalar, o
 template <>
 struct type_caster<onepass::Operand> : onepass::python::Parser<onepass::Operand, onepass::python::operand_in> {
   static constexpr auto Name = const_name("onepass._core.Tensor | float");  // NOLINT(readability-identifier-naming)
+};
+
+template <>
+struct type_caster<onepass::python::Integer>
+    : onepass::python::Parser<onepass::python::Integer, onepass::python::integer_in> {
+  static constexpr auto Name = const_name("int");  // NOLINT(readability-identifier-naming)
+};
+
+template <>
+struct type_caster<onepass::python::Integers>
+    : onepass::python::Parser<onepass::python::Integers, onepass::python::integers_in> {
+  static constexpr auto Name = const_name("collections.abc.Sequence[int]");  // NOLINT(readability-identifier-naming)
 };
 
 template <>

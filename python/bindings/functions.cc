@@ -4,150 +4,18 @@
 
 #include <numeric>
 
-#include "python/bindings/bindings.h"
+#include "python/bindings/scope.h"
 
 namespace onepass::python {
 namespace {
 
-struct Scope {
-  /// A function whose first argument is `input`, and the method that matches it.
-  template <class Function, class... Arguments>
-  void both(const char* name, Function function, const char* doc, const Arguments&... arguments) const {
-    module.def(name, function, "input"_a, arguments..., doc);
-    tensor.def(name, function, arguments..., doc);
-  }
-
-  nb::module_& module;
-  nb::class_<Tensor>& tensor;
+/// The named tuple of values and their indices.
+class Extreme : public nb::object {
+  NB_OBJECT_DEFAULT(Extreme, object, "onepass._types.Extreme", PyTuple_Check)
 };
 
-template <class Function>
-struct Entry {
-  const char* name;
-  Function* function;
-  const char* doc;
-};
-template <class Function>
-using Table = std::initializer_list<Entry<Function>>;
-
-void bind_elementwise(const Scope& scope) {
-  for (const auto& [name, f, doc] : Table<Tensor(const Operand&, const Operand&)>{
-           {"add", add, "`input + other`; on bools, or."},
-           {"sub", sub, "`input - other`."},
-           {"mul", mul, "`input * other`; on bools, and."},
-           {"floor_divide", floor_divide, "`input // other`, which rounds down."},
-           {"remainder", remainder, "`input % other`, with the sign of `other`."},
-           {"fmod", fmod, "The remainder with the sign of `input`."},
-           {"xlogy", xlogy, "`input * log(other)`, but 0 where `input` is 0 and `other` is not NaN."},
-           {"maximum", maximum, "The larger of the two; NaN if either is."},
-           {"minimum", minimum, "The smaller of the two; NaN if either is."},
-           {"max2", max2, "TileLang's name for `maximum`."},
-           {"min2", min2, "TileLang's name for `minimum`."},
-           {"eq", eq, "`input == other`."},
-           {"ne", ne, "`input != other`."},
-           {"lt", lt, "`input < other`."},
-           {"le", le, "`input <= other`."},
-           {"gt", gt, "`input > other`."},
-           {"ge", ge, "`input >= other`."},
-           {"logical_and", logical_and, "Whether both are nonzero."},
-           {"logical_or", logical_or, "Whether either is nonzero."},
-           {"logical_xor", logical_xor, "Whether just one is nonzero."},
-           {"bitwise_and", bitwise_and, "`input & other`, on integers and bools."},
-           {"bitwise_or", bitwise_or, "`input | other`, on integers and bools."},
-           {"bitwise_xor", bitwise_xor, "`input ^ other`, on integers and bools."},
-           {"bitwise_left_shift", bitwise_left_shift, "`input << other`. A count outside the width gives 0."},
-           {"bitwise_right_shift", bitwise_right_shift, "`input >> other`, which keeps the sign."},
-           {"copysign", [](const Operand&a, const Operand&b) { return copysignf(a, b); },
-            "The magnitude of `input` with the sign bit of `other`."},
-       }) {
-    scope.both(name, f, doc, "other"_a);
-  }
-
-  for (const auto& [name, f, doc] : Table<Tensor(const Tensor&)>{
-           {"neg", neg, "`-input`."},
-           {"abs", abs, "The absolute value."},
-           {"abs2", abs2, "TileLang's name for `abs`. It is not the square."},
-           {"square", square, "`input * input`."},
-           {"reciprocal", reciprocal, "`1 / input`."},
-           {"round", round, "The nearest whole number; ties go to even."},
-           {"floor", floor, "Rounds down."},
-           {"ceil", ceil, "Rounds up."},
-           {"trunc", trunc, "Rounds toward zero."},
-           {"erf", erf, "The error function."},
-           {"sigmoid", sigmoid, "`1 / (1 + exp(-input))`."},
-           {"isnan", isnan, "Whether each element is NaN."},
-           {"isinf", isinf, "Whether each element is an infinity."},
-           {"isfinite", isfinite, "Whether each element is neither NaN nor an infinity."},
-           {"logical_not", logical_not, "Whether each element is zero."},
-           {"bitwise_not", bitwise_not, "`~input`, on integers and bools."},
-           {"clone", clone, "A row-major copy. Being lazy, it fuses into whatever reads it."},
-           {"contiguous", contiguous, "The same elements if they are row-major already, else a `clone`."},
-       }) {
-    scope.both(name, f, doc);
-  }
-
-  const std::string approximation =
-      "\n\nIntegers give float32. `fastmath` allows the hardware's approximation, which promises nothing about\n"
-      "NaN, infinities and the sign of zero.";
-  for (const auto& [name, f, doc] : Table<Tensor(const Tensor&, bool)>{
-           {"exp", exp, "e to the power of `input`."},
-           {"exp2", exp2, "2 to the power of `input`."},
-           {"exp10", exp10, "10 to the power of `input`."},
-           {"log", log, "The natural logarithm."},
-           {"log2", log2, "The logarithm to base 2."},
-           {"log10", log10, "The logarithm to base 10."},
-           {"log1p", log1p, "`log(1 + input)`, accurate near 0."},
-           {"sin", sin, "The sine."},
-           {"cos", cos, "The cosine."},
-           {"tan", tan, "The tangent."},
-           {"tanh", tanh, "The hyperbolic tangent."},
-           {"sqrt", sqrt, "The square root."},
-           {"rsqrt", rsqrt, "`1 / sqrt(input)`."},
-       }) {
-    scope.both(name, f, (doc + approximation).c_str(), "fastmath"_a = false);
-  }
-  scope.both(
-      "fabsf", +[](const Tensor& x, bool fastmath) { return fabsf(x, fastmath); },
-      "TileLang's name for `abs`. It is exact in both modes.", "fastmath"_a = false);
-  for (const auto& [name, f, doc] : Table<Tensor(const Operand&, const Operand&, bool)>{
-           {"divf", divf, "`input / other`. `fastmath` allows the hardware's approximation."},
-           {"copysignf", copysignf, "TileLang's name for `copysign`. It is exact in both modes."},
-       }) {
-    scope.both(name, f, doc, "other"_a, "fastmath"_a = false);
-  }
-
-  scope.both(
-      "pow", +[](const Operand& base, const Operand& exponent) { return pow(base, exponent); }, "`input ** exponent`.",
-      "exponent"_a);
-  scope.both(
-      "div",
-      [](const Operand& a, const Operand& b, const std::optional<std::string>& mode) {
-        if (mode == "floor") return floor_divide(a, b);
-        if (mode == "trunc") return trunc_divide(a, b);
-        if (mode) throw ValueError("div: there is no rounding_mode '" + *mode + "'; use None, 'floor' or 'trunc'");
-        return div(a, b);
-      },
-      "`input / other`, which is float32 for integers, or the quotient rounded by \"floor\" or \"trunc\".", "other"_a,
-      nb::kw_only(), "rounding_mode"_a = nb::none());
-  scope.both("clamp", clamp, "`input` limited to [min, max]. NaN if any of the three is; `max` if it is below `min`.",
-             "min"_a = nb::none(), "max"_a = nb::none());
-  scope.both(
-      "bitcast", [](const Tensor& x, const Named<DType>& dtype) { return bitcast(x, dtype); },
-      "The same bits as another dtype of the same size.", "dtype"_a);
-  scope.both("masked_fill", masked_fill, "`input` with `value` where the bool tensor `mask` holds.", "mask"_a,
-             "value"_a);
-  scope.module.def("where", where, "condition"_a, "input"_a, "other"_a,
-                   "`input` where the bool tensor `condition` holds, and `other` elsewhere.");
-  scope.tensor.def(
-      "where", [](const Tensor& x, const Tensor& condition, const Operand& y) { return where(condition, x, y); },
-      "condition"_a, "other"_a, "Itself where the bool tensor `condition` holds, and `other` elsewhere.");
-  scope.module.def("result_type", result_type, "tensor1"_a, "tensor2"_a, "The dtype that the two promote to.");
-}
-
-/// PyTorch's `dtype` keyword: the input is cast to it first, and the result has it.
-template <class Function>
-Tensor computed_in(const MaybeDType& dtype, const Tensor& x, Function function) {
-  return dtype ? function(x.to(DType(*dtype))).to(DType(*dtype)) : function(x);
+Extreme extreme_of(const std::pair<Tensor, Tensor>& found) {
+  return nb::borrow<Extreme>(nb::module_::import_("onepass._types").attr("Extreme")(found.first, found.second));
 }
 
 void bind_reductions(const Scope& scope) {
@@ -178,19 +46,29 @@ void bind_reductions(const Scope& scope) {
 
   const auto typed = [](Reduction* f) {
     return [f](const Tensor& x, const Axes& dim, bool keep, const MaybeDType& type) {
-      return computed_in(type, x, [&](const Tensor& y) { return f(y, dim, keep); });
+      return computed_in(parsed(type), x, [&](const Tensor& y) { return f(y, dim, keep); });
     };
   };
   scope.both("sum", typed(sum), "The sum over `dim`, by default every axis. Integers and bools give int64.", any_dim,
              keepdim, nb::kw_only(), dtype);
   scope.both("mean", typed(mean), "The mean over `dim`, by default every axis. Floats only.", any_dim, keepdim,
              nb::kw_only(), dtype);
-  scope.both("prod", typed(prod), "The product along one axis: by default the last, where PyTorch takes all.", last_dim,
-             keepdim, nb::kw_only(), dtype);
+  scope.both("prod", typed(prod),
+             "The product along one axis, by default of all elements. Integers and bools give int64.", any_dim, keepdim,
+             nb::kw_only(), dtype);
+
+  scope.both(
+      "vector_norm",
+      [](const Tensor& x, double ord, const Axes& dim, bool keep, const MaybeDType& type) {
+        return vector_norm(x, ord, dim, keep, parsed(type));
+      },
+      "`sum(abs(input) ** ord) ** (1 / ord)` over `dim`, by default every axis. Floats only.\n\n"
+      "Order 0 counts the nonzero elements, and the infinities give the greatest and the least magnitude.",
+      "ord"_a = 2, any_dim, keepdim, nb::kw_only(), dtype);
 
   const auto along = [&](const char* name, Along* f, const char* doc, const auto& dim) {
     const auto function = [f](const Tensor& x, const Axes& axis, const MaybeDType& type) {
-      return computed_in(type, x, [&](const Tensor& y) { return f(y, axis); });
+      return computed_in(parsed(type), x, [&](const Tensor& y) { return f(y, axis); });
     };
     scope.both(name, function, doc, dim, dtype);
   };
@@ -208,6 +86,9 @@ void bind_reductions(const Scope& scope) {
     };
     scope.both(name, function, doc, any_dim, "unbiased"_a = nb::none(), keepdim, nb::kw_only(),
                "correction"_a = nb::none());
+    scope.both(
+        name, [f](const Tensor& x, bool unbiased) { return f(x, std::nullopt, unbiased ? 1 : 0, false); }, doc,
+        "unbiased"_a);
   };
   spread("var", var, "The variance over `dim`, in one pass. It divides by the count less `correction`, by default 1.");
   spread("std", onepass::std, "The square root of `var`.");
@@ -215,22 +96,16 @@ void bind_reductions(const Scope& scope) {
 
   const auto extreme = [&](const char* name, Reduction* value, auto* with_indices,
                            Tensor (*pairwise)(const Operand&, const Operand&)) {
-    const auto along_axis = [=](const Tensor& x, int64_t dim, bool keep) {
-      const nb::object result = nb::module_::import_("onepass._types").attr("Extreme");
-      const std::pair<Tensor, Tensor> found = with_indices(x, dim, keep);
-      return result(found.first, found.second);
+    const auto along_axis = [=](const Tensor& x, Integer dim, bool keep) {
+      return extreme_of(with_indices(x, dim, keep));
     };
-    const std::string signature = ", dim: int, keepdim: bool = False) -> onepass._types.Extreme";
-    const char* doc = "The extreme along `dim`, and its position.";
     scope.both(
         name, [=](const Tensor& x) { return value(x, std::nullopt, false); }, "The extreme of all elements.");
-    scope.module.def(name, along_axis, "input"_a, "dim"_a, keepdim, doc,
-                     nb::sig((std::string("def ") + name + "(input: Tensor" + signature).c_str()));
-    scope.tensor.def(name, along_axis, "dim"_a, keepdim, doc,
-                     nb::sig((std::string("def ") + name + "(self" + signature).c_str()));
     scope.both(
         name, [=](const Tensor& x, const Tensor& y) { return pairwise(x, y); }, "The extreme of each pair of elements.",
         "other"_a);
+    // Last, because a 0-d tensor can stand for an axis too.
+    scope.both(name, along_axis, "The extreme along `dim`, and its position.", "dim"_a, keepdim);
   };
   extreme("max", amax, max_with_indices, maximum);
   extreme("min", amin, min_with_indices, minimum);
@@ -244,9 +119,8 @@ void bind_views(const Scope& scope) {
            {"expand", expand, "A view that repeats axes of size 1 and adds axes in front. -1 keeps a size."},
        }) {
     const char* keyword = f == permute ? "dims" : "shape";
-    const std::string signature =
-        std::string("def ") + name + "(self, *" + keyword + ": int | collections.abc.Sequence[int]) -> Tensor";
-    scope.module.def(name, f, "input"_a, nb::arg(keyword), doc);
+    const std::string signature = std::string("def ") + name + "(self, *" + keyword + ": int) -> Tensor";
+    scope.both(name, f, doc, nb::arg(keyword));
     scope.tensor.def(
         name, [f = f](const Tensor& x, const nb::args& sizes) { return f(x, shape_in(sizes)); },
         nb::sig(signature.c_str()), doc);
@@ -294,8 +168,8 @@ void bind_views(const Scope& scope) {
              "`input` with a border of `value`. `pad` holds (before, after) for the last axis, then for the one\n"
              "before it, and so on. A negative width crops.",
              "pad"_a, nb::kw_only(), "value"_a = 0);
-  scope.module.def("cat", cat, "tensors"_a, "dim"_a = 0, "The tensors joined along `dim`, in their promoted dtype.");
-  scope.module.def("stack", stack, "tensors"_a, "dim"_a = 0, "The tensors, of one shape, joined along a new axis.");
+  scope.function("cat", cat, "The tensors joined along `dim`, in their promoted dtype.", "tensors"_a, "dim"_a = 0);
+  scope.function("stack", stack, "The tensors, of one shape, joined along a new axis.", "tensors"_a, "dim"_a = 0);
 }
 
 void bind_matmul(const Scope& scope) {
@@ -365,7 +239,7 @@ void bind_creation(nb::module_& module) {
   }
   module.def(
       "full",
-      [](const Shape& shape, Scalar value, const MaybeDType& type, const MaybeDevice& place) {
+      [](const Integers& shape, Scalar value, const MaybeDType& type, const MaybeDevice& place) {
         return full(shape, value, parsed(type), or_default(place));
       },
       "size"_a, "fill_value"_a, nb::kw_only(), dtype, device,

@@ -58,7 +58,10 @@ void bind_devices(nb::module_& module) {
       .def("__str__", &Device::str)
       .def("__repr__", [](const Device& device) { return "Device('" + device.str() + "')"; })
       .def("__eq__", [](const Device& device, nb::handle other) { return device.str() == name_in(other); })
-      .def("__hash__", [](const Device& device) { return nb::hash(nb::cast(device.str())); });
+      .def("__hash__", [](const Device& device) { return nb::hash(nb::cast(device.str())); })
+      .def(
+          "__reduce__", [](nb::handle self) { return nb::make_tuple(self.type(), nb::make_tuple(nb::str(self))); },
+          nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"));
 
   module.def("default_device", default_device, Unlocked(),
              "ONEPASS_DEVICE if it is set; else cuda if there is a GPU; else cpu.");
@@ -212,26 +215,10 @@ void bind_reducers(nb::module_& module) {
             return reduce(sources, self, {dim, keepdim, init, condition});
           },
           "sources"_a, "dim"_a.none(), "keepdim"_a, "init"_a, "condition"_a.none())
-      .def("scan", [](const Reducer& self, const Tensors& sources, int64_t dim, bool reverse, bool exclusive,
+      .def("scan", [](const Reducer& self, const Tensors& sources, Integer dim, bool reverse, bool exclusive,
                       const std::vector<Operand>& init, const Condition& condition) {
         return scan(sources, self, {dim, reverse, exclusive, init, condition});
       });
-}
-
-void bind_operator(nb::module_& module) {
-  nb::class_<ops::Operator>(module, "_Operator", "An operator that the built-in kernels serve.")
-      .def(
-          "__init__",
-          [](ops::Operator* self, const std::string& name, const Axes& dim, std::optional<bool> keepdim,
-             std::optional<double> correction, std::optional<double> ord,
-             const std::vector<std::pair<std::string, RegisterLayout>>& layouts, bool tune) {
-            new (self) ops::Operator(name, {dim, keepdim, correction, ord},
-                                     {ops::BUILTIN, {layouts.begin(), layouts.end()}, tune});
-          },
-          "name"_a, "dim"_a.none(), "keepdim"_a = nb::none(), "correction"_a = nb::none(), "ord"_a = nb::none(),
-          nb::kw_only(), "layouts"_a, "tune"_a)
-      .def_prop_ro("kernel_key", &ops::Operator::kernel_key)
-      .def("run", &ops::Operator::run);
 }
 
 }  // namespace
@@ -263,6 +250,6 @@ NB_MODULE(_core, module) {
   bind_dlpack(module, tensor);
   bind_running(module);
   bind_reducers(module);
-  bind_operator(module);
+  bind_operators(module);
   bind_trace(module);
 }

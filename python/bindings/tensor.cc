@@ -1,5 +1,7 @@
 // The class Tensor: its properties, conversions and operators, and the reading of Python's arguments.
 
+#include <nanobind/stl/tuple.h>
+
 #include <bit>
 #include <sstream>
 
@@ -27,14 +29,22 @@ nb::object item(const Tensor& x) {
   return to_numpy(x).attr("item")();
 }
 
-Tensor converted(Tensor x, const nb::args& targets, const MaybeDType& dtype, const MaybeDevice& device) {
+Tensor converted(Tensor x, const nb::args& targets, const MaybeDType& dtype, const MaybeDevice& device,
+                 bool /*non_blocking*/, bool copy) {
   for (const nb::handle target : targets) {
+    // Another tensor, of any library. NumPy's scalar types have these attributes too.
+    if (!target.is_type() && nb::hasattr(target, "dtype") && nb::hasattr(target, "shape")) {
+      x = x.to(parse_dtype(name_in(target.attr("dtype"))));
+      x = x.to(Device::parse(name_in(nb::getattr(target, "device", nb::str("cpu")))));
+      continue;
+    }
     const std::string name = name_in(target);
     const bool is_device = name.starts_with("cpu") || name.starts_with("cuda") || name.starts_with("sim");
     x = is_device ? x.to(Device::parse(name)) : x.to(parse_dtype(name));
   }
   if (dtype) x = x.to(DType(*dtype));
-  return device ? x.to(Device(*device)) : x;
+  if (device) x = x.to(Device(*device));
+  return copy ? x.clone() : x;
 }
 
 int64_t length(const Tensor& x) {
@@ -64,19 +74,21 @@ void bind_properties(nb::class_<Tensor>& tensor) {
       .def(
           "size", [](const Tensor& x) { return tuple_of(x.shape()); }, nb::sig("def size(self) -> tuple[int, ...]"),
           "The size of each axis.")
-      .def("size", &Tensor::size, "dim"_a, "The size of one axis.")
+      .def(
+          "size", [](const Tensor& x, Integer dim) { return x.size(dim); }, "dim"_a, "The size of one axis.")
       .def(
           "stride", [](const Tensor& x) { return tuple_of(x.strides()); },
           nb::sig("def stride(self) -> tuple[int, ...]"),
           "The stride of each axis, in elements. They hold before it is realized, and after.")
       .def(
-          "stride", [](const Tensor& x, int64_t dim) { return x.transpose(0, dim).strides().at(0); }, "dim"_a,
+          "stride", [](const Tensor& x, Integer dim) { return x.transpose(0, dim).strides().at(0); }, "dim"_a,
           "The stride of one axis.")
       .def("is_contiguous", &Tensor::is_contiguous, "Whether it is row-major.")
       .def("is_read_only", &Tensor::is_read_only, "Whether `assign` would refuse it.")
       .def("is_realized", &Tensor::is_realized, "Whether the work that computes it has been queued.")
+      .def_prop_ro("_is_number", &Tensor::is_number)
       .def("__len__", length)
-      .def("__hash__", [](const Tensor& x) { return std::bit_cast<intptr_t>(&x); });
+      .def("__hash__", [](nb::handle self) { return std::bit_cast<intptr_t>(self.ptr()); });
 }
 
 void bind_conversions(nb::class_<Tensor>& tensor) {
@@ -101,6 +113,12 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
       .def("item", item, nb::sig("def item(self) -> typing.Any"), "Its one element as a Python number.")
       .def("__bool__", [](const Tensor& x) { return nb::bool_(item(x)); })
       .def("__int__", [](const Tensor& x) { return nb::int_(item(x)); })
+      .def("__index__",
+           [](const Tensor& x) {
+             if (!is_integer(x.dtype()) || x.numel() != 1)
+               throw TypeError("only a tensor of one integer can stand for an integer");
+             return nb::int_(item(x));
+           })
       .def("__float__", [](const Tensor& x) { return nb::float_(item(x)); })
       .def(
           "__array__",
@@ -119,10 +137,16 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
             return out.str();
           },
           Unlocked())
-      .def("to", converted, "targets"_a, "dtype"_a = nb::none(), "device"_a = nb::none(),
-           nb::sig("def to(self, *targets: onepass._types.DType | Device | str, "
-                   "dtype: onepass._types.DType | str | None = None, device: Device | str | None = None) -> Tensor"),
-           "It with another dtype, on another device, or both. If nothing changes, the result shares its elements.")
+      .def("to", converted, "targets"_a, "dtype"_a = nb::none(), "device"_a = nb::none(), "non_blocking"_a = false,
+           "copy"_a = false,
+           nb::sig("def to(self, *targets: onepass._types.DType | Device | str | Tensor, "
+                   "dtype: onepass._types.DType | str | None = None, device: Device | str | None = None, "
+                   "non_blocking: bool = False, copy: bool = False) -> Tensor"),
+           "It with another dtype, on another device, or both, which a tensor may stand for. If nothing changes,\n"
+           "the result shares its elements, unless it is to be a `copy`. It never blocks.")
+      .def(
+          "type_as", [](const Tensor& x, const Tensor& other) { return x.to(other.dtype()).to(other.device()); },
+          "other"_a, "`to(other)`.")
       .def(
           "cpu", [](const Tensor& x) { return x.to(Device::cpu()); }, "`to(\"cpu\")`.")
       .def(
@@ -142,7 +166,37 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
   tensor.attr("__array_ufunc__") = nb::none();
 }
 
-void bind_operators(nb::class_<Tensor>& tensor) {
+/// A deep copy, or a tensor that has been pickled, has elements of its own. It is a leaf if the original requires grad.
+void bind_copying(nb::class_<Tensor>& tensor) {
+  using State = std::tuple<nb::bytes, std::string, Shape, std::string, bool>;
+  tensor
+      .def("__getstate__",
+           [](const Tensor& x) {
+             std::string elements(x.numel() * size_of(x.dtype()), 0);
+             unlocked([&] { x.read(elements.data()); });
+             return State(nb::bytes(elements.data(), elements.size()), name_of(x.dtype()), x.shape(), x.device().str(),
+                          x.requires_grad());
+           })
+      .def("__setstate__",
+           [](Tensor* self, const State& state) {
+             const auto& [elements, name, shape, device, requires_grad] = state;
+             const DType dtype = parse_dtype(name);
+             const Tensor x =
+                 unlocked([data = elements.data(), count = elements.size() / size_of(dtype), dtype, &shape = shape,
+                           on = Device::parse(device)] { return from_host(data, count, dtype, shape, dtype, on); });
+             new (self) Tensor(x.requires_grad_(requires_grad));
+           })
+      .def("__copy__", [](const Tensor& x) { return x; })
+      // Realized, because the original may be borrowed memory that is about to change.
+      .def(
+          "__deepcopy__",
+          [](const Tensor& x, nb::handle /*memo*/) {
+            return x.detach().clone().realize().requires_grad_(x.requires_grad());
+          },
+          "memo"_a, Unlocked());
+}
+
+void bind_arithmetic(nb::class_<Tensor>& tensor) {
   using Binary = Tensor (*)(const Operand&, const Operand&);
   const auto special = [](const char* prefix, const char* name) { return std::string("__") + prefix + name + "__"; };
   const auto comparison = [&](const char* name, Binary f) {
@@ -196,6 +250,7 @@ std::optional<Scalar> scalar_in(nb::handle object) {
   if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   if (PyBool_Check(object.ptr())) return object.is(Py_True);
   if (int64_t value = 0; PyLong_Check(object.ptr()) && nb::try_cast(object, value)) return value;
+  if (const nb::object fixed = fixed_number(object); fixed.is_valid()) return scalar_in(fixed);
   if (!PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(numpy_scalar.ptr()))) return std::nullopt;
   const nb::object plain = object.attr("item")();
   return plain.type().is(object.type()) ? std::nullopt : scalar_in(plain);
@@ -207,19 +262,43 @@ std::optional<Operand> operand_in(nb::handle object) {
   return number ? std::optional<Operand>(*number) : std::nullopt;
 }
 
+std::optional<Integer> integer_in(nb::handle object) {
+  if (const std::optional<Scalar> number = scalar_in(object)) {
+    return number->dtype() == DType::Int64 ? std::optional(Integer{number->integer()}) : std::nullopt;
+  }
+  // A 0-d tensor of any library.
+  if (PyIndex_Check(object.ptr()) == 0 || nb::getattr(object, "ndim", nb::none()).not_equal(nb::int_(0)))
+    return std::nullopt;
+  const nb::object index = nb::steal(PyNumber_Index(object.ptr()));
+  if (index.is_valid()) return integer_in(index);
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+std::optional<Integers> integers_in(nb::handle object) {
+  std::vector<nb::object> items;
+  if (!nb::try_cast(object, items)) return std::nullopt;
+  Integers integers;
+  for (const nb::object& item : items) {
+    const std::optional<Integer> integer = integer_in(item);
+    if (!integer) return std::nullopt;
+    integers.push_back(*integer);
+  }
+  return integers;
+}
+
 std::optional<Axes> axes_in(nb::handle object) {
   if (object.is_none()) return Axes(std::nullopt);
-  if (const std::optional<Scalar> axis = scalar_in(object)) {
-    return axis->dtype() == DType::Int64 ? std::optional(Axes(axis->integer())) : std::nullopt;
-  }
-  Shape axes;
-  return nb::try_cast(object, axes) ? std::optional(Axes(axes)) : std::nullopt;
+  if (const std::optional<Integer> axis = integer_in(object)) return Axes(axis->value);
+  const std::optional<Integers> axes = integers_in(object);
+  return axes ? std::optional(Axes(*axes)) : std::nullopt;
 }
 
 Shape shape_in(const nb::args& sizes) {
-  Shape shape;
-  if (nb::try_cast(sizes, shape) || (sizes.size() == 1 && nb::try_cast(sizes[0], shape))) return shape;
-  throw TypeError("sizes and axes are integers, given one by one or as one sequence");
+  std::optional<Integers> shape = integers_in(sizes);
+  if (!shape && sizes.size() == 1) shape = integers_in(sizes[0]);
+  if (!shape) throw TypeError("sizes and axes are integers, given one by one or as one sequence");
+  return *shape;
 }
 
 nb::tuple tuple_of(const Shape& shape) { return nb::tuple(nb::cast(shape)); }
@@ -235,7 +314,10 @@ void bind_tensor(nb::module_& module, nb::class_<Tensor>& tensor) {
   }
   bind_properties(tensor);
   bind_conversions(tensor);
-  bind_operators(tensor);
+  bind_copying(tensor);
+  bind_arithmetic(tensor);
+
+  module.def("_as_number", as_number);
 
   module.def("_from_host", [](uintptr_t address, size_t count, const Named<DType>& from, const Shape& shape,
                               const Named<DType>& dtype, const MaybeDevice& device) {

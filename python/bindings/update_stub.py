@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from nanobind.stubgen import StubGen
 
@@ -16,8 +17,19 @@ from numpy.typing import NDArray
 '''
 
 
+class Generator(StubGen):  # type: ignore[misc]
+    """Leaves out the overloads that only rename keywords as NumPy does."""
+
+    def put_nb_func(self, fn: Any, name: str | None = None, is_classmethod: bool = False) -> None:
+        signatures = fn.__nb_signature__
+        own = [signature for signature in signatures if not re.search(r"\b(axis|keepdims):", signature[0])]
+        super().put_nb_func(
+            type(type(fn).__name__, (), {"__nb_signature__": own or signatures})(), name, is_classmethod
+        )
+
+
 def main() -> None:
-    generator = StubGen(_core, include_private=True)
+    generator = Generator(_core, include_private=True)
     generator.put(_core)
     # Inside Tensor, the names numpy, bool, int and float are its methods.
     text = generator.get().replace("import numpy.typing\n", "").replace("numpy.typing.", "")

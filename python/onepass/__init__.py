@@ -2,7 +2,7 @@
 
 There are three ways in:
 
-- `onepass.ops` has TileOPs' 21 reduction operators, for arrays of PyTorch, CuPy or NumPy.
+- `onepass.ops` has TileOPs' reduction operators, for arrays of PyTorch, CuPy or NumPy.
 - `@onepass.jit` turns a function written on onepass tensors into one on those arrays.
 - `Tensor` is a lazy array with PyTorch's names and keywords.
 """
@@ -11,9 +11,9 @@ from . import backend as backend
 from . import errors as errors
 from . import ops as ops
 from ._core import *  # noqa: F403
+from ._creation import tensor as tensor
 from ._interop import from_dlpack as from_dlpack
 from ._interop import stream as stream
-from ._interop import tensor as tensor
 from ._interop import use_nvrtc_wheels as _use_nvrtc_wheels
 from ._jit import jit as jit
 from ._reducer import Reducer as Reducer

@@ -66,6 +66,8 @@ class Tensor:
     def is_realized(self) -> builtins.bool:
         """Whether the work that computes it has been queued."""
 
+    @property
+    def _is_number(self) -> builtins.bool: ...
     def __len__(self) -> builtins.int: ...
     def __hash__(self) -> builtins.int: ...
     def realize(self) -> Tensor:
@@ -97,18 +99,25 @@ class Tensor:
 
     def __bool__(self) -> builtins.bool: ...
     def __int__(self) -> builtins.int: ...
+    def __index__(self) -> builtins.int: ...
     def __float__(self) -> builtins.float: ...
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> NDArray[Any]: ...
     def __repr__(self) -> str: ...
     def to(
         self,
-        *targets: onepass._types.DType | Device | str,
+        *targets: onepass._types.DType | Device | str | Tensor,
         dtype: onepass._types.DType | str | None = None,
         device: Device | str | None = None,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
     ) -> Tensor:
         """
-        It with another dtype, on another device, or both. If nothing changes, the result shares its elements.
+        It with another dtype, on another device, or both, which a tensor may stand for. If nothing changes,
+        the result shares its elements, unless it is to be a `copy`. It never blocks.
         """
+
+    def type_as(self, other: Tensor) -> Tensor:
+        """`to(other)`."""
 
     def cpu(self) -> Tensor:
         """`to("cpu")`."""
@@ -139,6 +148,10 @@ class Tensor:
 
     __array_ufunc__: None = None
 
+    def __getstate__(self) -> tuple[bytes, str, list[builtins.int], str, builtins.bool]: ...
+    def __setstate__(self, arg: tuple[bytes, str, Sequence[builtins.int], str, builtins.bool], /) -> None: ...
+    def __copy__(self) -> Tensor: ...
+    def __deepcopy__(self, memo: object) -> Tensor: ...
     def __eq__(self, arg: Tensor | builtins.float, /) -> Tensor: ...
     def __ne__(self, arg: Tensor | builtins.float, /) -> Tensor: ...
     def __lt__(self, arg: Tensor | builtins.float, /) -> Tensor: ...
@@ -185,12 +198,6 @@ class Tensor:
     def __abs__(self) -> Tensor: ...
     def __invert__(self) -> Tensor: ...
     def __pos__(self) -> Tensor: ...
-    def add(self, other: Tensor | builtins.float) -> Tensor:
-        """`input + other`; on bools, or."""
-
-    def sub(self, other: Tensor | builtins.float) -> Tensor:
-        """`input - other`."""
-
     def mul(self, other: Tensor | builtins.float) -> Tensor:
         """`input * other`; on bools, and."""
 
@@ -277,9 +284,6 @@ class Tensor:
 
     def reciprocal(self) -> Tensor:
         """`1 / input`."""
-
-    def round(self) -> Tensor:
-        """The nearest whole number; ties go to even."""
 
     def floor(self) -> Tensor:
         """Rounds down."""
@@ -430,6 +434,15 @@ class Tensor:
     def copysignf(self, other: Tensor | builtins.float, fastmath: builtins.bool = False) -> Tensor:
         """TileLang's name for `copysign`. It is exact in both modes."""
 
+    def add(self, other: Tensor | builtins.float, *, alpha: Tensor | builtins.float | None = None) -> Tensor:
+        """`input + alpha * other`; on bools, or."""
+
+    def sub(self, other: Tensor | builtins.float, *, alpha: Tensor | builtins.float | None = None) -> Tensor:
+        """`input - alpha * other`."""
+
+    def round(self, *, decimals: builtins.int = 0) -> Tensor:
+        """The nearest multiple of `10 ** -decimals`; ties go to even."""
+
     def pow(self, exponent: Tensor | builtins.float) -> Tensor:
         """`input ** exponent`."""
 
@@ -529,13 +542,27 @@ class Tensor:
 
     def prod(
         self,
-        dim: builtins.int | Sequence[builtins.int] | None = -1,
+        dim: builtins.int | Sequence[builtins.int] | None = None,
         keepdim: builtins.bool = False,
         *,
         dtype: onepass._types.DType | str | None = None,
     ) -> Tensor:
         """
-        The product along one axis: by default the last, where PyTorch takes all.
+        The product along one axis, by default of all elements. Integers and bools give int64.
+        """
+
+    def vector_norm(
+        self,
+        ord: builtins.float = 2,
+        dim: builtins.int | Sequence[builtins.int] | None = None,
+        keepdim: builtins.bool = False,
+        *,
+        dtype: onepass._types.DType | str | None = None,
+    ) -> Tensor:
+        """
+        `sum(abs(input) ** ord) ** (1 / ord)` over `dim`, by default every axis. Floats only.
+
+        Order 0 counts the nonzero elements, and the infinities give the greatest and the least magnitude.
         """
 
     def softmax(
@@ -562,6 +589,7 @@ class Tensor:
     ) -> Tensor:
         """The running product along `dim`. Integers and bools give int64."""
 
+    @overload
     def var(
         self,
         dim: builtins.int | Sequence[builtins.int] | None = None,
@@ -569,11 +597,14 @@ class Tensor:
         keepdim: builtins.bool = False,
         *,
         correction: builtins.float | None = None,
-    ) -> Tensor:
+    ) -> Tensor: ...
+    @overload
+    def var(self, unbiased: builtins.bool) -> Tensor:
         """
         The variance over `dim`, in one pass. It divides by the count less `correction`, by default 1.
         """
 
+    @overload
     def std(
         self,
         dim: builtins.int | Sequence[builtins.int] | None = None,
@@ -581,9 +612,12 @@ class Tensor:
         keepdim: builtins.bool = False,
         *,
         correction: builtins.float | None = None,
-    ) -> Tensor:
+    ) -> Tensor: ...
+    @overload
+    def std(self, unbiased: builtins.bool) -> Tensor:
         """The square root of `var`."""
 
+    @overload
     def var_mean(
         self,
         dim: builtins.int | Sequence[builtins.int] | None = None,
@@ -591,7 +625,9 @@ class Tensor:
         keepdim: builtins.bool = False,
         *,
         correction: builtins.float | None = None,
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor]: ...
+    @overload
+    def var_mean(self, unbiased: builtins.bool) -> tuple[Tensor, Tensor]:
         """`var` and `mean`, from one pass if they are realized together."""
 
     @overload
@@ -599,37 +635,49 @@ class Tensor:
         """The extreme of all elements."""
 
     @overload
-    def max(self, dim: builtins.int, keepdim: builtins.bool = False) -> onepass._types.Extreme:
-        """The extreme along `dim`, and its position."""
-
-    @overload
     def max(self, other: Tensor) -> Tensor:
         """The extreme of each pair of elements."""
+
+    @overload
+    def max(self, dim: builtins.int, keepdim: builtins.bool = False) -> onepass._types.Extreme:
+        """The extreme along `dim`, and its position."""
 
     @overload
     def min(self) -> Tensor:
         """The extreme of all elements."""
 
     @overload
+    def min(self, other: Tensor) -> Tensor:
+        """The extreme of each pair of elements."""
+
+    @overload
     def min(self, dim: builtins.int, keepdim: builtins.bool = False) -> onepass._types.Extreme:
         """The extreme along `dim`, and its position."""
 
     @overload
-    def min(self, other: Tensor) -> Tensor:
-        """The extreme of each pair of elements."""
-
-    def reshape(self, *shape: builtins.int | Sequence[builtins.int]) -> Tensor:
+    def reshape(self, shape: Sequence[builtins.int]) -> Tensor: ...
+    @overload
+    def reshape(self, *shape: builtins.int) -> Tensor:
         """
         Another shape, in which one size may be -1: a view if strides allow, else a copy.
         """
 
-    def view(self, *shape: builtins.int | Sequence[builtins.int]) -> Tensor:
+    @overload
+    def view(self, shape: Sequence[builtins.int]) -> Tensor: ...
+    @overload
+    def view(self, *shape: builtins.int) -> Tensor:
         """`reshape` that raises rather than copy."""
 
-    def permute(self, *dims: builtins.int | Sequence[builtins.int]) -> Tensor:
+    @overload
+    def permute(self, dims: Sequence[builtins.int]) -> Tensor: ...
+    @overload
+    def permute(self, *dims: builtins.int) -> Tensor:
         """A view with the axes in this order."""
 
-    def expand(self, *shape: builtins.int | Sequence[builtins.int]) -> Tensor:
+    @overload
+    def expand(self, shape: Sequence[builtins.int]) -> Tensor: ...
+    @overload
+    def expand(self, *shape: builtins.int) -> Tensor:
         """
         A view that repeats axes of size 1 and adds axes in front. -1 keeps a size.
         """
@@ -724,8 +772,8 @@ class Tensor:
     def requires_grad(self, arg: builtins.bool, /) -> None: ...
     def __getitem__(self, key: object | None) -> Tensor:
         """
-        Integers, slices with a positive step, None and ... give a view. Tensors or lists of integers give a
-        copy, and are checked like the index of `gather`, except that they may be negative.
+        Integers, 0-d tensors, slices with a positive step, None and ... give a view. Other tensors or lists of
+        integers give a copy, and are checked like the index of `gather`, except that they may be negative.
         """
 
     def __setitem__(self, key: object | None, value: Tensor | builtins.float) -> None:
@@ -770,6 +818,7 @@ class Device:
     def __repr__(self) -> str: ...
     def __eq__(self, arg: object, /) -> bool: ...
     def __hash__(self) -> int: ...
+    def __reduce__(self) -> tuple[Any, ...]: ...
 
 def default_device() -> Device:
     """ONEPASS_DEVICE if it is set; else cuda if there is a GPU; else cpu."""
@@ -875,6 +924,7 @@ class RegisterTensor:
     def __truediv__(self, arg: float, /) -> RegisterTensor: ...
     def __rtruediv__(self, arg: float, /) -> RegisterTensor: ...
 
+def _as_number(arg: Tensor, /) -> Tensor: ...
 def _from_host(
     arg0: int,
     arg1: int,
@@ -884,12 +934,6 @@ def _from_host(
     arg5: Device | str | None,
     /,
 ) -> Tensor: ...
-def add(input: Tensor | float, other: Tensor | float) -> Tensor:
-    """`input + other`; on bools, or."""
-
-def sub(input: Tensor | float, other: Tensor | float) -> Tensor:
-    """`input - other`."""
-
 def mul(input: Tensor | float, other: Tensor | float) -> Tensor:
     """`input * other`; on bools, and."""
 
@@ -976,9 +1020,6 @@ def square(input: Tensor) -> Tensor:
 
 def reciprocal(input: Tensor) -> Tensor:
     """`1 / input`."""
-
-def round(input: Tensor) -> Tensor:
-    """The nearest whole number; ties go to even."""
 
 def floor(input: Tensor) -> Tensor:
     """Rounds down."""
@@ -1129,6 +1170,15 @@ def divf(input: Tensor | float, other: Tensor | float, fastmath: bool = False) -
 def copysignf(input: Tensor | float, other: Tensor | float, fastmath: bool = False) -> Tensor:
     """TileLang's name for `copysign`. It is exact in both modes."""
 
+def add(input: Tensor | float, other: Tensor | float, *, alpha: Tensor | float | None = None) -> Tensor:
+    """`input + alpha * other`; on bools, or."""
+
+def sub(input: Tensor | float, other: Tensor | float, *, alpha: Tensor | float | None = None) -> Tensor:
+    """`input - alpha * other`."""
+
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """The nearest multiple of `10 ** -decimals`; ties go to even."""
+
 def pow(input: Tensor | float, exponent: Tensor | float) -> Tensor:
     """`input ** exponent`."""
 
@@ -1155,6 +1205,11 @@ def where(condition: Tensor, input: Tensor | float, other: Tensor | float) -> Te
 
 def result_type(tensor1: Tensor | float, tensor2: Tensor | float) -> onepass._types.DType:
     """The dtype that the two promote to."""
+
+def promote_types(type1: onepass._types.DType | str, type2: onepass._types.DType | str) -> onepass._types.DType:
+    """
+    The smallest dtype that holds both, where any float counts as holding any integer.
+    """
 
 def amax(input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
     """The largest element over `dim`, by default every axis; NaN if any is."""
@@ -1221,13 +1276,27 @@ def mean(
 
 def prod(
     input: Tensor,
-    dim: int | Sequence[int] | None = -1,
+    dim: int | Sequence[int] | None = None,
     keepdim: bool = False,
     *,
     dtype: onepass._types.DType | str | None = None,
 ) -> Tensor:
     """
-    The product along one axis: by default the last, where PyTorch takes all.
+    The product along one axis, by default of all elements. Integers and bools give int64.
+    """
+
+def vector_norm(
+    input: Tensor,
+    ord: float = 2,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: onepass._types.DType | str | None = None,
+) -> Tensor:
+    """
+    `sum(abs(input) ** ord) ** (1 / ord)` over `dim`, by default every axis. Floats only.
+
+    Order 0 counts the nonzero elements, and the infinities give the greatest and the least magnitude.
     """
 
 def softmax(
@@ -1254,6 +1323,7 @@ def cumprod(
 ) -> Tensor:
     """The running product along `dim`. Integers and bools give int64."""
 
+@overload
 def var(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -1261,11 +1331,14 @@ def var(
     keepdim: bool = False,
     *,
     correction: float | None = None,
-) -> Tensor:
+) -> Tensor: ...
+@overload
+def var(input: Tensor, unbiased: bool) -> Tensor:
     """
     The variance over `dim`, in one pass. It divides by the count less `correction`, by default 1.
     """
 
+@overload
 def std(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -1273,9 +1346,12 @@ def std(
     keepdim: bool = False,
     *,
     correction: float | None = None,
-) -> Tensor:
+) -> Tensor: ...
+@overload
+def std(input: Tensor, unbiased: bool) -> Tensor:
     """The square root of `var`."""
 
+@overload
 def var_mean(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
@@ -1283,7 +1359,9 @@ def var_mean(
     keepdim: bool = False,
     *,
     correction: float | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Tensor]: ...
+@overload
+def var_mean(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
     """`var` and `mean`, from one pass if they are realized together."""
 
 @overload
@@ -1291,24 +1369,24 @@ def max(input: Tensor) -> Tensor:
     """The extreme of all elements."""
 
 @overload
-def max(input: Tensor, dim: int, keepdim: bool = False) -> onepass._types.Extreme:
-    """The extreme along `dim`, and its position."""
-
-@overload
 def max(input: Tensor, other: Tensor) -> Tensor:
     """The extreme of each pair of elements."""
+
+@overload
+def max(input: Tensor, dim: int, keepdim: bool = False) -> onepass._types.Extreme:
+    """The extreme along `dim`, and its position."""
 
 @overload
 def min(input: Tensor) -> Tensor:
     """The extreme of all elements."""
 
 @overload
-def min(input: Tensor, dim: int, keepdim: bool = False) -> onepass._types.Extreme:
-    """The extreme along `dim`, and its position."""
-
-@overload
 def min(input: Tensor, other: Tensor) -> Tensor:
     """The extreme of each pair of elements."""
+
+@overload
+def min(input: Tensor, dim: int, keepdim: bool = False) -> onepass._types.Extreme:
+    """The extreme along `dim`, and its position."""
 
 def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
     """
@@ -1672,22 +1750,28 @@ class _Tile:
     def fold(self, arg0: _Reducer, arg1: Sequence[Tensor], /) -> list[Tensor]: ...
 
 class _Operator:
-    """An operator that the built-in kernels serve."""
+    """An operator's built-in kernels, and who serves it."""
 
     def __init__(
-        self,
-        name: str,
-        dim: int | Sequence[int] | None,
-        keepdim: bool | None = None,
-        correction: float | None = None,
-        ord: float | None = None,
-        *,
-        layouts: Sequence[tuple[str, RegisterLayout]],
-        tune: bool,
+        self, name: str, arguments: dict[str, Any], target: str | None, kernel_map: dict[str, Any], tune: bool
     ) -> None: ...
     @property
     def kernel_key(self) -> str: ...
-    def run(self, arg: Tensor, /) -> list[Tensor]: ...
+    @property
+    def chosen_target(self) -> str | None: ...
+    @property
+    def is_builtin(self) -> bool: ...
+    def run_builtin(self, arg: Tensor, /) -> list[Tensor]: ...
+    def check_gradient(self, arg: object, /) -> None: ...
+    def serve(self, arg0: object, arg1: bool, arg2: object, arg3: dict[str, Any], arg4: object, /) -> list[object]: ...
+
+def _register_builder(arg0: str, arg1: str, arg2: object, /) -> None: ...
+def _register_detector(arg0: str, arg1: object, /) -> None: ...
+def _unregister_target(arg: str, /) -> None: ...
+def _registered_targets() -> list[str]: ...
+def _set_default_target(target: str | None) -> None: ...
+def _default_target() -> str | None: ...
+def _register_or_undo(arg: object, /) -> None: ...
 
 class _Replay:
     def __init__(

@@ -1,5 +1,6 @@
 """The plain Python types that the extension module returns."""
 
+import builtins
 import enum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -7,8 +8,13 @@ if TYPE_CHECKING:
     from ._core import Tensor
 
 
+def dtype_name(dtype: object) -> str:
+    """The name of a dtype of onepass, PyTorch or NumPy, or of one of NumPy's scalar types."""
+    return dtype.__name__ if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
+
+
 class DType(str, enum.Enum):
-    """The type of a tensor's elements. Each equals its name, which may be passed in its place."""
+    """The type of a tensor's elements. Each equals its name, and that dtype of PyTorch or NumPy."""
 
     bool = "bool"
     uint8 = "uint8"
@@ -22,6 +28,14 @@ class DType(str, enum.Enum):
     float64 = "float64"
     complex64 = "complex64"
     complex128 = "complex128"
+
+    def __eq__(self, other: object) -> builtins.bool:
+        return self._value_ == dtype_name(other)
+
+    def __ne__(self, other: object) -> builtins.bool:
+        return not self == other
+
+    __hash__ = str.__hash__
 
     def __str__(self) -> str:
         return self.value

@@ -23,8 +23,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple
 
-from . import _warnings
-from ._core import Error
+from . import _core, _warnings
 
 __all__ = [
     "BUILTIN",
@@ -53,95 +52,56 @@ class TensorSpec(NamedTuple):
 Builder = Callable[..., Callable[[Any], Any]]
 """Takes a TensorSpec and the operator's arguments by keyword. Returns a kernel, which gets the caller's own array."""
 
-_detectors: dict[str, Callable[[Any], bool]] = {}
-_builders: dict[tuple[str, str], Builder] = {}
-_default: str | None = None
-_lock = threading.RLock()  # Held while backends are imported, which register and so take it again.
+_discovery = threading.RLock()  # Held while backends are imported, which may call an operator.
 _discovered = False
-
-
-def _register(table: dict[Any, Any], key: object, target: str, function: object, what: str) -> None:
-    if target in ("", BUILTIN):
-        raise Error(f"a target cannot be named '{target}'")
-    if not callable(function):
-        raise TypeError(f"{what} must be callable, not {function!r}")
-    with _lock:
-        if key in table:
-            raise Error(f"the target '{target}' already has {what}")
-        table[key] = function
 
 
 def register_kernel_builder(op: str, target: str, build_kernel: Builder) -> None:
     """Lets `target` serve the operator class named `op`. Each operator object builds once for each TensorSpec."""
-    _register(_builders, (op, target), target, build_kernel, f"a builder for {op}")
+    _core._register_builder(op, target, build_kernel)
 
 
 def register_detector(target: str, detect: Callable[[Any], bool]) -> None:
     """Has `target` serve the devices that `detect` accepts, unless another target is named."""
-    _register(_detectors, target, target, detect, "a detector")
+    _core._register_detector(target, detect)
 
 
 def unregister_target(target: str) -> None:
     """Forgets all that was registered for `target`. Operators that have chosen it keep it."""
-    with _lock:
-        _detectors.pop(target, None)
-        for key in [key for key in _builders if key[1] == target]:
-            del _builders[key]
+    _core._unregister_target(target)
 
 
 def registered_targets() -> list[str]:
     """The names of the outside targets, those of installed backends included."""
-    with _lock:
-        _discover()
-        return sorted({*_detectors, *(target for _, target in _builders)})
+    _discover()
+    return _core._registered_targets()
 
 
 def set_default_target(target: str | None) -> None:
     """Sets the target of operators that name none and have not chosen yet."""
-    global _default
-    _default = target
+    _core._set_default_target(target)
 
 
 def default_target() -> str | None:
     """What `set_default_target` set last."""
-    return _default
+    return _core._default_target()
 
 
 def _discover() -> None:
-    global _builders, _default, _detectors, _discovered
-    if _discovered:
-        return
-    _discovered = True
-    from importlib.metadata import entry_points
+    """Imports the installed backends, once."""
+    global _discovered
+    with _discovery:
+        if _discovered:
+            return
+        _discovered = True
+        from importlib.metadata import entry_points
 
-    failures = []
-    for entry in sorted(entry_points(group="onepass.backends"), key=lambda entry: entry.name):
-        before = dict(_builders), dict(_detectors), _default
-        try:
-            entry.load()
-        except Exception as error:
-            _builders, _detectors, _default = before
-            failures.append(f"the backend '{entry.name}' failed to load, and is left out: {error!r}")
+        failures = []
+        for entry in sorted(entry_points(group="onepass.backends"), key=lambda entry: entry.name):
+            try:
+                _core._register_or_undo(entry.load)
+            except Exception as error:
+                failures.append(f"the backend '{entry.name}' failed to load, and is left out: {error!r}")
     # Last, because a warning may be set to raise.
     for failure in failures:
         _warnings.warn(failure)
-
-
-def _choose(op: str, requested: str | None, device: Any) -> tuple[str, Builder | None]:
-    """The target that serves the class `op` on `device`, and its builder unless it is BUILTIN."""
-    with _lock:
-        known = registered_targets()
-        detectors, builders = dict(_detectors), dict(_builders)
-    target = requested if requested is not None else _default
-    if target is None:
-        accepting = [name for name, detect in detectors.items() if detect(device)]
-        if len(accepting) > 1:
-            raise Error(f"{op}: the targets {' and '.join(accepting)} each accept {device}; name one as `target`")
-        target = accepting[0] if accepting else BUILTIN
-    if target == BUILTIN:
-        return target, None
-    if target not in known:
-        raise Error(f"{op}: there is no target '{target}'; use one of {', '.join([BUILTIN, *known])}")
-    if (op, target) not in builders:
-        raise Error(f"{op}: the target '{target}' has no builder for it; register one, or pass BUILTIN as `target`")
-    return target, builders[op, target]

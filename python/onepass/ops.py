@@ -1,4 +1,4 @@
-"""TileOPs' 21 reduction operators, with its constructors and PyTorch's answers.
+"""TileOPs' reduction operators, with its constructors and PyTorch's answers.
 
     from onepass.ops import SoftmaxFwdOp
 
@@ -7,12 +7,13 @@
 
 `Operator` describes what they share. Reduced axes are dropped, or become 1 under `keepdim`. Unless a class says
 otherwise, `dim` is an axis, a list of axes, or None or an empty list for all of them. The 16-bit floats are computed in
-float32 and rounded once, and a NaN makes its slice's result NaN.
+float32 and rounded once, and a NaN makes its slice's result NaN. Where there is a `dtype`, the input is cast to it
+first, and the result has it.
 """
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from ._operator import KernelMap as KernelMap
 from ._operator import Operator as Operator
@@ -20,6 +21,7 @@ from .backend import BUILTIN as BUILTIN
 
 _Array = TypeVar("_Array")
 _Dim = int | Sequence[int] | None
+_DType = Any  # Of onepass, PyTorch or NumPy; a name; or None.
 
 
 class _OneResult(Operator):
@@ -48,45 +50,49 @@ class _OverAxes(_OneResult):
         super().__init__({"dim": dim, "keepdim": keepdim}, target, kernel_map, tune)
 
 
-class _OverLastAxis(_OneResult):
+class _Total(_OneResult):
     dim: _Dim
     keepdim: bool
-
-    def __init__(
-        self,
-        dim: int | Sequence[int] = -1,
-        keepdim: bool = False,
-        *,
-        target: str | None = None,
-        kernel_map: KernelMap | None = None,
-        tune: bool = False,
-    ) -> None:
-        super().__init__({"dim": dim, "keepdim": keepdim}, target, kernel_map, tune)
-
-
-class _WithoutKeepdim(_OneResult):
-    dim: _Dim
+    dtype: _DType
 
     def __init__(
         self,
         dim: _Dim = None,
+        keepdim: bool = False,
         *,
+        dtype: _DType = None,
         target: str | None = None,
         kernel_map: KernelMap | None = None,
         tune: bool = False,
     ) -> None:
-        super().__init__({"dim": dim}, target, kernel_map, tune)
+        super().__init__({"dim": dim, "keepdim": keepdim, "dtype": dtype}, target, kernel_map, tune)
+
+
+class _Softmax(_OneResult):
+    dim: int | None
+    dtype: _DType
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        *,
+        dtype: _DType = None,
+        target: str | None = None,
+        kernel_map: KernelMap | None = None,
+        tune: bool = False,
+    ) -> None:
+        super().__init__({"dim": dim, "dtype": dtype}, target, kernel_map, tune)
 
 
 class _Variance(Operator):
     dim: _Dim
-    correction: float
+    correction: float | None
     keepdim: bool
 
     def __init__(
         self,
         dim: _Dim = None,
-        correction: float = 1,
+        correction: float | None = 1,
         keepdim: bool = False,
         *,
         target: str | None = None,
@@ -97,46 +103,35 @@ class _Variance(Operator):
 
 
 class _Norm(_OneResult):
-    _order: ClassVar[float]
     ord: float
     dim: _Dim
     keepdim: bool
-
-    def __init__(
-        self,
-        ord: float | None = None,
-        dim: _Dim = None,
-        keepdim: bool = False,
-        *,
-        target: str | None = None,
-        kernel_map: KernelMap | None = None,
-        tune: bool = False,
-    ) -> None:
-        ord = self._order if ord is None else ord
-        super().__init__({"ord": ord, "dim": dim, "keepdim": keepdim}, target, kernel_map, tune)
+    dtype: _DType
 
 
 class CumulativeOp(_OneResult):
     """The base of the two scans, which are inclusive and run along one axis. Integers and bools give int64."""
 
     dim: int
+    dtype: _DType
 
     def __init__(
         self,
         dim: int = -1,
         *,
+        dtype: _DType = None,
         target: str | None = None,
         kernel_map: KernelMap | None = None,
         tune: bool = False,
     ) -> None:
-        super().__init__({"dim": dim}, target, kernel_map, tune)
+        super().__init__({"dim": dim, "dtype": dtype}, target, kernel_map, tune)
 
 
-class SumFwdOp(_OverAxes):
+class SumFwdOp(_Total):
     """The sum. Integers and bools give int64."""
 
 
-class MeanFwdOp(_OverAxes):
+class MeanFwdOp(_Total):
     """The mean of floats."""
 
 
@@ -148,8 +143,24 @@ class AminFwdOp(_OverAxes):
     """The smallest element. A reduced axis must not be empty."""
 
 
-class ProdFwdOp(_OverLastAxis):
+class ProdFwdOp(_OneResult):
     """The product along one axis. Integers and bools give int64."""
+
+    dim: int
+    keepdim: bool
+    dtype: _DType
+
+    def __init__(
+        self,
+        dim: int = -1,
+        keepdim: bool = False,
+        *,
+        dtype: _DType = None,
+        target: str | None = None,
+        kernel_map: KernelMap | None = None,
+        tune: bool = False,
+    ) -> None:
+        super().__init__({"dim": dim, "keepdim": keepdim, "dtype": dtype}, target, kernel_map, tune)
 
 
 class VarFwdOp(_Variance, _OneResult):
@@ -180,34 +191,98 @@ class ArgminFwdOp(_OverAxes):
     """The int64 position of the first NaN, else of the first minimum: along one axis, or in row-major order."""
 
 
-class SoftmaxFwdOp(_WithoutKeepdim):
+class SoftmaxFwdOp(_Softmax):
     """The softmax of floats along one axis. None is deprecated: it means axis 0 at ranks 0, 1 and 3, else 1."""
 
 
-class LogSoftmaxFwdOp(_WithoutKeepdim):
+class LogSoftmaxFwdOp(_Softmax):
     """The logarithm of the softmax, with `dim` as for that."""
 
 
-class LogSumExpFwdOp(_OverLastAxis):
+class LogSumExpFwdOp(_OneResult):
     """log(sum(exp(x))) over an axis, or a list of at least one. Integers and bools give float32."""
+
+    dim: int | Sequence[int]
+    keepdim: bool
+
+    def __init__(
+        self,
+        dim: int | Sequence[int] = -1,
+        keepdim: bool = False,
+        *,
+        target: str | None = None,
+        kernel_map: KernelMap | None = None,
+        tune: bool = False,
+    ) -> None:
+        super().__init__({"dim": dim, "keepdim": keepdim}, target, kernel_map, tune)
+
+
+class VectorNormFwdOp(_Norm):
+    """The norm of floats whose order is `ord`: 1, 2 or infinity. `dtype` may only widen the input."""
+
+    def __init__(
+        self,
+        ord: float = 2,
+        dim: _Dim = None,
+        keepdim: bool = False,
+        *,
+        dtype: _DType = None,
+        target: str | None = None,
+        kernel_map: KernelMap | None = None,
+        tune: bool = False,
+    ) -> None:
+        super().__init__({"ord": ord, "dim": dim, "keepdim": keepdim, "dtype": dtype}, target, kernel_map, tune)
 
 
 class L1NormFwdOp(_Norm):
     """The sum of the magnitudes of floats. `ord` can only be 1."""
 
-    _order = 1
+    def __init__(
+        self,
+        ord: float = 1,
+        dim: _Dim = None,
+        keepdim: bool = False,
+        *,
+        dtype: _DType = None,
+        target: str | None = None,
+        kernel_map: KernelMap | None = None,
+        tune: bool = False,
+    ) -> None:
+        super().__init__({"ord": ord, "dim": dim, "keepdim": keepdim, "dtype": dtype}, target, kernel_map, tune)
 
 
 class L2NormFwdOp(_Norm):
     """The root of the sum of the squares of floats. `ord` can only be 2."""
 
-    _order = 2
+    def __init__(
+        self,
+        ord: float = 2,
+        dim: _Dim = None,
+        keepdim: bool = False,
+        *,
+        dtype: _DType = None,
+        target: str | None = None,
+        kernel_map: KernelMap | None = None,
+        tune: bool = False,
+    ) -> None:
+        super().__init__({"ord": ord, "dim": dim, "keepdim": keepdim, "dtype": dtype}, target, kernel_map, tune)
 
 
 class InfNormFwdOp(_Norm):
     """The largest magnitude of floats. `ord` can only be infinity, and a reduced axis must not be empty."""
 
-    _order = math.inf
+    def __init__(
+        self,
+        ord: float = math.inf,
+        dim: _Dim = None,
+        keepdim: bool = False,
+        *,
+        dtype: _DType = None,
+        target: str | None = None,
+        kernel_map: KernelMap | None = None,
+        tune: bool = False,
+    ) -> None:
+        super().__init__({"ord": ord, "dim": dim, "keepdim": keepdim, "dtype": dtype}, target, kernel_map, tune)
 
 
 class CumsumFwdOp(CumulativeOp):
@@ -226,5 +301,17 @@ class AnyFwdOp(_OverAxes):
     """Whether any element, of any dtype, is nonzero. An empty list of axes reduces nothing."""
 
 
-class CountNonzeroFwdOp(_WithoutKeepdim):
+class CountNonzeroFwdOp(_OneResult):
     """How many elements, of any dtype, are nonzero, as int64."""
+
+    dim: _Dim
+
+    def __init__(
+        self,
+        dim: _Dim = None,
+        *,
+        target: str | None = None,
+        kernel_map: KernelMap | None = None,
+        tune: bool = False,
+    ) -> None:
+        super().__init__({"dim": dim}, target, kernel_map, tune)

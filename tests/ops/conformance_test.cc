@@ -170,6 +170,8 @@ DEVICE_TEST("conformance: the operators, as functions and as objects") {
     CHECK_NOTHROW(check_case(c, [&] { return kObjects.at(c.op)(c, x); }));
     // The functions have no `ord` to get wrong.
     if (c.ord && c.outputs.empty()) continue;
+    // Unlike its class, the function `prod` takes every axis.
+    if (c.op == "prod" && c.dim_or_default().form() == Axes::Form::None) continue;
     CHECK_NOTHROW(check_case(c, [&] { return call_operator(c.op, x, c.dim_or_default(), c.keepdim, c.correction); }));
   }
 }

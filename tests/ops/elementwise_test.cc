@@ -67,7 +67,7 @@ TEST_CASE("elementwise: bad operands are refused at the call") {
   CHECK_REFUSED(floor_divide(n, 256), "floor_divide", "256", "int8");
   CHECK_REFUSED(pow(n, -1), "pow", "-1");
   CHECK_REFUSED(where(x, 1, 0), "where", "f32[32, 10]");
-  CHECK_REFUSED(clamp(n, -1000, 1000), "clamp", "-1000", "int8");
+  CHECK_REFUSED(clamp(n, 1000, 2000), "clamp", "1000", "int8");
   CHECK_REFUSED(clamp(x, std::nullopt), "clamp", "min");
   CHECK_REFUSED(bitcast(x, Int64), "bitcast", "int64");
 }
@@ -104,7 +104,7 @@ DEVICE_TEST("elementwise: a number is rounded to 16 bits in comparisons, but not
       {x * 100000, {10000, 49984}},
       {x - 0.5001, {-0.400146484375, -0x1.a38p-14}},
       {x.to(BFloat16) * 257, {25.75, 128}},
-      {x * full({}, 100000, Float32, device), {kInf, kInf}},
+      {x * full({}, 100000, Float32, device), {10000, 49984}},
   });
 }
 

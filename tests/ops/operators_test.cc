@@ -112,7 +112,7 @@ TEST_CASE_FIXTURE(CleanRegistry, "targets: errors, none of which fixes the choic
   CHECK_REFUSED(ops::register_detector("late", everywhere), "already");
   CHECK_REFUSED(ops::register_detector(ops::BUILTIN, everywhere), "builtin");
   ops::register_builder("VarMeanFwdOp", "late", marking(4));
-  CHECK_REFUSED(ops::VarMeanFwdOp({.target = "late"})(x), "VarMeanFwdOp", "2 defined tensors");
+  CHECK_REFUSED(ops::VarMeanFwdOp({.target = "late"})(x), "VarMeanFwdOp", "2 arrays");
 }
 
 TEST_CASE_FIXTURE(CleanRegistry, "targets: a builder gets the arguments, once for each signature") {

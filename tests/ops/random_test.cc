@@ -44,7 +44,12 @@ DEVICE_TEST("random: rand has the same bits on every device and stays below 1") 
     const std::string name = name_of(dtype);
     INFO(name);
     const Values values = rand({7, 1301}, dtype, device, -5).to_vector<double>();
-    CHECK(close(values, uniform_values(-5, 7 * 1301, precision)));
+    Values expected = uniform_values(-5, 7 * 1301, std::max(precision, 24));
+    for (double& value : expected) {
+      const double step = std::ldexp(1.0, std::ilogb(value) + 1 - precision);
+      value = std::floor(value / step) * step;
+    }
+    CHECK(close(values, expected));
     CHECK(std::ranges::min(values) >= 0);
     CHECK(std::ranges::max(values) < 1);
     if (is_half(dtype)) CHECK(std::ranges::max(values) == 1 - std::ldexp(1.0, -precision));

@@ -1,4 +1,4 @@
-"""All 21 operators against PyTorch in float64, over seeded shapes, dtypes, axes and strides.
+"""Every operator against PyTorch in float64, over seeded shapes, dtypes, axes and strides.
 
 ONEPASS_TEST_CASES sets the number of cases for each operator and device, and ONEPASS_TEST_SEED the seed.
 """
@@ -36,6 +36,7 @@ OPERATORS = {
     "Softmax": (torch.softmax, "one", FLOATS),
     "LogSoftmax": (torch.log_softmax, "one", FLOATS),
     "LogSumExp": (torch.logsumexp, "one list", FLOATS + INTEGERS),
+    "VectorNorm": (torch.linalg.vector_norm, "one list none", FLOATS),
     "L1Norm": (torch.linalg.vector_norm, "one list none", FLOATS),
     "L2Norm": (torch.linalg.vector_norm, "one list none", FLOATS),
     "InfNorm": (torch.linalg.vector_norm, "one list none", FLOATS),
@@ -184,4 +185,4 @@ def test_operator_matches_torch(name, device):
 
 def test_every_operator_is_covered():
     assert {f"{name}FwdOp" for name in OPERATORS} == {name for name in dir(onepass.ops) if name.endswith("FwdOp")}
-    assert len(OPERATORS) == 21
+    assert len(OPERATORS) == 22

@@ -1,11 +1,14 @@
 """The operator objects: other libraries' arrays, targets, kernel_map and tune."""
 
 import copy
+import gc
+import inspect
 import math
 import os
 import pickle
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -34,6 +37,42 @@ def test_constructors():
         ops.ArgmaxFwdOp([0, 1])
     with pytest.raises(AttributeError, match="fixed"):
         ops.SumFwdOp().dim = 0
+
+
+def test_the_orders_of_the_norms():
+    classes = (ops.L1NormFwdOp, ops.L2NormFwdOp, ops.InfNormFwdOp, ops.VectorNormFwdOp)
+    assert [inspect.signature(op).parameters["ord"].default for op in classes] == [1, 2, math.inf, 2]
+    for order in (1, 2, math.inf):
+        torch.testing.assert_close(ops.VectorNormFwdOp(order, 1)(X), torch.linalg.vector_norm(X, order, 1))
+
+
+@pytest.mark.parametrize("name", ["Sum", "Mean", "Prod", "Softmax", "LogSoftmax", "Cumsum", "Cumprod", "VectorNorm"])
+def test_dtype_casts_the_input_first(name):
+    reference = {"VectorNorm": torch.linalg.vector_norm, "LogSoftmax": torch.log_softmax}.get(name)
+    reference = reference or getattr(torch, name.lower())
+    op, x = getattr(ops, f"{name}FwdOp")(dim=1, dtype=torch.float32), X.bfloat16()
+    assert op.dtype is torch.float32
+    result = pickle.loads(pickle.dumps(op))(onepass.tensor(x, device="sim"))
+    torch.testing.assert_close(torch.from_numpy(result.numpy()), reference(x, dim=1, dtype=torch.float32))
+
+
+def test_a_builder_gets_the_dtype():
+    op = ops.SumFwdOp(dtype=torch.float64, kernel_map={"reduce": lambda _, *, dtype, **__: lambda x: x.to(dtype)})
+    assert op(X).dtype == torch.float64
+
+
+def test_an_operator_that_its_kernel_refers_to_is_collected():
+    class Owner:
+        def build(self, spec, **arguments):
+            return lambda x: self and x
+
+    owner = Owner()
+    owner.op = ops.SumFwdOp(kernel_map={"reduce": owner.build})
+    owner.op(X)
+    alive = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert alive() is None
 
 
 def test_subclasses_and_copies():

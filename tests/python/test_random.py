@@ -1,5 +1,7 @@
 """The Python side of rand and randn. tests/ops/random_test.cc tests the numbers themselves."""
 
+import os
+
 import pytest
 import torch
 
@@ -48,3 +50,36 @@ def test_dropout_has_one_mask_for_both_passes(hardware):
         assert torch.equal(torch.autograd.grad(mask.sum(), x)[0], mask)
     with pytest.raises(onepass.Error, match="seed"):
         onepass.jit(lambda x: onepass.rand_like(x))(x)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_small_chances_hold_in_narrow_floats(dtype):
+    x = onepass.rand(2_000_000, dtype=dtype, device="cpu", seed=1).realize()
+    for chance in (0.0001, 0.001, 0.1):
+        assert (x < chance).sum().item() == pytest.approx(
+            chance * x.numel(), rel=0.005, abs=4 * (chance * x.numel()) ** 0.5
+        )
+
+
+def drawn_in_a_child():
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            os.write(writer, onepass.rand(2, device="sim").numpy().tobytes())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.waitpid(child, 0)
+    with open(reader, "rb") as pipe:
+        return pipe.read()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_each_forked_child_draws_other_numbers_that_a_seed_repeats():
+    def run():
+        onepass.manual_seed(3)
+        return [drawn_in_a_child(), drawn_in_a_child(), onepass.rand(2, device="sim").numpy().tobytes()]
+
+    first = run()
+    assert len(set(first)) == 3
+    assert run() == first

@@ -408,7 +408,7 @@ def test_importing_leaves_torch_and_cuda_alone():
 def test_the_stub_matches_the_module():
     def check(owner, body):
         nodes = [node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-        public = {name for name in vars(owner) if not name.startswith("_")}
+        public = {name for name in vars(owner) if not name.startswith("_")} - {"Error"}
         assert {node.name for node in nodes if not node.name.startswith("_")} == public
         for node in (node for node in nodes if node.name in public):
             member = getattr(owner, node.name)
