@@ -1,8 +1,8 @@
 find_package(nlohmann_json REQUIRED)
 
 # What the tests use too.
-add_library(onepass_workloads STATIC combiners.cc compare.cc operators.cc random_suite.cc workload.cc)
-target_link_libraries(onepass_workloads PUBLIC onepass_fused_programs PRIVATE nlohmann_json::nlohmann_json)
+add_library(onepass_workloads STATIC combiners.cc compare.cc kernels.cc operators.cc random_suite.cc workload.cc)
+target_link_libraries(onepass_workloads PUBLIC onepass_fused_programs PRIVATE onepass_internal nlohmann_json::nlohmann_json)
 
 add_library(onepass_timing OBJECT cupti.cc stopwatch.cc)
 set_target_properties(onepass_timing PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "bench/accuracy.h"
+#include "bench/kernels.h"
 #include "bench/overheads.h"
 #include "bench/products.h"
 #include "bench/supervisor.h"
@@ -23,6 +24,7 @@ ABSL_FLAG(bool, alternatives, false, "Also pin, check and time the runners-up an
 ABSL_FLAG(bool, overheads, false, "Time the host instead: a warm call, and each workload's first call.");
 ABSL_FLAG(bool, accuracy, false, "Print the worst error of each math function instead.");
 ABSL_FLAG(bool, products, false, "Check and time matrix products instead, on a GPU beside cuBLAS.");
+ABSL_FLAG(bool, kernels, false, "Print each kernel's layout, registers and instructions instead. It needs no GPU.");
 ABSL_FLAG(std::string, json, "", "Write the results to this file too, as they come.");
 ABSL_FLAG(std::string, export_to, "", "An empty folder in which to leave inputs and sampled results for the peers.");
 ABSL_FLAG(unsigned, timeout, 30, "The seconds that one layout of one workload may take; 0 for no limit.");
@@ -75,11 +77,19 @@ int run(std::vector<std::string> suites) {
   }
   if (absl::GetFlag(FLAGS_products)) {
     const auto is_wanted = [](const std::string& name) { return matches(name, absl::GetFlag(FLAGS_filter)); };
-    report_products(is_wanted, absl::GetFlag(FLAGS_alternatives));
+    if (absl::GetFlag(FLAGS_kernels)) {
+      report_kernels(product_plans(is_wanted));
+    } else {
+      report_products(is_wanted, absl::GetFlag(FLAGS_alternatives));
+    }
     return 0;
   }
   if (suites.empty()) suites = {"operators", "large", "fused", "rows"};
   const std::vector<Workload> workloads = select(suites);
+  if (absl::GetFlag(FLAGS_kernels)) {
+    report_kernels(plans_of(workloads));
+    return 0;
+  }
   if (absl::GetFlag(FLAGS_overheads)) {
     report_overheads(workloads);
     return 0;
