@@ -10,6 +10,7 @@
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/product/lower.h"
 #include "rewrite/rules.h"
+#include "rewrite/tensor/crop.h"
 #include "uop/check.h"
 #include "uop/print.h"
 
@@ -77,7 +78,7 @@ std::optional<Design> in_tiles(const Kernel& fused, const DeviceLimits& limits) 
 Schedule schedule(const Template& graph) {
   finish_stage("captured", Stage::Captured, toposort(graph.outputs));
   static const auto* const expand = new RuleSet(expand_rules() + product_rules());
-  const UOps expanded = simplify_rules()((*expand)(graph.outputs));
+  const UOps expanded = crop(simplify_rules()((*expand)(graph.outputs)));
   finish_stage("expanded", Stage::Expanded, toposort(expanded));
   return fuse(expanded, graph.inputs + static_cast<int>(graph.outputs.size()));
 }

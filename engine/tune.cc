@@ -87,18 +87,17 @@ class Trial {
 }  // namespace
 
 Step tune(Runtime& runtime, const Kernel& kernel, const Bindings& bindings) {
-  const KernelInfo usual = compile_in(std::nullopt, kernel, runtime.limits()).info;
+  const DeviceLimits& limits = runtime.limits();  // They follow this thread's stream, which the workers do not have.
+  const KernelInfo usual = compile_in(std::nullopt, kernel, limits).info;
   std::vector<RegisterLayout> layouts = usual.alternatives;
   layouts.insert(layouts.begin(), usual.layout);
-  const auto step_in = [&](const RegisterLayout& layout) {
-    return Step(runtime, compile_in(layout, kernel, runtime.limits()));
-  };
+  const auto step_in = [&](const RegisterLayout& layout) { return Step(runtime, compile_in(layout, kernel, limits)); };
   const auto announce = [&](const RegisterLayout& winner) {
     if (debug_level() >= 3) debug_print("onepass: tuned ", usual.name, " to ", winner.str(), "\n");
   };
 
-  const std::string key = absl::StrCat("tuned\n", runtime.name(), "\n", runtime.toolchain(), "\n", usual.rows, " x ",
-                                       usual.length, "\n", usual.source);
+  const std::string key = absl::StrCat("tuned\n", runtime.name(), " with ", limits.multiprocessors, "\n",
+                                       runtime.toolchain(), "\n", usual.rows, " x ", usual.length, "\n", usual.source);
   const std::optional<std::string> stored = load_entry(key);
   for (const RegisterLayout& layout : layouts) {
     if (layout.str() != stored) continue;

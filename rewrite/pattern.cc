@@ -75,7 +75,7 @@ UOp build(const Pat& pat, const Match& match) {
 
 }  // namespace
 
-Rule exact(std::string name, Pat before, Pat after) {
+Rule equation(std::string name, Pat before, Pat after) {
   return {std::move(name), std::move(before), [after = std::move(after)](const Match& m) { return build(after, m); }};
 }
 

@@ -57,8 +57,12 @@ struct Rule {
   std::function<UOp(const Match&)> rewrite;
 };
 
-/// A rule that is an equation between elementwise expressions, true to the bit.
-Rule exact(std::string name, Pat before, Pat after);
+/// A rule that is an equation between elementwise expressions.
+Rule equation(std::string name, Pat before, Pat after);
+/// One that is true to the bit.
+inline Rule exact(std::string name, Pat before, Pat after) {
+  return equation(std::move(name), std::move(before), std::move(after));
+}
 
 class RuleSet {
  public:

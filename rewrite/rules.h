@@ -10,6 +10,8 @@ const RuleSet& expand_rules();
 const RuleSet& product_rules();
 /// Any graph: algebra that changes no bit of any result.
 const RuleSet& simplify_rules();
+/// Summands: algebra over the real numbers, which brings them to the form that merging takes.
+const RuleSet& normal_form_rules();
 /// Kernel graphs: a reduction that waits for another becomes one that need not.
 const RuleSet& merge_rules();
 /// Programs: what no device has an instruction for becomes what it has.

@@ -6,6 +6,8 @@
 #include <functional>
 #include <limits>
 
+#include "uop/half.h"
+
 namespace onepass::sim {
 namespace {
 
@@ -33,37 +35,14 @@ struct Float32 {
   static Bits encode(float value) { return std::bit_cast<uint32_t>(value); }
 };
 
-constexpr Bits kHalfNan = 0x7fff;
-
-/// Drops the low `count` bits, rounding to nearest and ties to even.
-constexpr Bits round_off(Bits bits, int count) {
-  return (bits + (Bits{1} << (count - 1)) - 1 + (bits >> count & 1)) >> count;
-}
-
 struct BFloat16 {
-  static float decode(Bits bits) { return Float32::decode(bits << 16); }
-  static Bits encode(float value) { return std::isnan(value) ? kHalfNan : round_off(Float32::encode(value), 16); }
+  static float decode(Bits bits) { return half::widen_bf16(bits); }
+  static Bits encode(float value) { return half::round_to_bf16(value); }
 };
 
 struct Float16 {
-  static constexpr Bits kInfinity = 0x7c00;
-  static constexpr int kDroppedBits = 23 - 10;
-  static constexpr Bits kBiasChange = Bits{127 - 15} << 23;
-
-  static float decode(Bits bits) {
-    const Bits magnitude = bits & 0x7fff;
-    float value = Float32::decode((magnitude << kDroppedBits) + kBiasChange);
-    if (magnitude < 0x400) value = static_cast<float>(static_cast<int>(magnitude)) * 0x1p-24F;
-    if (magnitude >= kInfinity) value = magnitude == kInfinity ? INFINITY : NAN;
-    return Float32::decode(Float32::encode(value) | (bits & 0x8000) << 16);
-  }
-  static Bits encode(float value) {
-    if (std::isnan(value)) return kHalfNan;
-    const Bits sign = Float32::encode(value) >> 16 & 0x8000;
-    const float magnitude = std::abs(value);
-    if (magnitude < 0x1p-14F) return sign | std::lrint(magnitude * 0x1p24F);
-    return sign | std::min(round_off(Float32::encode(magnitude) - kBiasChange, kDroppedBits), kInfinity);
-  }
+  static float decode(Bits bits) { return half::widen_f16(bits); }
+  static Bits encode(float value) { return half::round_to_f16(value); }
 };
 
 template <class From, class To, class Function, size_t... kOperands>

@@ -1,11 +1,11 @@
-// The reductions of one pass become a single reduction over a tuple, in which no member is carried twice.
+#include "rewrite/kernel/join.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
 
 #include "rewrite/kernel/kernel.h"
-#include "rewrite/rules.h"
 #include "uop/combiner.h"
 
 namespace onepass {
@@ -77,26 +77,28 @@ class Tuple {
     return tile;
   }
 
-  /// For each place, the first that always holds the same value. Places start out as twins if they agree on a tile,
-  /// and are parted until merging two states keeps all twins equal.
+  /// Parts each class of places by `values`. A class is named by its first place.
+  static std::vector<size_t> refine(const std::vector<size_t>& classes, const UOps& values) {
+    absl::flat_hash_map<std::pair<size_t, UOp>, size_t> first;
+    std::vector<size_t> refined;
+    for (size_t place = 0; place < classes.size(); ++place)
+      refined.push_back(first.try_emplace({classes[place], values[place]}, place).first->second);
+    return refined;
+  }
+
+  /// For each place, the first that always holds the same value, by partition refinement: places start out as twins if
+  /// they agree on a tile, and are parted until merging two states keeps all twins equal.
   [[nodiscard]] std::vector<size_t> twins() const {
-    const UOps tile = summarise(sources_);
     std::vector<size_t> twin(sources_.size());
-    UOps merged(twin.size());
-    for (std::vector<size_t> before; before != twin;) {
-      before = twin;
-      UOps a;
-      UOps b;
-      for (size_t place = 0; place < twin.size(); ++place) {
-        const auto key = [&](size_t p) { return std::tie(before[p], sources_[p], identity_[p], tile[p], merged[p]); };
-        for (twin[place] = 0; key(twin[place]) != key(place);) ++twin[place];
-        const auto id = static_cast<int64_t>(2 * twin[place]);
-        a.push_back({Op::Param, identity_[place].dtype(), {}, {}, arg::Id{id}});
-        b.push_back({Op::Param, identity_[place].dtype(), {}, {}, arg::Id{id + 1}});
-      }
-      if (!merged[0]) before.clear();  // The first round has not looked at `combine`.
-      merged = combine(a, b);
-    }
+    for (const UOps& values : {sources_, identity_, summarise(sources_)}) twin = refine(twin, values);
+    const auto any_state = [&](int64_t side) {
+      UOps state;
+      for (const size_t first : twin)
+        state.push_back({Op::Param, identity_[first].dtype(), {}, {}, arg::Id{2 * static_cast<int64_t>(first) + side}});
+      return state;
+    };
+    for (std::vector<size_t> before; before != twin;)
+      before = std::exchange(twin, refine(twin, combine(any_state(0), any_state(1))));
     return twin;
   }
 
@@ -107,18 +109,17 @@ class Tuple {
 
 }  // namespace
 
-Kernel merge(Kernel kernel) {
-  kernel.stores = simplify_rules()(merge_rules()(simplify_rules()(kernel.stores)));
+UOps join(UOps stores) {
   for (int pass = 1;; ++pass) {
-    const Dependence graph(kernel.stores);
+    const Dependence graph(stores);
     Tuple tuple;
     UOpMap<size_t> place;
     for (const UOp& u : graph.nodes()) {
       if (u.is(Op::Reduce) && graph.pass(u) == pass) place.emplace(u, tuple.add(u));
     }
-    if (place.empty()) return kernel;
+    if (place.empty()) return stores;
     const UOps members = tuple.joined();
-    kernel.stores = transform(kernel.stores, [&](const UOp& u, UOps src) {
+    stores = transform(stores, [&](const UOp& u, UOps src) {
       return place.contains(u) ? members[place.at(u)] : u.with_src(std::move(src));
     });
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rewrite/kernel/index.h"
+#include "uop/combiner.h"
 #include "uop/walk.h"
 
 namespace onepass {
@@ -42,6 +43,13 @@ class Dependence {
   std::vector<UOp> nodes_;
   UOpMap<Facts> facts_;
 };
+
+/// Whether `u` is a Reduce of floats by that one op, in 32 bits or more.
+template <Op kOp>
+bool folds_floats(const UOp& u) {
+  return u.is(Op::Reduce) && u.arg<arg::Reduction>().combiner->single_op() == kOp && is_float(u.dtype()) &&
+         !is_half(u.dtype());
+}
 
 inline bool is_access(const UOp& u) { return u.is(Op::Load) || u.is(Op::Store); }
 inline const arg::Global& global_of(const UOp& access) { return access.src(0).arg<arg::Global>(); }

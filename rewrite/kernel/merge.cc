@@ -1,8 +1,12 @@
 // Reductions that depend on each other are made independent, so that they can share a pass over the row.
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 
+#include "rewrite/kernel/join.h"
 #include "rewrite/kernel/kernel.h"
+#include "rewrite/kernel/normal_form.h"
 #include "rewrite/rules.h"
 #include "rewrite/tensor/combiners.h"
 #include "uop/build.h"
@@ -12,125 +16,97 @@ namespace {
 
 using namespace ir;
 
-template <Op kOp>
-bool folds_floats(const UOp& u) {
-  return u.is(Op::Reduce) && u.arg<arg::Reduction>().combiner->single_op() == kOp && is_float(u.dtype()) &&
-         !is_half(u.dtype());
+/// `u` as rest . part, where the part passes `test`; without such a part it is `neutral`.
+std::pair<UOp, UOp> take(const UOp& u, Op op, bool (*test)(const UOp&), const UOp& neutral = {}) {
+  for (size_t i = 0; u.is(op) && i < 2; ++i) {
+    if (test(u.src(1 - i))) return {u.src(i), u.src(1 - i)};
+  }
+  return {u, neutral};
 }
 
-/// Reads the summand of a sum as
-///     exp(x - shift) * scale * f * (h + offset + the sum over k of sign_k * (y_k - shift_k)),
-/// where each shift is a value of the row that comes from the maximum of what it is taken from, `scale` and `offset`
-/// are any values of the row, and x, f, h and y_k are known a pass earlier than `shift`.
-class WeightedSum {
+/// The variables of a weighted sum's combiner, as they appear in a summand's normal form.
+class Variables {
  public:
-  explicit WeightedSum(const UOp& summand)
-      : graph_({&summand, 1}),
-        dtype_(summand.dtype()),
-        scale_(constant(1, dtype_)),
-        f_(scale_),
-        h_(constant(-0.0, dtype_)),
-        offset_(h_) {
-    add_factor(summand);
+  /// `linear` as a function of the variables. Its shifted symbols and its coefficients join them.
+  UOp function_of(const UOp& linear) {
+    if (linear.is(Op::Const)) return linear;
+    if (!linear.is(Op::Param) && !normal_form::is_uniform(linear))
+      return linear.with_src({function_of(linear.src(0)), function_of(linear.src(1))});
+    const int64_t number = std::ranges::find(all, linear) - all.begin();
+    if (number == std::ssize(all)) all.push_back(linear);
+    return {Op::Param, linear.dtype(), {}, {}, arg::Id{number}};
   }
 
-  /// The sum without a reduction that waits for a shift, or null if the summand has another form.
-  UOp merged() {
-    auto* const weight = std::find_if(factors_.begin(), factors_.end(),
-                                      [&](const UOp& u) { return u.is(Op::Exp) && read_exponent(u.src(0)); });
-    if (weight == factors_.end()) return {};
-    factors_.erase(weight);
-    bool linear = false;
-    for (const UOp& factor : factors_) {
-      if (is_early(factor)) {
-        f_ = f_ * factor;
-      } else if (std::exchange(linear, true) || !add_term(factor, 1) || ys_.empty()) {
-        return {};
-      }
-    }
-    if (!linear) {
-      const UOps state = reduce(combiners::exp_sum(dtype_), {x_, f_});
-      return state[1] * rescale(state[0]);
-    }
-    // Beside its own maximum an element is 0; f * -0.0 would turn an infinite f into NaN.
-    UOps sources = {x_, f_, is_constant(h_, -0.0) ? h_ : f_ * h_};
-    sources.insert(sources.end(), ys_.begin(), ys_.end());
-    const UOps state = reduce(combiners::centred_exp_sum(dtype_, signs_), sources);
-    for (size_t k = 0; k < ys_.size(); ++k)
-      add_signed(offset_, combiners::centre(state[3 + k]) - shifts_[k], signs_[k]);
-    return mulacc(offset_, state[1], state[2]) * rescale(state[0]);
-  }
-
- private:
-  static void add_signed(UOp& total, const UOp& term, int sign) { total = sign > 0 ? total + term : total - term; }
-
-  [[nodiscard]] bool is_early(const UOp& u) const { return graph_.pass(u) < graph_.pass(shift_); }
-  [[nodiscard]] UOp rescale(const UOp& maximum) const {
-    return fast_exp(exponent_offset_ + (maximum - shift_)) * scale_;
-  }
-
-  /// Whether `u` is x - shift.
-  [[nodiscard]] bool is_shifted(const UOp& u) const {
-    if (!u.is(Op::Sub) || graph_.per_element(u.src(1))) return false;
-    const std::vector<UOp> inputs = toposort({&u.src(1), 1}, [](const UOp& v) { return v.is(Op::Reduce); });
-    return std::any_of(inputs.begin(), inputs.end(),
-                       [&](const UOp& v) { return folds_floats<Op::Max>(v) && v.src(0) == u.src(0); });
-  }
-
-  void add_factor(const UOp& u) {
-    if (!graph_.per_element(u) && graph_.pass(u) > 0) {
-      scale_ = scale_ * u;
-    } else if (graph_.pass(u) > 0 && u.is(Op::Mul)) {
-      add_factor(u.src(0));
-      add_factor(u.src(1));
-    } else if (graph_.pass(u) > 0 && (u.is(Op::Neg) || (u.is(Op::Div) && !graph_.per_element(u.src(1))))) {
-      scale_ = u.is(Op::Neg) ? -scale_ : scale_ / u.src(1);
-      add_factor(u.src(0));
-    } else {
-      factors_.push_back(u);
-    }
-  }
-
-  /// Accepts x - shift, less any values of the row.
-  bool read_exponent(UOp u) {
-    exponent_offset_ = constant(-0.0, dtype_);
-    for (; !is_shifted(u); u = UOp(u.src(0))) {
-      if (!u.is(Op::Sub) || graph_.per_element(u.src(1))) return false;
-      exponent_offset_ = exponent_offset_ - u.src(1);
-    }
-    x_ = u.src(0);
-    shift_ = u.src(1);
-    return true;
-  }
-
-  bool add_term(const UOp& u, int sign) {
-    if (!graph_.per_element(u)) {
-      add_signed(offset_, u, sign);
-    } else if (is_early(u)) {
-      add_signed(h_, u, sign);
-    } else if (is_shifted(u) && is_early(u.src(0))) {
-      ys_.push_back(u.src(0));
-      shifts_.push_back(u.src(1));
-      signs_.push_back(sign);
-    } else if (u.is(Op::Add) || u.is(Op::Sub)) {
-      // An element less a value of its row may cancel exactly, which their separate sums would not.
-      const auto may_cancel = [&](const UOp& a, const UOp& b) { return is_early(a) && !graph_.per_element(b); };
-      if (may_cancel(u.src(0), u.src(1)) || may_cancel(u.src(1), u.src(0))) return false;
-      return add_term(u.src(0), sign) && add_term(u.src(1), u.is(Op::Add) ? sign : -sign);
-    } else {
-      return u.is(Op::Neg) && add_term(u.src(0), -sign);
-    }
-    return true;
-  }
-
-  Dependence graph_;
-  DType dtype_;
-  UOps factors_;
-  UOp scale_, f_, h_, offset_;
-  UOp x_, shift_, exponent_offset_;
-  UOps ys_, shifts_;
-  std::vector<int> signs_;
+  UOps all;
 };
+
+/// A power of 2 that keeps a sum of this many terms finite, though each be the greatest number. A tile of masked
+/// elements has weights of 1 until it meets the row's maximum, and an overflow then would turn into NaN.
+UOp headroom(const UOp& summand) {
+  constexpr int kBitsInStep = 10;  // So that most lengths share a kernel.
+  uint64_t terms = 1;
+  for (const UOp& u : toposort(summand)) {
+    if (u.is(Op::Axis) && Index(u).span(AxisKind::Position) > 1) terms = extent_of(u);
+  }
+  return constant_like(summand, std::ldexp(1, kBitsInStep * ceil_div(std::bit_width(4 * terms - 1), kBitsInStep)));
+}
+
+/// `x * room`. What passes the greatest number only by a sum's rounding, as a mean of such numbers may, is that number.
+UOp scaled_back(const UOp& x, const UOp& room) {
+  const double most = x.dtype() == DType::Float32 ? FLT_MAX : DBL_MAX;
+  const UOp limit = constant_like(x, most) / room;
+  const UOp is_near = less(abs(x), limit * constant_like(x, 1 + 0x1p-10));
+  return where(is_near, min(max(x, -limit), limit), x) * room;
+}
+
+/// A weight w with w(x - m) = w(x - m') * w(m' - m) can be summed from a running maximum m', and corrected when that
+/// moves. A factor that is linear in shifted values needs one more sum, which is kept centred on their maxima.
+UOp online_weighted_sum(const UOp& summand) {
+  using namespace normal_form;
+  const std::optional<Summand> form = Summand::of(summand);
+  if (!form) return {};
+  const UOp one = constant_like(summand, 1);
+  const UOp nothing = constant_like(summand, -0.0);
+  const auto is_sum = [](const UOp& u) { return (u.is(Op::Add) || u.is(Op::Param)) && (kinds_in(u) & kShifted) != 0; };
+  const auto [term, scale] = take(form->expression, Op::Mul, is_of_row, one);
+  const auto [weighted, sum] = take(term, Op::Mul, is_sum);
+  const auto [weight, factor] = take(weighted, Op::Mul, is_early);
+  if (!weight.is(Op::Exp)) return {};
+  const auto [exponent, exponent_offset] = take(weight.src(0), Op::Add, is_of_row, nothing);
+  const auto [terms, offset] = take(sum ? sum : nothing, Op::Add, is_of_row, nothing);
+  const auto [shifted, early] = take(terms, Op::Add, is_early);
+  if (exponent.is(Op::Add) || !is_linear(exponent) || (sum && !is_linear(shifted))) return {};
+
+  Variables variables;
+  combiners::Weighting weighting{.exponent = variables.function_of(exponent)};
+  if (sum) weighting.factor = variables.function_of(shifted);
+  UOps sources;
+  for (const UOp& variable : variables.all) {
+    weighting.is_shifted.push_back(!is_uniform(variable));
+    sources.push_back(is_uniform(variable) ? form->value(variable) : form->value(variable).src(0));
+  }
+  const UOp room = factor || sum ? headroom(summand) : one;
+  const UOp f = sources.emplace_back(factor ? form->value(factor) * (one / room) : one / room);
+  // Beside its own maximum an element is 0; f * -0.0 would turn an infinite f into NaN.
+  if (sum) sources.push_back(early ? f * form->value(early) : nothing);
+  const UOps state = reduce(combiners::exp_sum(weighting), sources);
+
+  // From the maxima to the shifts that the user wrote.
+  const auto at_maxima = [&](const UOp& function, UOp (*from)(const UOp&)) {
+    UOps arguments;
+    for (size_t i = 0; i < variables.all.size(); ++i) {
+      const UOp value = form->value(variables.all[i]);
+      arguments.push_back(weighting.is_shifted[i] ? from(state[i]) - value.src(1) : value);
+    }
+    return instantiate({function}, arguments)[0];
+  };
+  UOp total = state[variables.all.size()];
+  if (sum) total = mulacc(form->value(offset) + at_maxima(weighting.factor, combiners::centre), total, state.back());
+  const UOp rescale =
+      fast_exp(form->value(exponent_offset) + at_maxima(weighting.exponent, [](const UOp& m) { return m; }));
+  total = total * (rescale * form->value(scale));
+  return room == one ? total : scaled_back(total, room);
+}
 
 /// Whether `u` is x - mean, where the mean is the sum of x times or over a number that is the same for every row.
 bool is_deviation(const UOp& u) {
@@ -158,7 +134,7 @@ RuleSet make_merge_rules() {
   const Pat dy = Pat::of(Op::Sub, is_deviation);
   const auto sum = [](const Pat& of) { return Pat::of(Op::Reduce, {of}, folds_floats<Op::Add>); };
   return {
-      {"online_exp_sum", sum(summand), [=](const Match& m) { return WeightedSum(m[summand]).merged(); }},
+      {"online_weighted_sum", sum(summand), [=](const Match& m) { return online_weighted_sum(m[summand]); }},
       {"online_comoment", sum(dx * dy), [=](const Match& m) { return comoment(m[dx], m[dy]); }},
   };
 }
@@ -168,6 +144,11 @@ RuleSet make_merge_rules() {
 const RuleSet& merge_rules() {
   static const auto* const rules = new RuleSet(make_merge_rules());
   return *rules;
+}
+
+Kernel merge(Kernel kernel) {
+  kernel.stores = join(simplify_rules()(merge_rules()(simplify_rules()(kernel.stores))));
+  return kernel;
 }
 
 }  // namespace onepass

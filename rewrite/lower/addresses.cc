@@ -2,6 +2,7 @@
 
 #include "rewrite/kernel/index.h"
 #include "rewrite/lower/lanes.h"
+#include "uop/walk.h"
 
 namespace onepass {
 
@@ -9,15 +10,23 @@ using namespace ir;
 using Role = arg::Var::Role;
 
 UOp lower_index(const UOp& affine, absl::FunctionRef<UOp(const UOp& base)> value_of) {
-  const Index sum(affine);
-  UOp total = sum.offset() == 0 ? index(0) : size(Role::Offset, sum.offset());
-  for (const Index::Term& term : sum.terms()) {
-    UOp value = term.base.is(Op::Affine) ? lower_index(term.base, value_of) : value_of(term.base);
-    if (term.divisor > 1) value = value / size(Role::Extent, term.divisor);
-    if (!term.is_top()) value = value % size(Role::Extent, term.extent);
-    total = plus(total, times(value, stride(term.stride)));
+  // The digits of a sum share it, and a chain of reshapes nests such sums: so each is lowered once.
+  const auto is_base = [](const UOp& u) { return u.is(Op::Axis) || u.is(Op::Clamp); };
+  UOpMap<UOp> values;
+  for (const UOp& u : toposort({&affine, 1}, is_base)) {
+    if (is_base(u)) values.emplace(u, value_of(u));
+    if (!u.is(Op::Affine)) continue;
+    const Index sum(u);
+    UOp total = sum.offset() == 0 ? index(0) : size(Role::Offset, sum.offset());
+    for (const Index::Term& term : sum.terms()) {
+      UOp value = values.at(term.base);
+      if (term.divisor > 1) value = value / size(Role::Extent, term.divisor);
+      if (!term.is_top()) value = value % size(Role::Extent, term.extent);
+      total = plus(total, times(value, stride(term.stride)));
+    }
+    values.emplace(u, total);
   }
-  return total;
+  return values.at(affine);
 }
 
 UOp lower_clamp(const UOp& clamp, const UOp& source) {

@@ -2,7 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "uop/build.h"
+#include "uop/uop.h"
 
 /// The index arithmetic of a kernel graph, and its guards, as nodes of a program.
 namespace onepass {
@@ -12,6 +12,6 @@ UOp lower_index(const UOp& affine, absl::FunctionRef<UOp(const UOp& base)> value
 /// The value of a Clamp, given that of its source.
 UOp lower_clamp(const UOp& clamp, const UOp& source);
 /// The effect of a Check, given where it has failed and the values there.
-UOp lower_check(const UOp& check, const UOp& failed, const UOp& value = ir::constant(0, DType::Int64));
+UOp lower_check(const UOp& check, const UOp& failed, const UOp& value);
 
 }  // namespace onepass

@@ -217,7 +217,7 @@ class RowLowering {
     const bool per_element = graph_.per_element(u.src(1));
     for (size_t c = 0; c < (per_element ? chunks_.size() : 1); ++c) {
       const UOp failed = both(owned(per_element ? Where(c) : std::nullopt), ~ok.chunk(c));
-      (per_element ? trip_checks_ : effects).push_back(lower_check(u, failed));
+      (per_element ? trip_checks_ : effects).push_back(lower_check(u, failed, value(u.src(0)).chunk(c)));
     }
     return value(u.src(0));
   }

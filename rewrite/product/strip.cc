@@ -76,7 +76,9 @@ UOp Strip::compute(const UOp& u) {
     case Op::Affine: return address(u, vectors_.lanes);
     case Op::Clamp: return lower_clamp(u, value(u.src(0)));
     case Op::Load: return access(u);
-    case Op::Check: checks.push_back(lower_check(u, both(mask_, ~value(u.src(1))))); return value(u.src(0));
+    case Op::Check:
+      checks.push_back(lower_check(u, both(mask_, ~value(u.src(1))), value(u.src(0))));
+      return value(u.src(0));
     default: return reapply(u, each(u.src(), [&](const UOp& source) { return value(source); }));
   }
 }

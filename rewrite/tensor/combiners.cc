@@ -1,5 +1,6 @@
 #include "rewrite/tensor/combiners.h"
 
+#include <cfloat>
 #include <cmath>
 
 #include "uop/build.h"
@@ -56,52 +57,53 @@ CombinerPtr comoment(DType dtype, int variables) {
       });
 }
 
-CombinerPtr exp_sum(DType dtype) {
-  return Combiner::make(
-      "exp_sum", {constant(-INFINITY, dtype), constant(0, dtype)},
-      [](const UOps& a, const UOps& b) {
-        const UOp m = max(a[0], b[0]);
-        return UOps{m, mulacc(fast_exp(a[0] - centre(m)), a[1], fast_exp(b[0] - centre(m)) * b[1])};
-      },
-      [](const UOps& x) {
-        const UOp m = reduce(Op::Max, x[0]);
-        return UOps{m, reduce(Op::Add, fast_exp(x[0] - centre(m)) * x[1])};
-      });
-}
+CombinerPtr exp_sum(const Weighting& weighting) {
+  const std::vector<bool>& is_shifted = weighting.is_shifted;
+  const size_t s = is_shifted.size();
+  const size_t t = s + 1;
+  const DType dtype = weighting.exponent.dtype();
+  const UOp zero = constant(0, dtype);
+  const UOp bottom = constant(-INFINITY, dtype);
+  UOps identity;
+  // A coefficient starts out finite, so that it can multiply the zeros of two empty states.
+  for (const bool shifted : is_shifted)
+    identity.push_back(shifted ? bottom : constant(dtype == DType::Float32 ? -FLT_MAX : -DBL_MAX, dtype));
+  identity.resize(weighting.factor ? t + 1 : t, zero);
 
-CombinerPtr centred_exp_sum(DType dtype, std::span<const int> signs) {
-  constexpr size_t kFirstY = 3;
-  const CombinerPtr weights = exp_sum(dtype);
-  UOps identity(kFirstY + signs.size(), weights->identity[0]);
-  identity[1] = identity[2] = weights->identity[1];
-  // The sum over k of sign_k * (y(k) - the centre of `state`'s m_k).
-  const auto offset = [&](const UOps& state, absl::FunctionRef<UOp(size_t)> y) {
-    UOp total = constant(-0.0, dtype);
-    for (size_t k = kFirstY; k < state.size(); ++k) {
-      const UOp term = y(k) - centre(state[k]);
-      total = signs[k - kFirstY] > 0 ? total + term : total - term;
-    }
-    return total;
+  const auto apply = [&](const UOp& function, const UOps& coefficients, absl::FunctionRef<UOp(size_t)> shifted) {
+    UOps arguments;
+    for (size_t i = 0; i < s; ++i) arguments.push_back(is_shifted[i] ? shifted(i) : coefficients[i]);
+    return instantiate({function}, arguments)[0];
   };
   return Combiner::make(
-      "centred_exp_sum", identity,
+      "exp_sum", identity,
       [&](const UOps& a, const UOps& b) {
-        UOps merged = (*weights)({a[0], a[1]}, {b[0], b[1]});
-        merged.emplace_back();
-        for (size_t k = kFirstY; k < a.size(); ++k) merged.push_back(max(a[k], b[k]));
-        const auto moved = [&](const UOps& old) {
-          const UOp scale = fast_exp(old[0] - centre(merged[0]));
-          return mulacc(scale * old[1], offset(merged, [&](size_t k) { return centre(old[k]); }), scale * old[2]);
+        UOps merged;
+        for (size_t i = 0; i < s; ++i) merged.push_back(max(a[i], b[i]));
+        // A state with no maximum has nothing to correct, and an infinite step could not take a rate of any sign.
+        const auto moved = [&](const UOp& function, const UOps& old) {
+          return apply(function, merged,
+                       [&](size_t i) { return where(less(bottom, old[i]), centre(old[i]) - centre(merged[i]), zero); });
         };
-        merged[2] = moved(a) + moved(b);
+        const auto scale = [&](const UOps& old) {
+          return fast_exp(weighting.exponent.is(Op::Param) ? old[0] - centre(merged[0])
+                                                           : moved(weighting.exponent, old));
+        };
+        const auto recentred = [&](const UOps& old) {
+          return mulacc(scale(old) * old[s], moved(weighting.factor, old), scale(old) * old[t]);
+        };
+        merged.push_back(mulacc(scale(a), a[s], scale(b) * b[s]));
+        if (weighting.factor) merged.push_back(recentred(a) + recentred(b));
         return merged;
       },
       [&](const UOps& x) {
-        UOps tile = instantiate(weights->summarise, x);
-        tile.emplace_back();
-        for (size_t k = kFirstY; k < x.size(); ++k) tile.push_back(reduce(Op::Max, x[k]));
-        const UOp value = x[2] + x[1] * offset(tile, [&](size_t k) { return x[k]; });
-        tile[2] = reduce(Op::Add, fast_exp(x[0] - centre(tile[0])) * value);
+        UOps tile;
+        for (size_t i = 0; i < s; ++i) tile.push_back(reduce(Op::Max, x[i]));
+        const auto shifted = [&](size_t i) { return x[i] - centre(tile[i]); };
+        const UOp weight = fast_exp(apply(weighting.exponent, x, shifted));
+        tile.push_back(reduce(Op::Add, weight * x[s]));
+        if (weighting.factor)
+          tile.push_back(reduce(Op::Add, weight * (x[t] + x[s] * apply(weighting.factor, x, shifted))));
         return tile;
       });
 }

@@ -12,12 +12,18 @@ CombinerPtr first_extreme(Op extreme, DType value, DType position);
 /// An element is (1, x, [y,] 0).
 CombinerPtr comoment(DType dtype, int variables);
 
-/// (m, s): m is the maximum of x, and s the sum of w * f, where w = exp(x - centre(m)). An element is (x, f).
-CombinerPtr exp_sum(DType dtype);
+/// What `exp_sum` adds up. Both functions are linear in the shifted variables, and variable i is Param i.
+struct Weighting {
+  /// For each variable: whether it is an element less the greatest one, or else the same for all elements.
+  std::vector<bool> is_shifted;
+  UOp exponent;  ///< Of one shifted variable.
+  UOp factor;    ///< May be null.
+};
 
-/// (m, s, t, m_1, ...): as `exp_sum`, where m_k is the maximum of y_k and t is the sum of
-/// w * (h + f * the sum over k of sign_k * (y_k - centre(m_k))). An element is (x, f, h, y_1, ...).
-CombinerPtr centred_exp_sum(DType dtype, std::span<const int> signs);
+/// (the maximum of each variable..., s, t), where s is the sum of w * f with w = exp(exponent), and t that of
+/// w * (h + f * factor). An element is (its variables before they are shifted..., f, h). With no factor there is no t.
+/// So a softmax has (m, s), and its element is (x, 1).
+CombinerPtr exp_sum(const Weighting& weighting);
 
 /// What exponents are measured from: the maximum, unless subtracting it would turn an infinity into NaN.
 UOp centre(const UOp& maximum);

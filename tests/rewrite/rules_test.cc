@@ -91,13 +91,18 @@ void explain_dependent_reductions() {
   const Tensor y = input({2, kLength});
   const Tensor weight = exp(x - x.amax(1, true));
   const Tensor log_p = x.log_softmax(1);
+  const Tensor shifted = x - x.amax(1, true);
+  const Tensor t = input({2, 1});
   for (const Tensor& summand :
        {weight, weight * y, -weight * y * x / weight.sum(1, true), exp(x - x.logsumexp(1, true)),
         weight * (x - x.amax(1, true)), x.softmax(1) * log_p, exp(log_p) * (y - log_p),
-        exp(log_p) * (log_p - y.log_softmax(1)), x.softmax(1) * y * -log_p}) {
+        exp(log_p) * (log_p - y.log_softmax(1)), x.softmax(1) * y * -log_p, exp2(shifted), exp10(shifted) * y,
+        exp(shifted / 0.7), exp(shifted * -0.125) * y, exp(shifted * t - t), exp(-shifted / 9),
+        exp(shifted / t) * (shifted / t - log(weight.sum(1, true))), (log_p + y) * (y * x.softmax(1))}) {
     explain(summand.sum(1));
   }
   const Tensor dx = x - x.mean(1, true);
+  explain(pin(exp(shifted * 2).sum(1), RegisterLayout::parse("[][vector 4, lane 32]")));
   for (const Tensor& other : {dx, y - y.mean(1, true), y - y.sum(1, true) * 0.5}) explain((dx * other).sum(1));
 }
 
@@ -275,7 +280,8 @@ void check_merge(const Firing& firing) {
   }
   INFO(listing(nodes));
   const DType dtype = firing.before.dtype();
-  const bool centres = std::ranges::none_of(nodes, [](const UOp& u) { return u.is(Op::Exp); });
+  const bool centres =
+      std::ranges::none_of(nodes, [](const UOp& u) { return u.op() >= Op::Exp && u.op() <= Op::Exp10; });
   for (const Spoiler& spoiler : kSpoilers) {
     for (const int64_t tile : {int64_t{1}, int64_t{4}, length}) {
       INFO("values: ", std::string(spoiler.name), ", in tiles of ", tile);
@@ -283,6 +289,7 @@ void check_merge(const Firing& firing) {
           [&](const UOp& u) -> std::optional<Elements> {
             if (is_users_scalar(u)) return encoded({0.5}, u.dtype(), {});
             if (!u.is(Op::Load)) return std::nullopt;
+            if (u.src(0).size() < length) return encoded({0.75}, u.dtype(), {});
             return spoiled(spoiler, u.dtype(), {length}, u.src(0).arg<arg::Global>().slot);
           },
           length, tile);
@@ -317,8 +324,22 @@ TEST_CASE("rules: one pass agrees with two") {
   });
 }
 
+TEST_CASE("rules: a normal form has the value of its summand") {
+  for_each_firing(normal_form_rules(), [&](const Firing& firing) {
+    INFO(listing(toposort(firing.before)));
+    const DType dtype = firing.before.dtype();
+    unsigned seed = 0;
+    Evaluator value([&](const UOp& u) {
+      return u.is(Op::Param) ? std::optional(encoded(random_array({50}, ++seed, 1, 0.1).values, dtype, {50}))
+                             : std::nullopt;
+    });
+    const double error = rounding_of(dtype);
+    CHECK(close(decoded(value(firing.after), dtype), decoded(value(firing.before), dtype), {error, error}));
+  });
+}
+
 TEST_CASE("rules: each has a name of its own, and none escapes these tests") {
-  const RuleSet tested = exact_rules() + expand_rules() + merge_rules();
+  const RuleSet tested = exact_rules() + expand_rules() + normal_form_rules() + merge_rules();
   std::set<std::string> names;
   for (const Rule& rule : tested.rules()) CHECK_MESSAGE(names.insert(rule.name).second, rule.name);
   for (const auto& fired : firings()) CHECK_MESSAGE(names.contains(fired.first), fired.first);

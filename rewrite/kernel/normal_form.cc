@@ -1,0 +1,136 @@
+#include "rewrite/kernel/normal_form.h"
+
+#include <algorithm>
+#include <numbers>
+
+#include "rewrite/kernel/kernel.h"
+#include "rewrite/rules.h"
+#include "uop/build.h"
+#include "uop/combiner.h"
+
+namespace onepass::normal_form {
+namespace {
+
+using namespace ir;
+
+/// A symbol's Id is its number times this, plus its Kind.
+constexpr int64_t kKinds = 16;
+/// The rules take an expression for a tree, so a larger one is left alone.
+constexpr int kMostNodes = 64;
+
+bool is_algebra(const UOp& u) {
+  constexpr std::array kOps = {Op::Neg, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Exp, Op::Exp2, Op::Exp10};
+  return std::ranges::count(kOps, u.op()) > 0;
+}
+
+bool is_shifted(const UOp& u, const Dependence& graph) {
+  if (!u.is(Op::Sub) || !graph.per_element(u.src(0)) || graph.per_element(u.src(1))) return false;
+  const auto is_maximum = [&](const UOp& v) { return folds_floats<Op::Max>(v) && v.src(0) == u.src(0); };
+  return std::ranges::any_of(toposort({&u.src(1), 1}, [](const UOp& v) { return v.is(Op::Reduce); }), is_maximum);
+}
+
+// Operands are sorted by rank, with the highest outermost. One that mixes ranks has the least of them.
+enum Rank : uint8_t { kInnermost, kEarlyRank, kLinearRank, kRowRank };
+
+Rank term_rank(const UOp& u) { return is_of_row(u) ? kRowRank : is_early(u) ? kEarlyRank : kInnermost; }
+
+Rank factor_rank(const UOp& u) {
+  if (u.is(Op::Mul)) return std::min(factor_rank(u.src(0)), factor_rank(u.src(1)));
+  return term_rank(u) != kInnermost || u.is(Op::Exp) ? term_rank(u) : kLinearRank;
+}
+
+bool has_shifted(const UOp& u) { return (kinds_in(u) & kShifted) != 0; }
+bool has_elements(const UOp& u) { return !is_of_row(u); }
+
+RuleSet make_rules() {
+  const Pat a = Pat::any();
+  const Pat b = Pat::any();
+  const Pat c = Pat::any();
+  const Pat shifted = Pat::any(has_shifted);
+  const Pat uniform = Pat::any(is_uniform);
+  const Pat of_row = Pat::any(is_of_row);
+  const auto exp = [](const Pat& x) { return Pat::of(Op::Exp, {x}); };
+
+  // (a . b) . c, where b is in its place, becomes (a . c) . b or a . (b . c).
+  const auto sort = [=](const char* name, Op op, const Pat& first, Rank (*rank)(const UOp&)) {
+    return Rule{name, Pat::of(op, {Pat::of(op, {first, b}), c}), [=](const Match& m) {
+                  const auto both = [&](const UOp& x, const UOp& y) { return elementwise(op, {x, y}); };
+                  if (rank(m[b]) <= rank(m[first]) || rank(m[c]) > rank(m[b])) return UOp();
+                  return rank(m[c]) < rank(m[b]) ? both(both(m[first], m[c]), m[b]) : both(m[first], both(m[b], m[c]));
+                }};
+  };
+  return {
+      equation("negation_is_a_factor", Pat::of(Op::Neg, {a}, has_elements), a * -1),
+      equation("difference_is_a_sum", Pat::of(Op::Sub, {a, b}, has_elements), a + b * -1),
+      equation("quotient_is_a_product", Pat::of(Op::Div, {a, of_row}, has_elements), a * (1 / of_row)),
+      equation("exp2_is_exp", Pat::of(Op::Exp2, {shifted}), exp(shifted * std::numbers::ln2)),
+      equation("exp10_is_exp", Pat::of(Op::Exp10, {shifted}), exp(shifted * std::numbers::ln10)),
+      equation("distribute", (shifted + b) * uniform, shifted * uniform + b * uniform),
+      sort("sort_factors", Op::Mul, a, factor_rank),
+      // An element less a value of its row may cancel exactly, which their separate sums would not: so terms move only
+      // where one of them is shifted.
+      sort("sort_terms", Op::Add, shifted, term_rank),
+  };
+}
+
+}  // namespace
+
+unsigned kinds_in(const UOp& u) {
+  unsigned kinds = u.is(Op::Param) ? u.arg<arg::Id>().value % kKinds : 0;
+  for (const UOp& source : u.src()) kinds |= kinds_in(source);
+  return kinds;
+}
+
+bool is_linear(const UOp& u) {
+  if (u.is(Op::Add)) return is_linear(u.src(0)) && is_linear(u.src(1));
+  if (u.is(Op::Mul)) return is_uniform(u.src(0)) ? is_linear(u.src(1)) : is_uniform(u.src(1)) && is_linear(u.src(0));
+  return u.is(Op::Param) && kinds_in(u) == kShifted;
+}
+
+std::optional<Summand> Summand::of(const UOp& summand) {
+  const Dependence graph({&summand, 1});
+  int shift_pass = 0;
+  for (const UOp& u : graph.nodes()) {
+    if (is_shifted(u, graph)) shift_pass = std::max(shift_pass, graph.pass(u));
+  }
+  if (shift_pass == 0) return std::nullopt;
+  const auto kind_of = [&](const UOp& u) -> unsigned {
+    if (graph.pass(u) < shift_pass) return graph.per_element(u) ? kElement : kUniform;
+    if (!graph.per_element(u)) return kLate;
+    return is_shifted(u, graph) && graph.pass(u.src(0)) < shift_pass ? unsigned{kShifted} : 0;
+  };
+
+  Summand result;
+  UOpMap<std::pair<UOp, int>> algebra;  // With its size as a tree.
+  for (const UOp& u : toposort({&summand, 1}, kind_of)) {
+    auto& [form, size] = algebra[u] = {u, 1};
+    if (u.is(Op::Const)) continue;
+    if (const unsigned kind = kind_of(u)) {
+      form = UOp(Op::Param, u.dtype(), {}, {}, arg::Id{std::ssize(result.symbols) * kKinds + kind});
+      result.symbols.push_back(u);
+      continue;
+    }
+    UOps operands;
+    for (const UOp& source : u.src()) {
+      operands.push_back(algebra.at(source).first);
+      size += algebra.at(source).second;
+    }
+    if (!is_algebra(u) || size > kMostNodes) return std::nullopt;
+    form = u.with_src(std::move(operands));
+  }
+  result.expression = normal_form_rules()({&algebra.at(summand).first, 1})[0];
+  return result;
+}
+
+UOp Summand::value(const UOp& part) const {
+  return transform({&part, 1}, [&](const UOp& u, UOps src) {
+    return u.is(Op::Param) ? symbols[u.arg<arg::Id>().value / kKinds] : u.with_src(std::move(src));
+  })[0];
+}
+
+}  // namespace onepass::normal_form
+
+const onepass::RuleSet& onepass::normal_form_rules() {
+  static const auto* const rules = new RuleSet(normal_form::make_rules());
+  return *rules;
+}

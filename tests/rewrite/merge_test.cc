@@ -1,0 +1,92 @@
+// Sums that wait for a maximum: which of them take one pass, and that masks leave them finite.
+
+#include <cfloat>
+
+#include "tests/support/plans.h"
+
+namespace onepass::testing {
+namespace {
+
+/// A term as a function of x - max(x), for tensors and for float64.
+struct Weight {
+  const char* name;
+  Tensor (*of_tensor)(const Tensor& shifted, const Tensor& temperature);
+  double (*of_number)(double shifted, double temperature);
+};
+
+#define WEIGHT(...)                                                                                                  \
+  Weight {                                                                                                           \
+#__VA_ARGS__, [](const Tensor& d,                                                                                \
+                     [[maybe_unused]] const Tensor&                                                                  \
+                         t) { return __VA_ARGS__; }, [](double d, [[maybe_unused]] double t) { return __VA_ARGS__; } \
+  }
+
+const std::vector<Weight>& weights() {
+  using std::exp;
+  using std::exp2;
+  static const std::vector<Weight> all = {WEIGHT(exp2(d)),        WEIGHT(exp(d / 0.7)),
+                                          WEIGHT(exp(d / t)),     WEIGHT(exp2(t * d + 1)),
+                                          WEIGHT(exp(d * -0.25)), WEIGHT(-exp(d / t) * (d / t))};
+  return all;
+}
+
+TEST_CASE("merge: a sum of weights in any base and at any temperature reads a long row once") {
+  const Tensor x = stand_in({4, 1 << 25});
+  const Tensor t = stand_in({4, 1});
+  for (const Weight& weight : weights()) {
+    INFO(std::string(weight.name));
+    const Explanation plan = explain(weight.of_tensor(x - x.amax(1, true), t).sum(1));
+    CHECK(plan.kernels.size() == 1);
+    CHECK(bytes_read(plan) <= bytes_of(x) + bytes_of(t));
+  }
+}
+
+DEVICE_TEST("merge: such a sum is right, with a large offset and with a negative temperature") {
+  constexpr int64_t kLength = 3001;
+  const Tensor x = to_tensor(random_array({3, kLength}, 5, 10000), DType::Float32, device);
+  const Values temperatures = {0.5, 3, -4};
+  const Tensor t = to_tensor({{3, 1}, temperatures}, DType::Float32, device);
+  const Array values = to_array(x);
+  const Values maxima = reference("amax", values, {1}, true)[0].values;
+  for (const Weight& weight : weights()) {
+    INFO(std::string(weight.name));
+    Values sums(3);
+    for (size_t i = 0; i < values.values.size(); ++i)
+      sums[i / kLength] += weight.of_number(values.values[i] - maxima[i / kLength], temperatures[i / kLength]);
+    CHECK(holds(weight.of_tensor(x - x.amax(1, true), t).sum(1), sums, {2e-5, 0}));
+  }
+}
+
+DEVICE_TEST("merge: masks of the least finite number leave a weighted sum finite") {
+  constexpr int64_t kLength = 2048;
+  for (const auto& [dtype, least] :
+       {std::pair(DType::Float32, -double{FLT_MAX}), std::pair(DType::Float64, -DBL_MAX)}) {
+    // The first row keeps its head, the second its tail, and the third nothing.
+    const auto masked = [&, dtype = dtype, least = least](unsigned seed) {
+      Array x = random_array({3, kLength}, seed);
+      for (int64_t i = 0; i < std::ssize(x.values); ++i) {
+        if (i >= 100 && (i < 2 * kLength - 100 || i >= 2 * kLength)) x.values[i] = least;
+      }
+      return to_tensor(x, dtype, device);
+    };
+    const Tensor x = masked(1);
+    const Tensor y = masked(2);
+    const Tensor unmasked = to_tensor(random_array({3, kLength}, 3), dtype, device);
+    for (const Tensor& logits : {x, unmasked}) {
+      const auto factors = [&] { return Tensors{x, y.log_softmax(1), logits.log_softmax(1) - y.log_softmax(1)}; };
+      for (size_t i = 0; i < 3; ++i) {
+        const Values p = to_array(logits.softmax(1)).values;
+        const Values f = to_array(factors()[i]).values;
+        std::array<long double, 3> sums = {};
+        for (size_t at = 0; at < p.size(); ++at) sums.at(at / kLength) += static_cast<long double>(p[at]) * f[at];
+        Values expected;
+        for (const long double sum : sums)
+          expected.push_back(static_cast<double>(std::clamp<long double>(sum, least, -least)));
+        CHECK(holds((logits.softmax(1) * factors()[i]).sum(1), expected, {1e-4, 1e-4}));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace onepass::testing
