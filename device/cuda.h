@@ -27,7 +27,8 @@ void add_nvrtc_folder(const std::string& folder);
 /// writes to the same results. Ordering a replay with work on other streams is up to whoever launches it.
 class StreamGuard {
  public:
-  /// `stream` is a cudaStream_t or a CUstream of the device's primary context.
+  /// `stream` is a cudaStream_t or a CUstream of the device's primary context, or of a green context. Kernels are
+  /// planned for the multiprocessors that the stream has.
   StreamGuard(Device device, void* stream);
   /// The same as a number, as PyTorch and DLPack give it: 0 and 1 are the legacy stream, 2 the per-thread one.
   StreamGuard(Device device, uintptr_t stream);

@@ -77,9 +77,8 @@ class Runtime {
   /// waits for what is queued.
   virtual bool settle(Memory& /*mapped*/, bool /*wait*/) { return true; }
   /// Waits for the work so far.
-  virtual arg::Fault synchronize() { return {}; }
+  virtual void synchronize() {}
   virtual arg::Fault poll() { return {}; }
-  virtual Memory& fault_word() { std::abort(); }
   /// The seconds that the device spends on what `work` queues.
   virtual double time(absl::FunctionRef<void()> work) = 0;
 };

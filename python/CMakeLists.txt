@@ -4,8 +4,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(CMAKE_UNITY_BUILD OFF)  # Apart, the files compile in parallel.
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
-target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(_core PRIVATE onepass)
+target_link_libraries(_core PRIVATE onepass onepass_internal)
 
 # The wheel carries its own Abseil and TBB. An RPATH, unlike a RUNPATH, also finds them for each other.
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags LINKER:--exclude-libs,ALL LINKER:--as-needed)

@@ -55,15 +55,15 @@ build_targets() {
 # Sets PYTHON, unless it is set, to an interpreter in build-python/ with PyTorch and what the tests and linters need.
 find_python() {
   [[ -z ${PYTHON:-} ]] || return 0
-  local tools=$root/build-python packages=(numpy pytest mypy ruff 'nanobind>=3.1,<4')
+  local tools=$root/build-python packages=(numpy pytest expecttest mypy ruff 'nanobind>=3.1,<4')
   PYTHON=$tools/bin/python
   (
     flock 9 # Another script may be installing it right now.
-    "$PYTHON" -c 'import mypy, nanobind, pytest, ruff, torch' 2>/dev/null && exit
+    "$PYTHON" -c 'import expecttest, mypy, nanobind, pytest, ruff, torch' 2>/dev/null && exit
     echo "Installing Python and PyTorch in $tools"
     if have micromamba; then
       # PyPI's PyTorch for Linux brings gigabytes of CUDA libraries.
-      micromamba create -qy -p "$tools" -c conda-forge python=3.12 pip 'pytorch=*=cpu_generic*' || exit
+      [[ -x $PYTHON ]] || micromamba create -qy -p "$tools" -c conda-forge python=3.12 pip 'pytorch=*=cpu_generic*' || exit
     else
       need ensurepip.py Python.h && python3 -m venv "$tools" || exit
       packages+=(torch)

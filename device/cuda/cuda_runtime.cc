@@ -6,6 +6,7 @@
 #include "device/accounting.h"
 #include "device/cuda.h"
 #include "device/cuda/gpu.h"
+#include "device/cuda/mapped_cells.h"
 #include "device/cuda/nvrtc.h"
 #include "device/cuda/pool.h"
 #include "uop/fail.h"
@@ -14,7 +15,7 @@ namespace onepass {
 namespace cuda {
 namespace {
 
-class CudaMemory final : public Memory {
+class CudaMemory : public Memory {
  public:
   CudaMemory(std::shared_ptr<Resource> resource, size_t bytes)
       : Memory(resource->data, bytes), live_(resource->pooled_bytes != 0 ? bytes : 0), resource_(std::move(resource)) {}
@@ -26,6 +27,14 @@ class CudaMemory final : public Memory {
  private:
   LiveBytes live_;
   std::shared_ptr<Resource> resource_;
+};
+
+struct MappedMemory final : CudaMemory {
+  using CudaMemory::CudaMemory;
+
+  std::mutex mutex;
+  Event done;
+  bool recorded = false;  ///< `done` follows the work that uses it.
 };
 
 struct PointerInfo {
@@ -53,7 +62,7 @@ class CudaKernel final : public Executable {
         shared_bytes_(program.launch.requested_shared_bytes) {
     if (program.launch.cooperative) attributes_.push_back({LaunchAttribute::Id::Cooperative, {1}});
     for (const UOp& param : program.params) {
-      // Streams need not take turns over the fault word: whichever fault is recorded last will do.
+      // Streams need not take turns over a fault record: whichever fault is recorded last will do.
       const auto* global = std::get_if<arg::Global>(&param.arg());
       const bool shared =
           global != nullptr && (global->use == arg::Global::Use::Read || global->use == arg::Global::Use::FaultWord);
@@ -99,20 +108,25 @@ class CudaRuntime final : public Runtime {
  public:
   /// `context` must be current.
   CudaRuntime(const Gpu& gpu, Context context)
-      : gpu_(gpu), limits_(gpu.limits()), streams_(gpu.index, context), pool_(gpu.index, streams_) {
-    // In host memory, so that looking at it takes no copy.
-    void* host = nullptr;
-    void* mapped = nullptr;
-    check(driver().cuMemHostAlloc(&host, sizeof *fault_, kHostAllocDeviceMap), "allocate host memory");
-    check(driver().cuMemHostGetDevicePointer(&mapped, host, 0), "map host memory");
-    fault_ = new (host) std::atomic<uint32_t>(0);
-    fault_word_ = std::make_unique<CudaMemory>(pool_.adopt(mapped, nullptr), sizeof *fault_);
-  }
+      : gpu_(gpu), limits_(gpu.limits(context)), streams_(gpu.index, context), pool_(gpu.index, streams_) {}
 
   Streams& streams() { return streams_; }
 
+  /// Not from the start, since mapping the pool into other GPUs makes it slower to grow.
+  void open_to_peers() {
+    std::call_once(opened_, [&] { pool_.open_to(gpu_.peers()); });
+  }
+
   [[nodiscard]] std::string name() const override { return gpu_.name; }
-  [[nodiscard]] const DeviceLimits& limits() const override { return limits_; }
+
+  [[nodiscard]] const DeviceLimits& limits() const override {
+    const Context context = streams_.current_context();
+    if (context == streams_.context()) return limits_;
+    const std::pair key(context, gpu_.multiprocessors(context));  // A handle may come back as another context.
+    const std::lock_guard lock(green_mutex_);
+    if (!green_limits_.contains(key)) green_limits_.emplace(key, gpu_.limits(context));
+    return green_limits_.at(key);
+  }
 
   std::shared_ptr<Memory> allocate(size_t bytes) override {
     return std::make_shared<CudaMemory>(pool_.allocate(bytes), bytes);
@@ -138,6 +152,8 @@ class CudaRuntime final : public Runtime {
   void upload(Memory& to, const void* from) override {
     if (to.bytes() == 0) return;
     if (streams_.capturing()) {
+      // Now, for uses outside the graph, and at each replay, whose earlier work may use the same block.
+      pool_.upload_now(to.data(), from, to.bytes());
       CudaMemory staged(pool_.stage(from, to.bytes()), to.bytes());
       copy(to, staged);
       return;
@@ -197,16 +213,36 @@ class CudaRuntime final : public Runtime {
     return std::make_unique<CudaKernel>(program, function, std::move(code), streams_);
   }
 
-  Memory& fault_word() override { return *fault_word_; }
+  std::shared_ptr<Memory> allocate_mapped(size_t bytes) override {
+    if (bytes > MappedCells::kBytes) fail("internal error: cannot map ", bytes, " bytes");
+    const ContextScope scope(streams_.context());
+    const std::shared_ptr<void> cell = cells_.take();
+    auto memory = std::make_shared<MappedMemory>(pool_.adopt(cell.get(), cell), bytes);
+    if (streams_.capturing()) zero(*memory);  // Each replay starts afresh.
+    return memory;
+  }
 
-  arg::Fault synchronize() override {
+  // It is called under the graph's lock, so it must not sweep: that runs owners' deleters.
+  bool settle(Memory& mapped, bool wait) override {
+    auto& memory = static_cast<MappedMemory&>(mapped);
+    const std::shared_ptr<Resource>& resource = CudaMemory::resource_of(memory);
+    const ContextScope scope(streams_.context());
+    const BesideCapture beside;
+    std::unique_lock lock(memory.mutex);
+    if (wait || !memory.recorded) {
+      memory.recorded = streams_.after(*resource, [&](StreamHandle after) { memory.done.record(after); });
+    }
+    if (!memory.recorded) return false;
+    lock.unlock();
+    if (wait) memory.done.wait();
+    return resource.use_count() == 1 && !memory.done.pending();  // Any other holder is a graph.
+  }
+
+  void synchronize() override {
     const ContextScope scope(streams_.context());
     streams_.synchronize();
     pool_.sweep();
-    return poll();
   }
-
-  arg::Fault poll() override { return static_cast<arg::Fault>(fault_->exchange(0)); }
 
   double time(absl::FunctionRef<void()> work) override {
     if (streams_.capturing()) {
@@ -239,11 +275,15 @@ class CudaRuntime final : public Runtime {
 
   Gpu gpu_;
   DeviceLimits limits_;
+  mutable std::mutex green_mutex_;
+  mutable std::map<std::pair<Context, int>, DeviceLimits> green_limits_;
   Streams streams_;
   Pool pool_;
-  std::atomic<uint32_t>* fault_;
-  std::unique_ptr<CudaMemory> fault_word_;
+  std::once_flag opened_;
+  MappedCells cells_;
 };
+
+std::atomic<bool> any_started = false;
 
 CudaRuntime& started(int index) {
   static std::array<std::atomic<CudaRuntime*>, kMaxDevices> runtimes = {};
@@ -258,6 +298,7 @@ CudaRuntime& started(int index) {
     const Context context = gpu.primary_context();
     const ContextScope scope(context);
     runtimes[index] = new CudaRuntime(gpu, context);  // Never destroyed: the driver may be gone by then.
+    any_started = true;
   }
   return *runtimes[index];
 }
@@ -266,12 +307,40 @@ CudaRuntime& started(int index) {
 
 Runtime& runtime(int index) { return started(index); }
 
-void make_stream_wait(Device device, uintptr_t stream, Memory& memory) {
+bool in_use() { return any_started && !forked(); }
+
+bool would_miss_capture(Device device, uintptr_t stream) {
+  if (device.kind != Device::Kind::Cuda) return false;
+  Streams& streams = started(device.index).streams();
+  return streams.capturing(std::bit_cast<StreamHandle>(stream)) && !streams.capturing();
+}
+
+Loan::Loan(Device device, std::shared_ptr<Memory> memory, std::optional<uintptr_t> stream,
+           std::shared_ptr<void> stream_owner)
+    : device_(device), memory_(std::move(memory)), stream_owner_(std::move(stream_owner)) {
   if (device.kind != Device::Kind::Cuda) return;
-  const StreamGuard guard(device, stream);
+  started(device.index).open_to_peers();
+  if (!stream) return;
+  // The per-thread handle would mean another stream if another thread ended the loan.
+  if (*stream <= kLegacyStream || (stream_owner_ != nullptr && *stream != kPerThreadStream)) lasting_stream_ = stream;
+  const StreamGuard guard(device, *stream);
   Work work(started(device.index).streams());
-  work.use(CudaMemory::resource_of(memory), Use::Write);
+  const std::shared_ptr<Resource>& resource = CudaMemory::resource_of(*memory_);
+  work.use(resource, Use::Write);
+  if (!lasting_stream_) resource->has_unknown_users = true;
   work.start();
+}
+
+Loan::~Loan() {
+  if (!lasting_stream_) return;
+  try {
+    const StreamGuard guard(device_, *lasting_stream_);
+    Work work(started(device_.index).streams());
+    work.use(CudaMemory::resource_of(*memory_), Use::Read);
+    work.start();
+  } catch (const Error&) {
+    // The stream's context or capture is broken, or this is a forked child: no work of it is left to wait for.
+  }
 }
 
 }  // namespace cuda

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "device/runtime.h"
 
 namespace onepass::cuda {
@@ -10,8 +12,30 @@ namespace onepass::cuda {
 /// scalar made of the low bytes of its Bits. Its grid and blocks have one dimension, and its shared memory is static.
 Runtime& runtime(int index);
 
-/// Holds up the later work of a caller's stream, numbered as for StreamGuard, until all our queued uses of `memory` are
-/// done. The caller must keep `memory` alive until that work is done too. On other devices it does nothing.
-void make_stream_wait(Device device, uintptr_t stream, Memory& memory);
+/// Whether this process has started any GPU. Asking does not initialise CUDA.
+bool in_use();
+
+/// Whether a caller's stream, numbered as for StreamGuard, is under capture while the calling thread's is not: so that
+/// work would run once, now, and be missing from the caller's graph. False on other devices.
+bool would_miss_capture(Device device, uintptr_t stream);
+
+/// Memory that another library may use, from any GPU that can reach it. On other devices it only keeps it alive.
+class Loan {
+ public:
+  /// `stream`, numbered as for StreamGuard, waits for our queued uses of `memory`. In turn, the memory is not reused
+  /// before the work that the stream has been given by the end of the loan. Only `stream_owner` shows that the handle
+  /// is still valid then; without one, that reuse follows the work of every stream of the device.
+  Loan(Device device, std::shared_ptr<Memory> memory, std::optional<uintptr_t> stream,
+       std::shared_ptr<void> stream_owner);
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan();
+
+ private:
+  Device device_;
+  std::shared_ptr<Memory> memory_;
+  std::optional<uintptr_t> lasting_stream_;
+  std::shared_ptr<void> stream_owner_;
+};
 
 }  // namespace onepass::cuda

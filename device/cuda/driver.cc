@@ -29,7 +29,11 @@ Driver start() {
   Driver cu;
 #define ONEPASS_RESOLVE(name, version, ...) \
   cu.name = reinterpret_cast<decltype(cu.name)>(driver_function(#name, version));
+#define ONEPASS_RESOLVE_IF_KNOWN(name, version, ...) \
+  if (driver_version() >= (version)) ONEPASS_RESOLVE(name, version)
   ONEPASS_DRIVER_FUNCTIONS(ONEPASS_RESOLVE)
+  ONEPASS_OPTIONAL_DRIVER_FUNCTIONS(ONEPASS_RESOLVE_IF_KNOWN)
+#undef ONEPASS_RESOLVE_IF_KNOWN
 #undef ONEPASS_RESOLVE
   const Result result = cu.cuInit(0);
   if (result != Result::Success) {

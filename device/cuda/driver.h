@@ -32,6 +32,7 @@ enum class MemoryType : unsigned { Unknown, Host, Device };
 enum class PointerAttribute : int { MemoryType = 2, DevicePointer = 3, IsManaged = 8, DeviceOrdinal = 9 };
 enum class FunctionAttribute : int { MaxDynamicSharedBytes = 8, NonPortableClusterSizeAllowed = 14 };
 enum class PoolAttribute : int { ReleaseThreshold = 4 };
+enum class ResourceType : int { Multiprocessors = 1 };
 
 enum class DeviceAttribute : int {
   MaxThreadsPerBlock = 1,
@@ -52,6 +53,19 @@ struct PoolProperties {
   int location_type = 1;  ///< A device.
   int device = 0;
   std::array<uint64_t, 9> reserved = {};
+};
+
+struct PoolAccess {
+  int location_type = 1;  ///< A device.
+  int device = 0;
+  int flags = 3;  ///< Read and write.
+};
+
+struct DeviceResource {
+  ResourceType type = {};
+  std::array<unsigned char, 92> internal = {};
+  unsigned multiprocessors = 0;
+  std::array<unsigned char, 44> rest = {};
 };
 
 struct LaunchAttribute {
@@ -79,17 +93,19 @@ struct LaunchConfig {
   X(cuDeviceGetName, 2000, char*, int, int)                                                         \
   X(cuDeviceGetAttribute, 2000, int*, DeviceAttribute, int)                                         \
   X(cuDeviceTotalMem, 3020, size_t*, int)                                                           \
+  X(cuDeviceCanAccessPeer, 4000, int*, int, int)                                                    \
   X(cuDevicePrimaryCtxRetain, 7000, Context*, int)                                                  \
   X(cuCtxGetCurrent, 4000, Context*)                                                                \
   X(cuCtxPushCurrent, 4000, Context)                                                                \
   X(cuCtxPopCurrent, 4000, Context*)                                                                \
+  X(cuCtxSynchronize, 2000, void)                                                                   \
   X(cuMemPoolCreate, 11020, MemoryPool*, const PoolProperties*)                                     \
   X(cuMemPoolSetAttribute, 11020, MemoryPool, PoolAttribute, void*)                                 \
+  X(cuMemPoolSetAccess, 11020, MemoryPool, const PoolAccess*, size_t)                               \
   X(cuMemPoolTrimTo, 11020, MemoryPool, size_t)                                                     \
   X(cuMemAllocFromPoolAsync, 11020, void**, size_t, MemoryPool, StreamHandle)                       \
   X(cuMemFreeAsync, 11020, void*, StreamHandle)                                                     \
   X(cuMemHostAlloc, 2020, void**, size_t, unsigned)                                                 \
-  X(cuMemHostGetDevicePointer, 3020, void**, void*, unsigned)                                       \
   X(cuMemcpyHtoDAsync, 3020, void*, const void*, size_t, StreamHandle)                              \
   X(cuMemcpyDtoHAsync, 3020, void*, const void*, size_t, StreamHandle)                              \
   X(cuMemcpyAsync, 4000, void*, const void*, size_t, StreamHandle)                                  \
@@ -102,6 +118,7 @@ struct LaunchConfig {
   X(cuLaunchKernelEx, 11060, const LaunchConfig*, Function, void**, void**)                         \
   X(cuOccupancyMaxActiveClusters, 11070, int*, Function, const LaunchConfig*)                       \
   X(cuStreamCreate, 2000, StreamHandle*, unsigned)                                                  \
+  X(cuStreamGetCtx, 9020, StreamHandle, Context*)                                                   \
   X(cuStreamGetId, 12000, StreamHandle, uint64_t*)                                                  \
   X(cuStreamSynchronize, 2000, StreamHandle)                                                        \
   X(cuStreamWaitEvent, 3020, StreamHandle, EventHandle, unsigned)                                   \
@@ -117,9 +134,15 @@ struct LaunchConfig {
   X(cuUserObjectCreate, 11030, UserObject*, void*, void (*)(void*), unsigned, unsigned)             \
   X(cuGraphRetainUserObject, 11030, Graph, UserObject, unsigned, unsigned)
 
+// These are null in a driver from before their version.
+#define ONEPASS_OPTIONAL_DRIVER_FUNCTIONS(X)                            \
+  X(cuCtxGetDevResource, 12040, Context, DeviceResource*, ResourceType) \
+  X(cuCtxRecordEvent, 12050, Context, EventHandle)
+
 struct Driver {
 #define ONEPASS_DECLARE(name, version, ...) Result (*name)(__VA_ARGS__) = nullptr;
   ONEPASS_DRIVER_FUNCTIONS(ONEPASS_DECLARE)
+  ONEPASS_OPTIONAL_DRIVER_FUNCTIONS(ONEPASS_DECLARE)
 #undef ONEPASS_DECLARE
 };
 
@@ -172,7 +195,9 @@ class Event {
   }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
-  ~Event() { driver_.cuEventDestroy(handle_); }
+  ~Event() {
+    if (!forked()) driver_.cuEventDestroy(handle_);
+  }
 
   [[nodiscard]] EventHandle handle() const { return handle_; }
   void record(StreamHandle stream) { check(driver_.cuEventRecord(handle_, stream), "record an event"); }

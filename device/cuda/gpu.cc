@@ -24,7 +24,13 @@ int attribute_of(int index, DeviceAttribute attribute) {
   return value;
 }
 
-/// The largest cluster that launches even if each of its blocks takes a whole multiprocessor.
+int device_count() {
+  int count = 0;
+  check(driver().cuDeviceGetCount(&count), "count the GPUs");
+  return count;
+}
+
+/// The largest cluster that launches in the current context even if each of its blocks takes a whole multiprocessor.
 int largest_cluster(int index) {
   if (attribute_of(index, DeviceAttribute::ClusterLaunch) == 0) return 1;
   // The driver answers only about a given kernel. It can compile this one itself, unless its JIT is turned off.
@@ -56,8 +62,7 @@ int largest_cluster(int index) {
 
 Gpu Gpu::find(int index) {
   const Driver& cu = driver();
-  int count = 0;
-  check(cu.cuDeviceGetCount(&count), "count the GPUs");
+  const int count = device_count();
   if (index < 0 || index >= count) fail("there is no cuda:", index, "; the number of visible GPUs is ", count);
 
   std::array<char, 256> name = {};
@@ -80,8 +85,29 @@ Context Gpu::primary_context() const {
   return context;
 }
 
-DeviceLimits Gpu::limits() const {
-  return {.multiprocessors = attribute_of(index, DeviceAttribute::Multiprocessors),
+int Gpu::multiprocessors(Context context) const {
+  const Driver& cu = driver();
+  const int all = attribute_of(index, DeviceAttribute::Multiprocessors);
+  DeviceResource share;
+  const bool known = cu.cuCtxGetDevResource != nullptr &&
+                     cu.cuCtxGetDevResource(context, &share, ResourceType::Multiprocessors) == Result::Success;
+  return known ? std::min(all, static_cast<int>(share.multiprocessors)) : all;
+}
+
+std::vector<int> Gpu::peers() const {
+  std::vector<int> found;
+  for (int other = 0; other < device_count(); ++other) {
+    int reaches = 0;
+    if (other != index) driver().cuDeviceCanAccessPeer(&reaches, device_of(other), device_of(index));
+    if (reaches != 0) found.push_back(other);
+  }
+  return found;
+}
+
+DeviceLimits Gpu::limits(Context context) const {
+  const ContextScope scope(context);
+  const BesideCapture beside;
+  return {.multiprocessors = multiprocessors(context),
           .threads_per_block = attribute_of(index, DeviceAttribute::MaxThreadsPerBlock),
           .threads_per_multiprocessor = attribute_of(index, DeviceAttribute::MaxThreadsPerMultiprocessor),
           .registers_per_multiprocessor = attribute_of(index, DeviceAttribute::MaxRegistersPerMultiprocessor),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "device/cuda/driver.h"
 #include "uop/limits.h"
@@ -21,8 +22,12 @@ struct Gpu {
 
   /// Retains it for good.
   [[nodiscard]] Context primary_context() const;
-  /// The primary context must be current.
-  [[nodiscard]] DeviceLimits limits() const;
+  /// How many of its multiprocessors run the kernels of `context`. A green context has only some.
+  [[nodiscard]] int multiprocessors(Context context) const;
+  /// What the kernels of `context` may use.
+  [[nodiscard]] DeviceLimits limits(Context context) const;
+  /// The numbers of the other GPUs that can reach its memory.
+  [[nodiscard]] std::vector<int> peers() const;
 };
 
 }  // namespace onepass::cuda

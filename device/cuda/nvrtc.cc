@@ -70,30 +70,28 @@ class Nvrtc {
     std::transform(words.begin(), words.end(), arguments.begin(), [](const std::string& w) { return w.c_str(); });
     if (log != nullptr) arguments.push_back("--ptxas-options=-v");
 
-    Unit unit = nullptr;
-    call("nvrtcCreateProgram", &unit, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
-    const absl::Cleanup destroy = [&] { status_of("nvrtcDestroyProgram", &unit); };
-    const int status = status_of("nvrtcCompileProgram", unit, static_cast<int>(arguments.size()), arguments.data());
-    std::string messages = fetch(unit, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
+    NvrtcProgram program = nullptr;
+    require(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr), "start on a kernel");
+    const absl::Cleanup destroy = [&] { nvrtcDestroyProgram(&program); };
+    const int status = nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data());
+    std::string messages = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
     std::erase(messages, '\0');
     if (status != 0) fail("cuda: ", version_, " failed on a kernel (error ", status, "):\n", messages);
     if (log != nullptr) *log = messages;
-    return fetch(unit, "nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+    return fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
   }
 
  private:
-  using Unit = struct OpaqueProgram*;
-
-  Nvrtc() : library_(open_library()) {
-    call("nvrtcVersion", &major_, &minor_);
+  Nvrtc() {
+    require(nvrtcVersion(&major_, &minor_), "tell its version");
     int count = 0;
-    call("nvrtcGetNumSupportedArchs", &count);
+    require(nvrtcGetNumSupportedArchs(&count), "list its architectures");
     architectures_.resize(count);
-    call("nvrtcGetSupportedArchs", architectures_.data());
+    require(nvrtcGetSupportedArchs(architectures_.data()), "list its architectures");
 
     // NVRTC opens its builtins by bare name, which finds those in its own folder only if they are already loaded.
     Dl_info info = {};
-    dladdr(dlsym(library_, "nvrtcVersion"), &info);
+    dladdr(symbol("nvrtcVersion"), &info);
     const fs::path path = info.dli_fname;
     const fs::path builtins = path.parent_path() / absl::StrCat("libnvrtc-builtins.so.", major_, ".", minor_);
     dlopen(builtins.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -102,23 +100,22 @@ class Nvrtc {
     version_ = absl::StrCat("NVRTC ", major_, ".", minor_, " (", fs::file_size(path, ignored), " bytes)");
   }
 
-  /// Every function of NVRTC takes integers and pointers, and returns 0 for success.
-  template <class... Arguments>
-  int status_of(const char* name, Arguments... arguments) const {
-    const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, name));
-    return function != nullptr ? function(arguments...) : -1;
+  [[nodiscard]] void* symbol(const char* name) const {
+    void* address = dlsym(library_, name);
+    if (address == nullptr) fail("cuda: NVRTC has no ", name, "; install the CUDA toolkit again");
+    return address;
   }
 
-  template <class... Arguments>
-  void call(const char* name, Arguments... arguments) const {
-    if (const int status = status_of(name, arguments...); status != 0) fail("cuda: ", name, " gave error ", status);
+  static void require(int status, const char* action) {
+    if (status != 0) fail("cuda: NVRTC cannot ", action, " (error ", status, ")");
   }
 
-  std::string fetch(Unit unit, const char* get_size, const char* get_bytes) const {
+  static std::string fetch(NvrtcProgram program, int (*get_size)(NvrtcProgram, size_t*),
+                           int (*get_bytes)(NvrtcProgram, char*)) {
     size_t size = 0;
-    call(get_size, unit, &size);
+    require(get_size(program, &size), "give its output");
     std::string bytes(size, '\0');
-    call(get_bytes, unit, bytes.data());
+    require(get_bytes(program, bytes.data()), "give its output");
     return bytes;
   }
 
@@ -136,7 +133,10 @@ class Nvrtc {
     return words;
   }
 
-  void* library_;
+  void* library_ = open_library();
+#define ONEPASS_RESOLVE(name, ...) int (*name)(__VA_ARGS__) = reinterpret_cast<int (*)(__VA_ARGS__)>(symbol(#name));
+  ONEPASS_NVRTC_FUNCTIONS(ONEPASS_RESOLVE)
+#undef ONEPASS_RESOLVE
   int major_ = 0;
   int minor_ = 0;
   std::vector<int> architectures_;

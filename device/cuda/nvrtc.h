@@ -1,9 +1,25 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 
 /// NVIDIA's run-time compiler. It needs neither a GPU nor a driver.
 namespace onepass::cuda {
+
+using NvrtcProgram = struct OpaqueProgram*;
+
+// The entry points that onepass calls, and their parameters. Each returns 0 for success.
+#define ONEPASS_NVRTC_FUNCTIONS(X)                                                                            \
+  X(nvrtcVersion, int*, int*)                                                                                 \
+  X(nvrtcGetNumSupportedArchs, int*)                                                                          \
+  X(nvrtcGetSupportedArchs, int*)                                                                             \
+  X(nvrtcCreateProgram, NvrtcProgram*, const char*, const char*, int, const char* const*, const char* const*) \
+  X(nvrtcDestroyProgram, NvrtcProgram*)                                                                       \
+  X(nvrtcCompileProgram, NvrtcProgram, int, const char* const*)                                               \
+  X(nvrtcGetProgramLogSize, NvrtcProgram, size_t*)                                                            \
+  X(nvrtcGetProgramLog, NvrtcProgram, char*)                                                                  \
+  X(nvrtcGetCUBINSize, NvrtcProgram, size_t*)                                                                 \
+  X(nvrtcGetCUBIN, NvrtcProgram, char*)
 
 bool nvrtc_available();
 

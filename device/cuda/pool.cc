@@ -99,15 +99,31 @@ std::shared_ptr<Resource> Pool::stage(const void* from, size_t bytes) {
   const BesideCapture beside;
   const size_t pooled_bytes = size_class(bytes, kGranule);
   std::shared_ptr<Resource> block = lease({.data = allocate_now(pooled_bytes), .pooled_bytes = pooled_bytes});
-  check(driver().cuMemcpyHtoDAsync(block->data, from, bytes, immediate_), "copy to the device");
-  finish(immediate_);
+  upload_now(block->data, from, bytes);
   return block;
+}
+
+void Pool::upload_now(void* to, const void* from, size_t bytes) {
+  const ContextScope scope(streams_.context());
+  const BesideCapture beside;
+  check(driver().cuMemcpyHtoDAsync(to, from, bytes, immediate_), "copy to the device");
+  finish(immediate_);
 }
 
 std::shared_ptr<Resource> Pool::adopt(void* data, std::shared_ptr<void> owner) {
   if (owner == nullptr) return std::make_shared<Resource>(Resource{.data = data});
   sweep();
   return lease({.data = data, .owner = std::move(owner)});
+}
+
+void Pool::open_to(const std::vector<int>& peers) {
+  const ContextScope scope(streams_.context());
+  const BesideCapture beside;
+  for (const int peer : peers) {
+    // Some machines allow a GPU only eight peers. Copies to the others go through the host.
+    const PoolAccess access = {.device = peer};
+    driver().cuMemPoolSetAccess(pool_, &access, 1);
+  }
 }
 
 /// Gives back to the device all that is not in use, waiting for the work that holds any of it.
@@ -126,6 +142,12 @@ void Pool::recycle(Resource resource) noexcept {
   if (forked()) {
     // The owner's deleter may call CUDA, which is out of bounds in a child.
     [[maybe_unused]] const auto* leaked = new (std::nothrow) Resource(std::move(resource));
+    return;
+  }
+  if (resource.has_unknown_users) {
+    // Another library may be dropping it in the middle of a capture that we have not been told of.
+    const std::lock_guard lock(mutex_);
+    postponed_.push_back(std::move(resource));
     return;
   }
   if (resource.pooled_bytes != 0 && resource.pooled_bytes <= kLargestSpare) {
@@ -176,7 +198,10 @@ void Pool::sweep() {
   }
   std::vector<Resource> postponed = std::exchange(postponed_, {});
   lock.unlock();
-  for (Resource& resource : postponed) release(std::move(resource));
+  for (Resource& resource : postponed) {
+    if (std::exchange(resource.has_unknown_users, false)) streams_.assume_used_by_all(resource);
+    release(std::move(resource));
+  }
 }
 
 }  // namespace onepass::cuda

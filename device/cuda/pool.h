@@ -18,8 +18,12 @@ class Pool {
   std::shared_ptr<Resource> allocate(size_t bytes);
   /// Memory that holds `bytes` from the host as soon as this returns, even under capture.
   std::shared_ptr<Resource> stage(const void* from, size_t bytes);
+  /// The same for memory that `allocate` has returned under capture.
+  void upload_now(void* to, const void* from, size_t bytes);
   /// Something that is not the pool's. `owner` may be null.
   std::shared_ptr<Resource> adopt(void* data, std::shared_ptr<void> owner);
+  /// Lets the GPUs numbered `peers` read and write the pool's memory, as far as the hardware allows.
+  void open_to(const std::vector<int>& peers);
   /// Carries out the releases that had to wait. It may run owners' deleters, so it does nothing under capture.
   void sweep();
 
@@ -47,7 +51,7 @@ class Pool {
 
   std::mutex mutex_;
   Lru<void*, Resource> spare_;       ///< Small blocks that their stream can have back without the driver.
-  std::vector<Resource> postponed_;  ///< Those whose release a capture has prevented.
+  std::vector<Resource> postponed_;  ///< Those whose release could disturb a capture.
   std::deque<Retired> retired_;
 };
 

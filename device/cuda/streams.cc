@@ -1,6 +1,7 @@
 #include "device/cuda/streams.h"
 
 #include <absl/algorithm/container.h>
+#include <dlfcn.h>
 
 #include <bit>
 #include <utility>
@@ -42,6 +43,13 @@ class DrainAtExit {
   absl::flat_hash_set<Context> contexts;
 };
 
+/// Keeps the shared library that holds this code, if it is one, loaded for good: a graph may call back after `dlclose`.
+void keep_code_loaded() {
+  Dl_info self = {};
+  dladdr(reinterpret_cast<void*>(&keep_code_loaded), &self);
+  dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 /// A new stream with an old one's handle inherits its memory, and so must follow its work.
 void identify(Stream& stream) {
   if (stream.identified) return;
@@ -68,11 +76,21 @@ Stream& Streams::current() {
   return stream != nullptr ? *stream : legacy_;
 }
 
-bool Streams::capturing() {
-  if (&current() == &legacy_) return false;
+Context Streams::current_context() const {
+  const Stream* stream = current_streams[device_];
+  if (stream == nullptr || stream->is_per_thread()) return context_;
+  Context context = nullptr;
+  check(driver().cuStreamGetCtx(stream->handle, &context), "query the stream");
+  return context;
+}
+
+bool Streams::capturing() { return capturing(current().handle); }
+
+bool Streams::capturing(StreamHandle handle) {
+  if (std::bit_cast<uintptr_t>(handle) <= kLegacyStream) return false;
   const ContextScope scope(context_);
   CaptureStatus status = CaptureStatus::None;
-  check(driver().cuStreamIsCapturing(current().handle, &status), "query the stream");
+  check(driver().cuStreamIsCapturing(handle, &status), "query the stream");
   return status != CaptureStatus::None;
 }
 
@@ -132,6 +150,7 @@ Capture* Streams::capture_of(const Stream& stream) {
   if (status == CaptureStatus::Invalidated) fail("cuda: an earlier error has spoiled this stream's capture; end it");
   if (const auto found = captures_.find(id); found != captures_.end()) return found->second.get();
 
+  keep_code_loaded();
   const BesideCapture beside;
   Capture* capture = captures_.emplace(id, std::make_unique<Capture>()).first->second.get();
   // CUDA calls this on a thread that may neither call CUDA nor block, once no replay is running or can be launched.
@@ -161,6 +180,14 @@ bool Streams::after(const Resource& resource, absl::FunctionRef<void(StreamHandl
   }
   queue(cleanup_);
   return true;
+}
+
+void Streams::assume_used_by_all(Resource& resource) {
+  const Driver& cu = driver();
+  if (cu.cuCtxRecordEvent == nullptr) return check(cu.cuCtxSynchronize(), "finish the queued work");
+  const std::lock_guard lock(mutex_);
+  check(cu.cuCtxRecordEvent(context_, everyone_.tail.handle()), "record an event");
+  resource.users.push_back(&everyone_);
 }
 
 void Streams::synchronize() {

@@ -41,6 +41,7 @@ struct Resource {
   Stream* writer = nullptr;     ///< Whom a reader must follow.
   /// Whom a writer must follow, and so must its release.
   absl::InlinedVector<Stream*, 2> users;
+  bool has_unknown_users = false;  ///< It was lent to a stream that may be gone.
 };
 
 enum class Use : uint8_t { Read, Write };
@@ -68,6 +69,11 @@ class Streams {
   /// Whether the calling thread's stream is under capture.
   bool capturing();
 
+  /// The context of the calling thread's stream: the primary one, or a green context made from it.
+  [[nodiscard]] Context current_context() const;
+  /// Whether `handle` is under capture.
+  bool capturing(StreamHandle handle);
+
   /// Makes `handle` the calling thread's stream. Returns what to give to `leave`.
   Stream* enter(StreamHandle handle);
   void leave(Stream* outer) noexcept;
@@ -78,6 +84,8 @@ class Streams {
   bool idle(const Resource& resource);
   /// Calls `queue` with a stream that follows every use of `resource`. False if a capture stands in the way for now.
   bool after(const Resource& resource, absl::FunctionRef<void(StreamHandle)> queue);
+  /// Counts all work that is queued on the device, by anyone, as a use of `resource`. It spoils any capture.
+  void assume_used_by_all(Resource& resource);
   /// Waits for the calling thread's stream, and for our work on all others.
   void synchronize();
   /// Lets go of what the graphs that have been destroyed were holding.
@@ -93,7 +101,8 @@ class Streams {
   int device_;
   Context context_;
   Stream legacy_;
-  StreamHandle cleanup_;  ///< Ours, to release what several streams have used, or one that is out of reach.
+  Stream everyone_{nullptr};  ///< Its tail stands for all streams of the device, and it is never in reach.
+  StreamHandle cleanup_;      ///< Ours, to release what several streams have used, or one that is out of reach.
   std::mutex mutex_;
   std::map<const void*, Stream> guarded_;
   std::map<uint64_t, std::unique_ptr<Capture>> captures_;

@@ -16,12 +16,17 @@ Tensor from_dlpack(DLManagedTensorVersioned* managed);
 Tensor from_dlpack(DLManagedTensor* managed);
 
 struct ExportOptions {
-  /// The consumer's stream, numbered as for StreamGuard, which is made to wait for the elements. If it is absent, the
-  /// consumer must itself follow this thread's stream.
+  /// The consumer's stream, numbered as for StreamGuard, which is made to wait for the elements. After the deleter, the
+  /// memory is not reused before the work that was on that stream by then. If the stream is under capture, `x` is
+  /// computed in its graph. If it is absent, the consumer must itself order its work with this thread's stream.
   std::optional<uintptr_t> stream = std::nullopt;
   /// Whether to export a copy. If it is absent, that happens only where the elements cannot be shared: for negative
   /// strides, which some consumers abort on, and for read-only memory in the old struct, which has no flag for it.
   std::optional<bool> copy = std::nullopt;
+  /// Keeps `stream` alive, and is held until the deleter is called. Without one, a stream other than the legacy one
+  /// may be gone by then, so the memory is reused only after the work of all streams. Finding the end of that work
+  /// spoils a capture that is under way on any stream but the calling thread's.
+  std::shared_ptr<void> stream_owner = nullptr;
 };
 
 /// Realizes `x`, which is on cpu or cuda, and shares its memory until the deleter is called. It does not wait.

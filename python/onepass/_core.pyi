@@ -1607,6 +1607,7 @@ def manual_seed(seed: int) -> None:
     """
 
 def _from_capsule(arg: object, /) -> Tensor: ...
+def _consumer_stream(arg: int, /) -> int: ...
 
 class Kernel:
     """One kernel of a plan."""

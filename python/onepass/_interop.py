@@ -1,15 +1,16 @@
-"""Tensors from other libraries' data, work on their streams, and NVRTC from their wheels."""
+"""Tensors from other libraries' data, and NVRTC from their wheels."""
 
 import contextlib
 import importlib.util
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._core import Device, Error, Tensor
+from . import _core, errors
+from ._core import Device, Tensor
+from ._streams import device_of
+from ._streams import stream as stream
 from ._types import DType
 
 _DLPACK_VERSION = (1, 0)
@@ -42,31 +43,20 @@ def from_dlpack(x: Any) -> Tensor:
     if not hasattr(x, "__dlpack__"):
         return _core._from_capsule(x)
     if getattr(x, "requires_grad", False):
-        raise Error("from_dlpack: the tensor requires grad, which onepass would lose; pass x.detach()")
+        raise errors.BufferError("from_dlpack: the tensor requires grad, which onepass would lose; pass x.detach()")
     if getattr(x, "is_neg", bool)():
-        raise Error("from_dlpack: the tensor is a negated view, which DLPack cannot describe; pass x.resolve_neg()")
+        raise errors.BufferError(
+            "from_dlpack: the tensor is a negated view, which DLPack cannot describe; pass x.resolve_neg()"
+        )
     kind, index = x.__dlpack_device__()
-    consumer = _core.current_stream(f"cuda:{index}") if kind in _DLPACK_CUDA_DEVICES else None
-    try:
-        capsule = x.__dlpack__(stream=consumer, max_version=_DLPACK_VERSION)
-    except TypeError:
-        capsule = x.__dlpack__(stream=consumer)
+    on_gpu = kind in _DLPACK_CUDA_DEVICES
+    consumer = _core._consumer_stream(index) if on_gpu else None
+    with device_of(x) if on_gpu else contextlib.nullcontext():
+        try:
+            capsule = x.__dlpack__(stream=consumer, max_version=_DLPACK_VERSION)
+        except TypeError:
+            capsule = x.__dlpack__(stream=consumer)
     return _core._from_capsule(capsule)
-
-
-@contextlib.contextmanager
-def stream(stream: Any, device: Device | str | None = None) -> Iterator[None]:
-    """Sends this thread's work on tensors to a CUDA stream, rather than to the legacy one, for a `with` block.
-
-    `stream` is a handle, or a stream of PyTorch or CuPy. `device` is by default that stream's, else the default one.
-    Operator objects and `jit` functions do not need this: they follow the current stream of their arrays' library.
-    """
-    if hasattr(stream, "cuda_stream"):
-        stream, device = stream.cuda_stream, device or stream.device
-    elif hasattr(stream, "ptr"):
-        stream, device = stream.ptr, device or f"cuda:{max(stream.device_id, 0)}"
-    with contextlib.closing(_core._StreamGuard(device or _core.default_device(), stream)):
-        yield
 
 
 def use_nvrtc_wheels() -> None:

@@ -134,16 +134,13 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
     CHECK(value_of(add(kept, 1)) == 6);
   }
 
-  TEST_CASE("runtime: faults, the largest cluster and cooperative launches [cuda]") {
+  TEST_CASE("runtime: the largest cluster and cooperative launches [cuda]") {
     const int cluster = gpu().limits().blocks_per_cluster;
     MESSAGE(gpu().name(), " has clusters of ", cluster);
     const auto load = [](LaunchShape launch, const std::string& attribute, const std::string& body) {
       const std::string source = absl::StrCat("extern \"C\" __global__ void ", attribute, " k(int* out) {", body, "}");
       return gpu().load({.name = "k", .launch = launch}, gpu().compile(source));
     };
-    load({.threads = 32}, "", "*out = 1;")->launch(1, std::array<Argument, 1>{{{&gpu().fault_word()}}});
-    CHECK(gpu().synchronize() == arg::Fault::IndexOutOfRange);
-    CHECK(gpu().synchronize() == arg::Fault::None);
 
     const Buffer out = filled(0);
     const std::array<Argument, 1> arguments = {{{out.get()}}};
@@ -251,11 +248,33 @@ TEST_SUITE("cuda runtime" * doctest::skip(!cuda_available())) {
   TEST_CASE("runtime: a caller's stream can wait for memory [cuda]") {
     const HostStream consumer;
     const Buffer result = add(filled(30), 1, kSlow);
-    cuda::make_stream_wait(kGpu, reinterpret_cast<uintptr_t>(consumer.handle()), *result);
+    const cuda::Loan loan(kGpu, result, reinterpret_cast<uintptr_t>(consumer.handle()), nullptr);
     int first = 0;
     call_cuda("cuMemcpyDtoHAsync", 3020, &first, result->data(), sizeof first, consumer.handle());
     consumer.finish();
     CHECK(first == 31);
+  }
+
+  TEST_CASE("runtime: lent memory is not reused while the borrower's stream reads it [cuda]") {
+    for (const size_t bytes : {kCount * sizeof(int), size_t{32} << 20}) {
+      for (const bool has_owner : {false, true}) {
+        const Buffer seen = filled(0);
+        gpu().synchronize();
+        {
+          const auto consumer = std::make_shared<HostStream>();
+          const auto handle = reinterpret_cast<uintptr_t>(consumer->handle());
+          const Buffer lent = filled(50, bytes);
+          const cuda::Loan loan(kGpu, lent, handle, has_owner ? consumer : nullptr);
+          const auto sleep = +[](void*) { std::this_thread::sleep_for(std::chrono::nanoseconds(kSlow)); };
+          call_cuda("cuLaunchHostFunc", 10000, consumer->handle(), sleep, nullptr);
+          call_cuda("cuMemcpyAsync", 4000, seen->data(), lent->data(), seen->bytes(), consumer->handle());
+        }
+        std::array<Buffer, 4> later;
+        for (Buffer& block : later) gpu().zero(*(block = gpu().allocate(bytes)));
+        call_cuda("cuCtxSynchronize", 2000);
+        CHECK(value_of(seen) == 50);
+      }
+    }
   }
 
   TEST_CASE("runtime: a captured graph replays with its memory and kernels intact [cuda]") {

@@ -61,8 +61,6 @@ class FakeDevice final : public Runtime {
   void download(void*, Memory&) override { throw Error("unused"); }
   void copy(Memory&, Memory&) override { throw Error("unused"); }
   void zero(Memory&) override { throw Error("unused"); }
-  Memory& fault_word() override { throw Error("unused"); }
-  arg::Fault synchronize() override { throw Error("unused"); }
   double time(absl::FunctionRef<void()>) override { throw Error("unused"); }
 
   std::function<void()> while_compiling = [] {};

@@ -1,8 +1,9 @@
 // The ways in which a caller's own memory meets onepass: DLPack and Replay.
 
+#include <dlpack/dlpack.h>
+
 #include <numeric>
 
-#include "ops/interop/dlpack_abi.h"
 #include "tests/support/tensors.h"
 
 namespace onepass::testing {
@@ -11,22 +12,17 @@ namespace {
 /// Another library's export of 0, 1, ..., 11.
 struct Producer {
   Producer() { std::iota(values.begin(), values.end(), 0.0F); }
-  Tensor import() { return from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(&managed)); }
+  Tensor import() { return from_dlpack(&managed); }
 
   std::array<float, 12> values = {};
   Shape shape = {3, 4};
   int deletions = 0;
-  dlpack::Versioned managed = {
-      .major_version = 1,
-      .minor_version = 3,
-      .context = this,
-      .deleter = [](dlpack::Versioned* self) { ++static_cast<Producer*>(self->context)->deletions; },
-      .array = {values.data(), dlpack::DeviceType::Cpu, 0, 2, {dlpack::TypeCode::Float, 32}, shape.data()}};
+  DLManagedTensorVersioned managed = {
+      .version = {1, 3},
+      .manager_ctx = this,
+      .deleter = [](DLManagedTensorVersioned* self) { ++static_cast<Producer*>(self->manager_ctx)->deletions; },
+      .dl_tensor = {values.data(), {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape.data()}};
 };
-
-const dlpack::Versioned& inside(DLManagedTensorVersioned* managed) {
-  return *reinterpret_cast<dlpack::Versioned*>(managed);
-}
 
 TEST_CASE("from_dlpack shares memory, and calls the deleter once when the last reader has gone") {
   Producer producer;
@@ -41,9 +37,9 @@ TEST_CASE("from_dlpack follows the byte offset, negative strides and the read-on
   Producer producer;
   Shape strides = {-4, 1};
   producer.shape[1] = 2;
-  producer.managed.array.strides = strides.data();
-  producer.managed.array.byte_offset = 9 * sizeof(float);
-  producer.managed.flags = dlpack::kReadOnly;
+  producer.managed.dl_tensor.strides = strides.data();
+  producer.managed.dl_tensor.byte_offset = 9 * sizeof(float);
+  producer.managed.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
   producer.managed.deleter = nullptr;
   const Tensor x = producer.import();
   CHECK(holds(x, {9, 10, 5, 6, 1, 2}));
@@ -51,12 +47,12 @@ TEST_CASE("from_dlpack follows the byte offset, negative strides and the read-on
 
   CHECK_REFUSED(to_dlpack(x, {.copy = false}), "negative stride");
   DLManagedTensorVersioned* copy = to_dlpack(x);
-  CHECK(inside(copy).flags == dlpack::kCopied);
-  CHECK(inside(copy).array.strides[0] == 2);
+  CHECK(copy->flags == DLPACK_FLAG_BITMASK_IS_COPIED);
+  CHECK(copy->dl_tensor.strides[0] == 2);
   CHECK(holds(from_dlpack(copy), {9, 10, 5, 6, 1, 2}));
 
   DLManagedTensorVersioned* row = to_dlpack(x[0]);
-  CHECK(inside(row).flags == dlpack::kReadOnly);
+  CHECK(row->flags == DLPACK_FLAG_BITMASK_READ_ONLY);
   CHECK(from_dlpack(row).data() == &producer.values[9]);
   CHECK(from_dlpack(to_legacy_dlpack(x[0])).data() != &producer.values[9]);
 }
@@ -65,15 +61,15 @@ TEST_CASE("from_dlpack releases what it refuses") {
   Producer producer;
   std::string_view reason;
   SUBCASE("version") {
-    producer.managed.major_version = 2;
+    producer.managed.version.major = 2;
     reason = "version 2";
   }
   SUBCASE("dtype") {
-    producer.managed.array.type = {dlpack::TypeCode::UInt, 32};
+    producer.managed.dl_tensor.dtype = {kDLUInt, 32, 1};
     reason = "32 bits";
   }
   SUBCASE("device") {
-    producer.managed.array.device_type = static_cast<dlpack::DeviceType>(7);
+    producer.managed.dl_tensor.device.device_type = kDLVulkan;
     reason = "device type 7";
   }
   CHECK_REFUSED(producer.import(), reason);
