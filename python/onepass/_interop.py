@@ -5,31 +5,13 @@ import importlib.util
 import os
 from typing import Any
 
-import numpy as np
-
 from . import _core, errors
-from ._core import Device, Tensor
+from ._core import Tensor
 from ._streams import device_of
 from ._streams import stream as stream
-from ._types import DType
 
 _DLPACK_VERSION = (1, 0)
 _DLPACK_CUDA_DEVICES = (2, 13)
-
-
-def tensor(data: Any, dtype: DType | str | None = None, device: Device | str | None = None) -> Tensor:
-    """A copy of a NumPy array, of nested lists or of a number, on `device` or else the default one.
-
-    An array keeps its dtype. As in PyTorch, Python's floats give float32 and its integers int64.
-    """
-    array = np.asarray(data)
-    array = np.asarray(array, array.dtype.newbyteorder("="), order="C")
-    if dtype is None:
-        narrowed = {} if hasattr(data, "dtype") else {"float64": "float32", "complex128": "complex64"}
-        dtype = data.dtype if isinstance(data, Tensor) else narrowed.get(array.dtype.name, array.dtype.name)
-    if not np.iscomplexobj(array) and "complex" in str(dtype):
-        array = array.astype(np.complex128)
-    return _core._from_host(array.ctypes.data, array.size, array.dtype.name, array.shape, dtype, device)
 
 
 def from_dlpack(x: Any) -> Tensor:
