@@ -9,6 +9,7 @@
 
 #include "onepass.h"
 #include "python/bindings/stand_ins.h"
+#include "python/bindings/streams.h"
 
 namespace onepass::python {
 
@@ -34,12 +35,18 @@ class ReleasedGil {
   PyThreadState* state_ = PyEval_SaveThread();
 };
 
+/// What surrounds a call that may queue work. It joins a capture of PyTorch's or CuPy's while it still has the GIL.
+struct EngineCall {
+  JoinedCapture joined;
+  ReleasedGil released;
+};
+
 /// For every call that may compile, wait, or take a lock under which an array's deleter asks for the GIL.
-using Unlocked = nb::call_guard<ReleasedGil>;
+using Unlocked = nb::call_guard<EngineCall>;
 
 template <class Work>
 auto unlocked(Work work) {
-  const ReleasedGil released;
+  const EngineCall call;
   return work();
 }
 

@@ -70,7 +70,8 @@ void bind_devices(nb::module_& module) {
   module.def("add_nvrtc_folder", add_nvrtc_folder, "folder"_a,
              "One more place to look for NVRTC, after the loader's path, the CUDA toolkit and NVIDIA's wheels.");
   module.def(
-      "current_stream", [](const MaybeDevice& device) { return current_stream(or_default(device)); },
+      "current_stream",
+      [](const MaybeDevice& device) { return unlocked([on = or_default(device)] { return current_stream(on); }); },
       "device"_a = nb::none(), "The handle of the stream that this thread's work goes to; 1 is the legacy stream.");
 
   using Guard = std::optional<StreamGuard>;

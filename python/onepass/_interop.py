@@ -8,7 +8,6 @@ from typing import Any
 from . import _core, errors
 from ._core import Tensor
 from ._streams import device_of
-from ._streams import stream as stream
 
 _DLPACK_VERSION = (1, 0)
 _DLPACK_CUDA_DEVICES = (2, 13)
