@@ -17,7 +17,7 @@ namespace {
 using namespace ir;
 
 /// `u` as rest . part, where the part passes `test`; without such a part it is `neutral`.
-std::pair<UOp, UOp> take(const UOp& u, Op op, bool (*test)(const UOp&), const UOp& neutral = {}) {
+std::pair<UOp, UOp> take(const UOp& u, Op op, bool (*test)(const UOp&), const UOp& neutral) {
   for (size_t i = 0; u.is(op) && i < 2; ++i) {
     if (test(u.src(1 - i))) return {u.src(i), u.src(1 - i)};
   }
@@ -27,14 +27,15 @@ std::pair<UOp, UOp> take(const UOp& u, Op op, bool (*test)(const UOp&), const UO
 /// The variables of a weighted sum's combiner, as they appear in a summand's normal form.
 class Variables {
  public:
-  /// `linear` as a function of the variables. Its shifted symbols and its coefficients join them.
-  UOp function_of(const UOp& linear) {
+  /// `linear` times a literal, as a function of the variables. Its shifted symbols and its coefficients join them.
+  UOp function_of(const UOp& linear, const UOp& times) {
     if (linear.is(Op::Const)) return linear;
     if (!linear.is(Op::Param) && !normal_form::is_uniform(linear))
-      return linear.with_src({function_of(linear.src(0)), function_of(linear.src(1))});
+      return linear.with_src({function_of(linear.src(0), times), function_of(linear.src(1), times)});
     const int64_t number = std::ranges::find(all, linear) - all.begin();
     if (number == std::ssize(all)) all.push_back(linear);
-    return {Op::Param, linear.dtype(), {}, {}, arg::Id{number}};
+    const UOp variable(Op::Param, linear.dtype(), {}, {}, arg::Id{number});
+    return normal_form::is_uniform(linear) || is_constant(times, 1) ? variable : variable * times;
   }
 
   UOps all;
@@ -60,35 +61,35 @@ UOp scaled_back(const UOp& x, const UOp& room) {
 }
 
 /// A weight w with w(x - m) = w(x - m') * w(m' - m) can be summed from a running maximum m', and corrected when that
-/// moves. A factor that is linear in shifted values needs one more sum, which is kept centred on their maxima.
+/// moves. A factor that is linear in shifted values is kept centred on their running maxima.
 UOp online_weighted_sum(const UOp& summand) {
   using namespace normal_form;
   const std::optional<Summand> form = Summand::of(summand);
   if (!form) return {};
   const UOp one = constant_like(summand, 1);
   const UOp nothing = constant_like(summand, -0.0);
-  const auto is_sum = [](const UOp& u) { return (u.is(Op::Add) || u.is(Op::Param)) && (kinds_in(u) & kShifted) != 0; };
   const auto [term, scale] = take(form->expression, Op::Mul, is_of_row, one);
-  const auto [weighted, sum] = take(term, Op::Mul, is_sum);
-  const auto [weight, factor] = take(weighted, Op::Mul, is_early);
+  const auto [weight, factor] = take(
+      term, Op::Mul, [](const UOp& u) { return !u.is(Op::Exp); }, one);
   if (!weight.is(Op::Exp)) return {};
   const auto [exponent, exponent_offset] = take(weight.src(0), Op::Add, is_of_row, nothing);
-  const auto [terms, offset] = take(sum ? sum : nothing, Op::Add, is_of_row, nothing);
-  const auto [shifted, early] = take(terms, Op::Add, is_early);
-  if (exponent.is(Op::Add) || !is_linear(exponent) || (sum && !is_linear(shifted))) return {};
+  const bool is_centred = factor != one && !is_early(factor);
+  const auto [terms, offset] = take(factor, Op::Add, is_of_row, nothing);
+  const auto [shifted, early] = take(terms, Op::Add, is_early, nothing);
+  if (exponent.is(Op::Add) || !is_linear(exponent) || (is_centred && !is_linear(shifted))) return {};
 
+  const UOp room = factor == one ? one : headroom(summand);
+  const auto scaled_down = [&](const UOp& u) { return u * (one / room); };
   Variables variables;
-  combiners::Weighting weighting{.exponent = variables.function_of(exponent)};
-  if (sum) weighting.factor = variables.function_of(shifted);
+  combiners::Weighting weighting{.exponent = variables.function_of(exponent, one)};
+  if (is_centred) weighting.factor = variables.function_of(shifted, one / room);
   UOps sources;
   for (const UOp& variable : variables.all) {
     weighting.is_shifted.push_back(!is_uniform(variable));
     sources.push_back(is_uniform(variable) ? form->value(variable) : form->value(variable).src(0));
   }
-  const UOp room = factor || sum ? headroom(summand) : one;
-  const UOp f = sources.emplace_back(factor ? form->value(factor) * (one / room) : one / room);
-  // Beside its own maximum an element is 0; f * -0.0 would turn an infinite f into NaN.
-  if (sum) sources.push_back(early ? f * form->value(early) : nothing);
+  if (is_centred) sources.push_back(one);
+  sources.push_back(scaled_down(form->value(is_centred ? early : factor)));
   const UOps state = reduce(combiners::exp_sum(weighting), sources);
 
   // From the maxima to the shifts that the user wrote.
@@ -100,11 +101,13 @@ UOp online_weighted_sum(const UOp& summand) {
     }
     return instantiate({function}, arguments)[0];
   };
-  UOp total = state[variables.all.size()];
-  if (sum) total = mulacc(form->value(offset) + at_maxima(weighting.factor, combiners::centre), total, state.back());
-  const UOp rescale =
-      fast_exp(form->value(exponent_offset) + at_maxima(weighting.exponent, [](const UOp& m) { return m; }));
-  total = total * (rescale * form->value(scale));
+  UOp total = state.back();
+  if (is_centred) {
+    const UOp rest = scaled_down(form->value(offset)) + at_maxima(weighting.factor, combiners::centre);
+    total = mulacc(rest, state[variables.all.size()], total);
+  }
+  const UOp correction = at_maxima(weighting.exponent, [](const UOp& maximum) { return maximum; });
+  total = total * (fast_exp(form->value(exponent_offset) + correction) * form->value(scale));
   return room == one ? total : scaled_back(total, room);
 }
 

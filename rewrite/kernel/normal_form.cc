@@ -29,15 +29,11 @@ bool is_shifted(const UOp& u, const Dependence& graph) {
   return std::ranges::any_of(toposort({&u.src(1), 1}, [](const UOp& v) { return v.is(Op::Reduce); }), is_maximum);
 }
 
-// Operands are sorted by rank, with the highest outermost. One that mixes ranks has the least of them.
-enum Rank : uint8_t { kInnermost, kEarlyRank, kLinearRank, kRowRank };
-
-Rank term_rank(const UOp& u) { return is_of_row(u) ? kRowRank : is_early(u) ? kEarlyRank : kInnermost; }
-
-Rank factor_rank(const UOp& u) {
-  if (u.is(Op::Mul)) return std::min(factor_rank(u.src(0)), factor_rank(u.src(1)));
-  return term_rank(u) != kInnermost || u.is(Op::Exp) ? term_rank(u) : kLinearRank;
-}
+// Operands are sorted by rank, with the highest outermost. Factors that have elements stay as they were written: two
+// masks may each meet a weight of 0, but their product overflows.
+enum Rank : uint8_t { kInnermost, kEarlyRank, kRowRank };
+Rank factor_rank(const UOp& u) { return is_of_row(u) ? kRowRank : kInnermost; }
+Rank term_rank(const UOp& u) { return is_early(u) ? kEarlyRank : factor_rank(u); }
 
 bool has_shifted(const UOp& u) { return (kinds_in(u) & kShifted) != 0; }
 bool has_elements(const UOp& u) { return !is_of_row(u); }

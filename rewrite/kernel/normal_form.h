@@ -6,7 +6,7 @@
 
 /// The summand of a sum that waits for a maximum, as algebra over symbols. Its normal form is
 ///
-///     exp(shifted * rate + offset) * early * (shifted terms + early + offset) * scale
+///     exp(shifted * rate + offset) * (shifted terms + early + offset) * scale
 ///
 /// where any part but the exponential may be missing, and the rate, the offsets and the scale are values of the row.
 namespace onepass::normal_form {

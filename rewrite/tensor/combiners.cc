@@ -102,8 +102,7 @@ CombinerPtr exp_sum(const Weighting& weighting) {
         const auto shifted = [&](size_t i) { return x[i] - centre(tile[i]); };
         const UOp weight = fast_exp(apply(weighting.exponent, x, shifted));
         tile.push_back(reduce(Op::Add, weight * x[s]));
-        if (weighting.factor)
-          tile.push_back(reduce(Op::Add, weight * (x[t] + x[s] * apply(weighting.factor, x, shifted))));
+        if (weighting.factor) tile.push_back(reduce(Op::Add, weight * (x[t] + apply(weighting.factor, x, shifted))));
         return tile;
       });
 }

@@ -21,8 +21,8 @@ struct Weighting {
 };
 
 /// (the maximum of each variable..., s, t), where s is the sum of w * f with w = exp(exponent), and t that of
-/// w * (h + f * factor). An element is (its variables before they are shifted..., f, h). With no factor there is no t.
-/// So a softmax has (m, s), and its element is (x, 1).
+/// w * (h + factor). An element is (its variables before they are shifted..., f, h). With a factor, f is 1; without,
+/// there is no t. So a softmax has (m, s), and its element is (x, 1).
 CombinerPtr exp_sum(const Weighting& weighting);
 
 /// What exponents are measured from: the maximum, unless subtracting it would turn an infinity into NaN.

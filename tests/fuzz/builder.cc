@@ -84,13 +84,15 @@ void apply_any(Builder& program) {
     void (*apply)(Builder&);
     int percent;
   };
-  static constexpr auto kMoves = std::to_array<Weighted>({{apply_elementwise, 16},
+  static constexpr auto kMoves = std::to_array<Weighted>({{apply_elementwise, 13},
                                                           {apply_product, 3},
+                                                          {apply_pairs, 5},
+                                                          {apply_crossing, 3},
                                                           {apply_cast, 4},
                                                           {apply_where, 3},
-                                                          {apply_view, 14},
+                                                          {apply_view, 12},
                                                           {apply_indexing, 9},
-                                                          {apply_operator, 17},
+                                                          {apply_operator, 14},
                                                           {apply_reducer, 7},
                                                           {apply_mergeable, 6},
                                                           {apply_assign, 6},
@@ -258,7 +260,7 @@ Value Builder::new_input(const Shape& shape, DType dtype, std::optional<Data> da
   using enum Data;
   if (!data) {
     data = choose().one_of({Whole, Whole, Whole, Normal, Normal, Normal, Negative, Factors, Sparse, Offset, Masked,
-                            Spiked, Spiked, Special});
+                            Least, Spiked, Spiked, Special});
   }
   const int64_t seed = choose().below(1000);
   const auto filled = [&](const Shape& sizes) {

@@ -133,6 +133,16 @@ void apply_mergeable(Builder& program);
 void apply_update(Builder& program);
 void apply_reducer(Builder& program);
 void apply_product(Builder& program);
+void apply_pairs(Builder& program);
+void apply_crossing(Builder& program);
+
+// What moves borrow from each other.
+
+/// Any reduction of `x` over these axes, which it keeps.
+Value emit_reduction(Builder& program, const Value& x, const Shape& axes);
+/// Reductions or scans of `x` of any kind: an operator, sums that merge, or a user's.
+void emit_fold(Builder& program, const Value& x);
+void emit_gather(Builder& program, const Value& x, int64_t axis);
 
 /// `model` on two values of one dtype.
 Value emit_elementwise(Builder& program, Code code, Model model, const Value& x, const Value& y);

@@ -51,6 +51,7 @@ class Sum {
     } else {
       total_ = {total_.low + x.low, total_.high + x.high};
       mass_ += x.magnitude();
+      reach_ = {reach_.low + std::min(x.low, 0.0L), reach_.high + std::max(x.high, 0.0L)};
       grain_ = x.is_number() && !x.fusible ? std::min(grain_, grain_of(x.low)) : 0;
       negative_ = negative_ || x.low < 0 || (x.fusible && std::signbit(x.low));  // It may have underflowed to -0.
     }
@@ -58,10 +59,18 @@ class Sum {
 
   [[nodiscard]] Cell value() const {
     if (std::isnan(special_)) return kNan;
-    if (unknown_ || mass_ > format_.highest / 2) return Cell::anything(t_);
+    const Real safe = format_.highest / (1 + (count_ + 2) * format_.unit());
+    const bool sinks = reach_.low < -safe;
+    const bool soars = reach_.high > safe;
+    const Real error = (count_ + 2) * format_.unit() * (mass_ + 2 * format_.smallest_normal);
+    const bool overflows = reach_.high - error > format_.highest || reach_.low + error < format_.lowest;
+    if (unknown_ || overflows || (sinks && (soars || special_ > 0)) || (soars && special_ < 0))
+      return Cell::anything(t_);
     if (special_ != 0) return Cell::of(special_);
-    if (mass_ * format_.unit() < grain_) return either_zero(total_);
-    Cell result = around(total_, (count_ + 2) * format_.unit() * (mass_ + 2 * format_.smallest_normal), t_);
+    if (mass_ * format_.unit() < grain_ && !sinks && !soars) return either_zero(total_);
+    Cell result = around(total_, error, t_);
+    if (sinks) result.low = -INFINITY;
+    if (soars) result.high = INFINITY;
     if (!negative_ && result.low < 0) result.low = -0.0L;
     return result;
   }
@@ -73,6 +82,7 @@ class Sum {
   Format format_;
   Real count_ = 0;
   Cell total_ = Cell::of(0);
+  Cell reach_ = Cell::of(0);  ///< Of the partial sums, in any order.
   Real mass_ = 0;
   Real grain_ = INFINITY;
   Real special_ = 0;  ///< The sum of the infinities and NaNs.
@@ -240,12 +250,13 @@ Cell all(const Slice& x, DType t) {
 
 Cell any(const Slice& x, DType t) { return cast(count_nonzero(x, t), DType::Int64, DType::Bool); }
 
-Slice weights(const Slice& x, DType t) {
+Slice weights(const Slice& x, DType t, Real rate) {
   if (x.empty()) return x;
   const Real flushed = 2 * Format(t).smallest_normal;
   return mapped(shifted(x, amax(x, t), t), [&](const Cell& exponent) {
-    return monotonic(exponent, Cell::of(0), [&](Real d, Real) {
-      if (std::isinf(d)) return Cell::of(0);
+    return monotonic(exponent, Cell::of(0), [&](Real difference, Real) {
+      const Real d = rate * difference;
+      if (d < kVanishingExponent) return Cell::of(0);
       return blurred(Cell::of(std::exp(d)), t, exponent_error(x, d, t), flushed);
     });
   });

@@ -9,6 +9,9 @@ namespace onepass::fuzz::folds {
 
 using Slice = std::vector<Cell>;
 
+/// Below this, an exponential is 0 however it is computed.
+constexpr Real kVanishingExponent = -1e4;
+
 Cell sum(const Slice& x, DType t);
 Cell prod(const Slice& x, DType t);
 Cell mean(const Slice& x, DType t);
@@ -25,8 +28,8 @@ Cell count_nonzero(const Slice& x, DType t);
 Cell all(const Slice& x, DType t);
 Cell any(const Slice& x, DType t);
 
-/// exp(x - amax(x)), as accurately as a sum of it must see it.
-Slice weights(const Slice& x, DType t);
+/// exp(rate * (x - amax(x))), as accurately as a sum of it must see it.
+Slice weights(const Slice& x, DType t, Real rate = 1);
 Slice softmax(const Slice& x, DType t);
 Slice log_softmax(const Slice& x, DType t);
 Slice cumsum(const Slice& x, DType t);

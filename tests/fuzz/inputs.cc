@@ -24,8 +24,9 @@ class Sampler {
       case Data::Sparse: return below(count) < 3 ? normal() : 0;
       case Data::Offset: return 10000 + (is_float(dtype_) ? normal() : below(9));
       case Data::Masked:
+      case Data::Least:
         masking_ = below(masking_ ? 2 + count / 4 : 2 + count / 8) == 0 ? !masking_ : masking_;
-        return !masking_ ? normal() : is_float(dtype_) ? -INFINITY : format_.lowest;
+        return !masking_ ? normal() : is_float(dtype_) && data == Data::Masked ? -INFINITY : format_.lowest;
       case Data::Spiked: return below(count) < 2 ? special() : below(9) - 4;
       default: return below(4) == 0 ? normal() : special();
     }

@@ -17,11 +17,12 @@ enum class Data : uint8_t {
   Sparse,    ///< Mostly zeros.
   Offset,    ///< Near 10,000.
   Masked,    ///< With runs of -inf.
+  Least,     ///< With runs of the least finite number.
   Spiked,    ///< With one or two special values.
   Special,   ///< NaN, infinities, zeros, subnormals and the ends of the range.
 };
 inline constexpr std::array kDataNames = {"Whole",  "Normal", "Negative", "Factors", "Sparse",
-                                          "Offset", "Masked", "Spiked",   "Special"};
+                                          "Offset", "Masked", "Least",    "Spiked",  "Special"};
 
 std::vector<Real> sample(Data data, int64_t seed, int64_t count, DType dtype);
 /// Positions on an axis of this size.

@@ -1,3 +1,4 @@
+#include <numbers>
 #include <numeric>
 
 #include "tests/fuzz/builder.h"
@@ -66,7 +67,12 @@ const Transform kCumsum = {CODE(a.cumsum(i)), Total, folds::cumsum};
 const Transform kCumprod = {CODE(a.cumprod(i)), Total, folds::cumprod};
 
 // Spelled out by hand. Each is one step, since a sum over it may see it less accurately than its ops would allow.
-const Transform kWeights = {CODE(exp(a - a.amax(i, true))), Float, folds::weights};
+const Transform kWeights = {CODE(exp(a - a.amax(i, true))), Float,
+                            [](const Slice& x, DType t) { return folds::weights(x, t); }};
+const Transform kBinaryWeights = {CODE(exp2(a - a.amax(i, true))), Float,
+                                  [](const Slice& x, DType t) { return folds::weights(x, t, std::numbers::ln2); }};
+const Transform kTemperedWeights = {CODE(exp((a - a.amax(i, true)) / 0.375)), Float,
+                                    [](const Slice& x, DType t) { return folds::weights(x, t, 1 / 0.375L); }};
 const Transform kSpelledSoftmax = {CODE(exp(a - a.amax(i, true)) / exp(a - a.amax(i, true)).sum(i, true)), Float,
                                    folds::softmax};
 const Transform kSpelledLogSoftmax = {CODE(a - a.amax(i, true) - exp(a - a.amax(i, true)).sum(i, true).log()), Float,
@@ -74,7 +80,11 @@ const Transform kSpelledLogSoftmax = {CODE(a - a.amax(i, true) - exp(a - a.amax(
 const Transform kExpOfLogSoftmax = {CODE(a.log_softmax(i).exp()), Float, [](const Slice& x, DType t) {
                                       Slice p = folds::log_softmax(x, t);
                                       const Real flushed = 2 * Format(t).smallest_normal;
-                                      for (Cell& cell : p) cell = blurred(exponential(cell, cell, t), t, 0, flushed);
+                                      for (Cell& cell : p) {
+                                        const bool vanishes = !cell.nan && cell.high < folds::kVanishingExponent;
+                                        cell =
+                                            vanishes ? Cell::of(0) : blurred(exponential(cell, cell, t), t, 0, flushed);
+                                      }
                                       return p;
                                     }};
 const Reduction kSpelledMean = {CODE(a.sum(i, p) / a.size(i)), Float, folds::mean};
@@ -294,29 +304,41 @@ Value emit_negated(Builder& program, const Value& x) {
   return program.emit(CODE(-a), {x}, {}, Array::map(x->dtype(), {x.array}, negate));
 }
 
+/// A weight times a factor. A merged sum of these is scaled down by up to 2^20 at such lengths, and underflows sooner.
+Cell weighted(const Cell& weight, const Cell& factor, DType t) {
+  const Cell term = multiply(weight, factor, t);
+  const Real least_kept = 0x1p20L * Format(t).smallest_normal;
+  const bool is_tiny =
+      term.low < least_kept && term.high > -least_kept && weight.magnitude() > 0 && factor.magnitude() > 0;
+  return is_tiny ? blurred(term, t, 0, 2 * Format(t).unit() * least_kept) : term;
+}
+
 /// A softmax's denominator, an expectation, an entropy or a divergence.
 Value weighted_terms(Builder& program, const Value& x, int64_t axis) {
   Choices& choose = program.choose();
   const auto log_of = [&](const Value& y) {
     return emit(program, choose.one_of({kLogSoftmax, kSpelledLogSoftmax}), y, axis);
   };
-  const Value other = alike(program, x);
-  Value terms = emit(program, choose.one_of({kWeights, kSoftmax, kSpelledSoftmax, kExpOfLogSoftmax}), x, axis);
-  if (choose.chance(40)) terms = emit_elementwise(program, CODE(x * y), multiply, terms, other);
+  const Value other = choose.chance(15)   ? x
+                      : choose.chance(20) ? program.new_input(x->shape(), x->dtype(), Data::Least)
+                                          : alike(program, x);
+  Value terms = emit(program,
+                     choose.one_of({kWeights, kBinaryWeights, kTemperedWeights, kSoftmax, kSoftmax, kSpelledSoftmax,
+                                    kExpOfLogSoftmax}),
+                     x, axis);
+  if (choose.chance(40)) terms = emit_elementwise(program, CODE(x * y), weighted, terms, other);
   if (choose.chance(25)) terms = emit_negated(program, terms);
   if (!choose.chance(55)) return terms;
   Value logs = log_of(x);
   if (choose.chance(60))
     logs = emit_elementwise(program, CODE(x - y), subtract, logs, choose.chance(60) ? log_of(other) : other);
   if (choose.chance(25)) logs = emit_negated(program, logs);
-  return emit_elementwise(program, CODE(x * y), multiply, terms, logs);
+  return emit_elementwise(program, CODE(x * y), weighted, terms, logs);
 }
 
-}  // namespace
-
-void apply_operator(Builder& program) {
+void emit_operator(Builder& program, const Value& given) {
   Choices& choose = program.choose();
-  Value x = program.any_with_axes();
+  Value x = given;
   if (choose.chance(30)) {
     const Transform transform = choose.one_of({kCumsum, kCumsum, kCumsum, kCumprod, kSoftmax, kSoftmax, kLogSoftmax});
     if (transform.fold == kCumprod.fold) x = factors(program, x);
@@ -339,13 +361,38 @@ void apply_operator(Builder& program) {
   maybe_use_again(program, x, emit(program, reduction, x, axes, keepdim));
 }
 
-void apply_mergeable(Builder& program) {
-  const Value given = program.any_with_axes();
+void emit_mergeable(Builder& program, const Value& given) {
   if (given->size() == 0) return;
   const Value x = given->dtype() == DType::Float64 ? given : program.converted(given, DType::Float32);
   const int64_t axis = program.any_axis(x.array);
   const Value terms = program.choose().one_of({weighted_terms, weighted_terms, comoment_terms})(program, x, axis);
   maybe_use_again(program, x, emit(program, kSum, terms, {axis}, program.choose().chance(60)));
+}
+
+void emit_reducer(Builder& program, const Value& x) {
+  program.choose().one_of({apply_top_two, apply_extremes, apply_recurrence, apply_recurrence, apply_latest})(program,
+                                                                                                             x);
+}
+
+}  // namespace
+
+void apply_operator(Builder& program) { emit_operator(program, program.any_with_axes()); }
+void apply_reducer(Builder& program) { emit_reducer(program, program.any_with_axes()); }
+
+void apply_mergeable(Builder& program) {
+  const Value x = program.any_with_axes();
+  emit_mergeable(program, program.choose().chance(20) ? program.new_input(x->shape(), DType::Float32, Data::Least) : x);
+}
+
+Value emit_reduction(Builder& program, const Value& x, const Shape& axes) {
+  Reduction reduction = program.choose().one_of(kReductions);
+  if (reduction.one_axis && axes.size() > 1) reduction = kSum;
+  return emit(program, reduction, reduction.gives == Float ? program.floating(x) : x, axes, true);
+}
+
+void emit_fold(Builder& program, const Value& x) {
+  program.choose().one_of({emit_operator, emit_operator, emit_operator, emit_mergeable, apply_top_two, emit_reducer})(
+      program, x);
 }
 
 // An update in place beside a reader of the old values, with rows that may be too long to stay in registers.
@@ -358,12 +405,6 @@ void apply_update(Builder& program) {
   x->assign(next.array);
   program.emit(CODE(a.assign(b)), {x, next}, {}, x.array);
   program.make_output(x);
-}
-
-void apply_reducer(Builder& program) {
-  const Value x = program.any_with_axes();
-  program.choose().one_of({apply_top_two, apply_extremes, apply_recurrence, apply_recurrence, apply_latest})(program,
-                                                                                                             x);
 }
 
 }  // namespace onepass::fuzz

@@ -127,7 +127,8 @@ void gathered(Builder& program, const Value& x, int64_t axis) {
 void index_selected(Builder& program, const Value& x, int64_t axis) {
   if (x->shape()[axis] == 0) return;
   const int64_t count = std::clamp<int64_t>(room_on(x->shape(), axis), 1, program.choose().one_of({1, 3, 16, 100}));
-  const Value index = program.new_indices({count}, x->shape()[axis]);
+  const bool is_number = count == 1 && program.choose().chance(70);
+  const Value index = program.new_indices(is_number ? Shape{} : Shape{count}, x->shape()[axis]);
   program.emit(CODE(a.index_select(i, b)), {x, index}, {.i = axis},
                Array::generate(x->dtype(), resized(x->shape(), axis, count),
                                [&](const Shape& at) { return looked_up(x.array, at, axis, index.array[at[axis]]); }));
@@ -221,7 +222,7 @@ void apply_scramble(Builder& program) {
   const auto size = [&] { return choose.one_of<int64_t>({2, 3, 4, 6, 10, 12}); };
   Value x = choose.chance(60) ? program.new_input({size(), size(), size()}, program.any_dtype(), Data::Normal)
                               : program.any_with_axes();
-  for (int64_t rounds = choose.between(2, 5); rounds > 0; --rounds) {
+  for (int64_t rounds = choose.between(2, choose.chance(20) && x->size() < 500 ? 40 : 5); rounds > 0; --rounds) {
     x = choose.one_of({permuted, permuted, permuted, flipped, sliced})(program, x);
     const Shape halves = split(choose, {x->size()}, 0);
     x = reshaped_to(program, x, split(choose, halves, halves[0] > halves[1] ? 0 : 1));
@@ -233,6 +234,8 @@ void apply_indexing(Builder& program) {
   const int64_t axis = program.any_axis(x.array);
   program.choose().one_of({gathered, gathered, index_selected, joined, padded, numbered})(program, x, axis);
 }
+
+void emit_gather(Builder& program, const Value& x, int64_t axis) { gathered(program, x, axis); }
 
 void apply_assign(Builder& program) {
   Choices& choose = program.choose();

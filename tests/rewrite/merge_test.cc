@@ -57,6 +57,14 @@ DEVICE_TEST("merge: such a sum is right, with a large offset and with a negative
   }
 }
 
+DEVICE_TEST("merge: two masked factors each meet the weight of 0") {
+  Values logits(2048, -FLT_MAX);
+  logits[5] = logits[2000] = 3;
+  const Tensor x = to_tensor({{2048}, logits}, DType::Float32, device);
+  CHECK(holds((x.softmax(0) * x * x).sum(), {9}, {1e-6, 0}));
+  CHECK(holds((x.softmax(0) * x * x.log_softmax(0)).sum(), {3 * std::log(0.5)}, {1e-6, 0}));
+}
+
 DEVICE_TEST("merge: masks of the least finite number leave a weighted sum finite") {
   constexpr int64_t kLength = 2048;
   for (const auto& [dtype, least] :
