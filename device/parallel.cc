@@ -4,12 +4,17 @@
 #include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
 
+#include "device/keep_loaded.h"
+
 namespace onepass {
 namespace {
 
 /// False in a process that was forked after the workers had started: it has none, and their locks may be held.
 bool workers_usable() {
-  static bool usable = pthread_atfork(nullptr, nullptr, [] { usable = false; }) == 0;
+  static bool usable = [] {
+    keep_code_loaded();
+    return pthread_atfork(nullptr, nullptr, [] { usable = false; }) == 0;
+  }();
   return usable;
 }
 

@@ -6,7 +6,7 @@ build=$(realpath -m "${ONEPASS_BUILD_DIR:-$root/build}")
 # The Debian package behind each program or header that the scripts may ask for.
 declare -A package_of=(
   [c++]=g++ [cc]=gcc [cmake]=cmake [make]=make [ninja]=ninja-build [git]=git
-  [clang-format]=clang-format [clang-tidy]=clang-tidy [ccache]=ccache
+  [clang-format]=clang-format [clang-tidy]=clang-tidy [ccache]=ccache [pkg-config]=pkg-config
   [absl/base/config.h]=libabsl-dev [xxhash.h]=libxxhash-dev [oneapi/tbb.h]=libtbb-dev
   [doctest/doctest.h]=doctest-dev [nlohmann/json.hpp]=nlohmann-json3-dev
   [ensurepip.py]=python3-venv [Python.h]=python3-dev
@@ -55,11 +55,11 @@ build_targets() {
 # Sets PYTHON, unless it is set, to an interpreter in build-python/ with PyTorch and what the tests and linters need.
 find_python() {
   [[ -z ${PYTHON:-} ]] || return 0
-  local tools=$root/build-python packages=(numpy pytest expecttest mypy ruff 'nanobind>=3.1,<4')
+  local tools=$root/build-python packages=(numpy pytest expecttest transformers auditwheel patchelf mypy ruff 'nanobind>=3.1,<4')
   PYTHON=$tools/bin/python
   (
     flock 9 # Another script may be installing it right now.
-    "$PYTHON" -c 'import expecttest, mypy, nanobind, pytest, ruff, torch' 2>/dev/null && exit
+    "$PYTHON" -c 'import auditwheel, expecttest, mypy, nanobind, pytest, ruff, torch, transformers' 2>/dev/null && exit
     echo "Installing Python and PyTorch in $tools"
     if have micromamba; then
       # PyPI's PyTorch for Linux brings gigabytes of CUDA libraries.

@@ -1,11 +1,11 @@
 #include "device/cuda/streams.h"
 
 #include <absl/algorithm/container.h>
-#include <dlfcn.h>
 
 #include <bit>
 #include <utility>
 
+#include "device/keep_loaded.h"
 #include "uop/fail.h"
 
 namespace onepass::cuda {
@@ -42,13 +42,6 @@ class DrainAtExit {
 
   absl::flat_hash_set<Context> contexts;
 };
-
-/// Keeps the shared library that holds this code, if it is one, loaded for good: a graph may call back after `dlclose`.
-void keep_code_loaded() {
-  Dl_info self = {};
-  dladdr(reinterpret_cast<void*>(&keep_code_loaded), &self);
-  dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-}
 
 /// A new stream with an old one's handle inherits its memory, and so must follow its work.
 void identify(Stream& stream) {

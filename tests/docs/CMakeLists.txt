@@ -1,11 +1,12 @@
 # Makes a test case of each ```cpp block in README.md and docs/*.md. A block is a function body, or a program whose main
 # has no `return`. It sees what samples.h declares. If it says "cuda" without asking whether that is "available", it
 # runs only with a GPU.
-file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set(ONEPASS_MANUAL ${PROJECT_SOURCE_DIR} CACHE PATH "The tree whose samples are tested, such as that of a release")
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${ONEPASS_MANUAL} ${ONEPASS_MANUAL}/*.md ${ONEPASS_MANUAL}/docs/*.md)
 
 set(unit "#include \"tests/docs/samples.h\"\n")
 foreach(page IN LISTS pages)
-  set(path ${PROJECT_SOURCE_DIR}/${page})
+  set(path ${ONEPASS_MANUAL}/${page})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} rest)
   set(line 1)

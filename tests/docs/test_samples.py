@@ -1,8 +1,10 @@
 """Runs each ```python block in README.md and docs/*.md, as a program of its own.
 
 One that says "cuda" without asking whether that is "available" is always parsed, but runs only with a GPU.
+ONEPASS_MANUAL names another tree to take them from, such as that of a release.
 """
 
+import os
 import pathlib
 import re
 
@@ -10,7 +12,7 @@ import pytest
 
 import onepass
 
-ROOT = pathlib.Path(__file__).parents[2]
+ROOT = pathlib.Path(os.environ.get("ONEPASS_MANUAL") or pathlib.Path(__file__).parents[2])
 
 
 def samples():
