@@ -270,6 +270,17 @@ Tensor xlogy(const Operand& x, const Operand& y) {
   return call.narrowed(value);
 }
 
+Tensor lerp(const Tensor& start, const Operand& end, const Operand& weight) {
+  const Operand first = start;
+  ElementwiseCall call("lerp", {&first, &end, &weight});
+  call.promote_to_float();
+  const UOp a = call.wide(first);
+  const UOp b = call.wide(end);
+  const UOp w = call.wide(weight);
+  const UOp is_near_start = less(ir::abs(w), constant_like(w, 0.5));
+  return call.narrowed(ir::where(is_near_start, a, b) + ir::where(is_near_start, w, w - constant_like(w, 1)) * (b - a));
+}
+
 Tensor copysignf(const Operand& a, const Operand& b, bool /*fastmath*/) {
   ElementwiseCall call("copysignf", {&a, &b});
   call.promote_to_float();

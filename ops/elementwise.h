@@ -78,6 +78,8 @@ Tensor bitwise_right_shift(const Operand& a, const Operand& b);
 Tensor neg(const Tensor& x);
 Tensor abs(const Tensor& x);
 Tensor square(const Tensor& x);
+/// -1, 0 or 1 in the dtype of `x`; 0 for NaN.
+Tensor sign(const Tensor& x);
 /// To a multiple of 10^-decimals; ties go to even. These four leave integers as they are.
 Tensor round(const Tensor& x, int64_t decimals = 0);
 Tensor floor(const Tensor& x);
@@ -94,6 +96,20 @@ Tensor isfinite(const Tensor& x);
 Tensor reciprocal(const Tensor& x);
 Tensor erf(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
+/// exp(x) - 1, accurate near 0.
+Tensor expm1(const Tensor& x);
+Tensor asin(const Tensor& x);
+Tensor acos(const Tensor& x);
+Tensor atan(const Tensor& x);
+/// The angle of the point whose height is `a` and whose abscissa is `b`, from -pi to pi.
+Tensor atan2(const Operand& a, const Operand& b);
+Tensor sinh(const Tensor& x);
+Tensor cosh(const Tensor& x);
+Tensor asinh(const Tensor& x);
+Tensor acosh(const Tensor& x);
+Tensor atanh(const Tensor& x);
+/// start + weight * (end - start), which is exactly `end` at a weight of 1.
+Tensor lerp(const Tensor& start, const Operand& end, const Operand& weight);
 Tensor exp(const Tensor& x, bool fastmath = false);
 Tensor exp2(const Tensor& x, bool fastmath = false);
 Tensor exp10(const Tensor& x, bool fastmath = false);

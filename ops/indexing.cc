@@ -1,8 +1,10 @@
 #include "ops/indexing.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
+#include "ops/elementwise.h"
 #include "ops/internal/call.h"
 #include "ops/internal/checked_index.h"
 #include "ops/internal/promotion.h"
@@ -118,6 +120,7 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
   Window from = with_an_axis(call.take(x).window);
   const Window at = with_an_axis(call.take(index).window);
   const int axis = call.axis(x, dim);
+  if (index.numel() == 0) return call.result(filled(at.shape, constant(0, x.dtype()), {call.value(x)}));
   if (at.shape.size() != from.shape.size()) {
     call.fail("the index ", describe(index), " must have the rank of ", describe(x));
   }
@@ -176,12 +179,45 @@ Tensor assign_at(const Tensor& x, int64_t dim, const Tensor& start, const Tensor
   return x;
 }
 
+Tensor searchsorted(const Tensor& sorted, const Operand& values, const SearchOptions& options) {
+  Call call("searchsorted");
+  if (call.take(sorted).shape.empty()) call.fail(describe(sorted), " has no axis to search along");
+  const Dims shape = values.tensor() != nullptr ? call.take(*values.tensor()).window.shape : Dims{};
+  const Shape& rows = sorted.shape();
+  if (rows.size() > 1 && (shape.size() != rows.size() || !std::equal(rows.begin(), rows.end() - 1, shape.begin()))) {
+    call.fail("the values have the shape ", describe(shape), "; all but its last size must be those of ",
+              describe(sorted));
+  }
+  if (options.sorter && call.take(*options.sorter).shape != rows) {
+    call.fail("the sorter ", describe(*options.sorter), " must have the shape of ", describe(sorted));
+  }
+  const int64_t length = rows.back();
+  const DType counter = length <= std::numeric_limits<int32_t>::max() ? DType::Int32 : DType::Int64;
+  if (options.out_int32 && counter != DType::Int32) call.fail("int32 cannot hold the positions in ", describe(sorted));
+
+  // Integers are compared in full, so that a value outside the dtype of `sorted` goes to an end.
+  const DType common = result_type(sorted, values);
+  const DType dtype = is_integer(common) && values.is_number() ? DType::Int64 : common;
+  const UOp row = call.value(options.sorter ? sorted.gather(-1, *options.sorter) : sorted);
+  const UOp value = reshaped(call.value(values, dtype), rows.size() == 1 ? Dims{product(shape)} : shape);
+  const UOp one = constant(1, counter);
+  UOp low = ir::expand(constant(0, counter), value.shape());
+  UOp high = ir::expand(integer(length, counter), value.shape());
+  for (auto steps = value.size() == 0 ? 0 : std::bit_width(static_cast<uint64_t>(length)); steps > 0; --steps) {
+    const UOp middle = low + elementwise(Op::Shr, {high - low, one});
+    const UOp probe = cast(ir::gather(row, middle, static_cast<int>(rows.size()) - 1), dtype);
+    const UOp stops = (options.right ? less(value, probe) : less_equal(value, probe)) | equal(low, high);
+    low = ir::where(stops, low, middle + one);
+    high = ir::where(stops, middle, high);
+  }
+  const DType result = options.out_int32 ? DType::Int32 : DType::Int64;
+  return call.result(cast(low, result), shape, result);
+}
+
 Tensor pad(const Tensor& x, const Shape& widths, Scalar value) {
   Call call("pad");
   Window kept = call.take(x).window;
-  if (widths.size() % 2 != 0 || std::ssize(widths) > 2 * x.rank()) {
-    call.fail("the widths ", describe(widths), " must be pairs, at most one for each axis of ", describe(x));
-  }
+  call.check_widths(x, widths);
   call.check_fits(value, x.dtype());
 
   Dims shape = kept.shape;

@@ -18,6 +18,16 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 /// A start that is out of range acts as the nearest that is not, and makes the next read or `synchronize` throw.
 Tensor assign_at(const Tensor& x, int64_t dim, const Tensor& start, const Tensor& value);
 
+struct SearchOptions {
+  bool right = false;  ///< Go after the elements that equal a value, rather than before them.
+  bool out_int32 = false;
+  std::optional<Tensor> sorter = std::nullopt;  ///< The positions that sort each row, if it is not sorted itself.
+};
+
+/// The int64 position at which each of `values` would go into a row of `sorted`, by a binary search. One row serves
+/// values of any shape; otherwise the two agree on every axis but the last.
+Tensor searchsorted(const Tensor& sorted, const Operand& values, const SearchOptions& options = {});
+
 /// `x` with a border of `value`. `widths` holds (before, after) for the last axis, then for the one before it, and so
 /// on. A negative width crops.
 Tensor pad(const Tensor& x, const Shape& widths, Scalar value = 0);

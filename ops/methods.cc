@@ -2,6 +2,8 @@
 
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
+#include "ops/layers.h"
+#include "ops/rearrange.h"
 #include "ops/reductions.h"
 #include "ops/run.h"
 #include "ops/views.h"
@@ -32,6 +34,23 @@ Tensor Tensor::contiguous() const { return onepass::contiguous(*this); }
 Tensor Tensor::clone() const { return onepass::clone(*this); }
 Tensor Tensor::flip(const Axes& dims) const { return onepass::flip(*this, dims); }
 Tensor Tensor::pad(const Shape& widths, Scalar value) const { return onepass::pad(*this, widths, value); }
+std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const { return onepass::split(*this, size, dim); }
+std::vector<Tensor> Tensor::split_with_sizes(const Shape& sizes, int64_t dim) const {
+  return onepass::split_with_sizes(*this, sizes, dim);
+}
+std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const { return onepass::chunk(*this, chunks, dim); }
+std::vector<Tensor> Tensor::unbind(int64_t dim) const { return onepass::unbind(*this, dim); }
+Tensor Tensor::repeat(const Shape& repeats) const { return onepass::repeat(*this, repeats); }
+Tensor Tensor::repeat_interleave(int64_t repeats, std::optional<int64_t> dim) const {
+  return onepass::repeat_interleave(*this, repeats, dim);
+}
+Tensor Tensor::repeat_interleave(const Tensor& repeats, std::optional<int64_t> dim,
+                                 std::optional<int64_t> output_size) const {
+  return onepass::repeat_interleave(*this, repeats, dim, output_size);
+}
+Tensor Tensor::roll(const Shape& shifts, const Shape& dims) const { return onepass::roll(*this, shifts, dims); }
+Tensor Tensor::tril(int64_t diagonal) const { return onepass::tril(*this, diagonal); }
+Tensor Tensor::triu(int64_t diagonal) const { return onepass::triu(*this, diagonal); }
 Tensor Tensor::gather(int64_t dim, const Tensor& index) const { return onepass::gather(*this, dim, index); }
 Tensor Tensor::index_select(int64_t dim, const Tensor& index) const { return onepass::index_select(*this, dim, index); }
 
@@ -46,6 +65,19 @@ Tensor Tensor::square() const { return onepass::square(*this); }
 Tensor Tensor::reciprocal() const { return onepass::reciprocal(*this); }
 Tensor Tensor::erf() const { return onepass::erf(*this); }
 Tensor Tensor::sigmoid() const { return onepass::sigmoid(*this); }
+Tensor Tensor::sign() const { return onepass::sign(*this); }
+Tensor Tensor::relu() const { return onepass::relu(*this); }
+Tensor Tensor::expm1() const { return onepass::expm1(*this); }
+Tensor Tensor::asin() const { return onepass::asin(*this); }
+Tensor Tensor::acos() const { return onepass::acos(*this); }
+Tensor Tensor::atan() const { return onepass::atan(*this); }
+Tensor Tensor::sinh() const { return onepass::sinh(*this); }
+Tensor Tensor::cosh() const { return onepass::cosh(*this); }
+Tensor Tensor::asinh() const { return onepass::asinh(*this); }
+Tensor Tensor::acosh() const { return onepass::acosh(*this); }
+Tensor Tensor::atanh() const { return onepass::atanh(*this); }
+Tensor Tensor::atan2(const Operand& other) const { return onepass::atan2(*this, other); }
+Tensor Tensor::lerp(const Operand& end, const Operand& weight) const { return onepass::lerp(*this, end, weight); }
 Tensor Tensor::isnan() const { return onepass::isnan(*this); }
 Tensor Tensor::isinf() const { return onepass::isinf(*this); }
 Tensor Tensor::isfinite() const { return onepass::isfinite(*this); }
@@ -97,6 +129,9 @@ Tensor Tensor::vector_norm(double ord, const Axes& dim, bool keepdim) const {
 }
 Tensor Tensor::cumsum(const Axes& dim) const { return onepass::cumsum(*this, dim); }
 Tensor Tensor::cumprod(const Axes& dim) const { return onepass::cumprod(*this, dim); }
+std::pair<Tensor, Tensor> Tensor::cummax(int64_t dim) const { return onepass::cummax(*this, dim); }
+std::pair<Tensor, Tensor> Tensor::cummin(int64_t dim) const { return onepass::cummin(*this, dim); }
+Tensor Tensor::logcumsumexp(int64_t dim) const { return onepass::logcumsumexp(*this, dim); }
 Tensor Tensor::all(const Axes& dim, bool keepdim) const { return onepass::all(*this, dim, keepdim); }
 Tensor Tensor::any(const Axes& dim, bool keepdim) const { return onepass::any(*this, dim, keepdim); }
 Tensor Tensor::count_nonzero(const Axes& dim) const { return onepass::count_nonzero(*this, dim); }

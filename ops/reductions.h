@@ -52,6 +52,12 @@ Tensor vector_norm(const Tensor& x, double ord = 2, const Axes& dim = std::nullo
 Tensor cumsum(const Tensor& x, const Axes& dim = -1);
 Tensor cumprod(const Tensor& x, const Axes& dim = -1);
 
+/// The running extreme along `dim`, and the int64 position of its latest occurrence. A NaN beats all.
+std::pair<Tensor, Tensor> cummax(const Tensor& x, int64_t dim = -1);
+std::pair<Tensor, Tensor> cummin(const Tensor& x, int64_t dim = -1);
+/// log(cumsum(exp(x))), without overflow. Integers and bools give float32.
+Tensor logcumsumexp(const Tensor& x, int64_t dim = -1);
+
 /// These three take every dtype, complex too. For `all` and `any`, `{}` reduces nothing and gives `x != 0`.
 Tensor all(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 Tensor any(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);

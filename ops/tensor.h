@@ -104,6 +104,17 @@ class Tensor {
   [[nodiscard]] Tensor detach() const;
   [[nodiscard]] Tensor flip(const Axes& dims) const;
   [[nodiscard]] Tensor pad(const Shape& widths, Scalar value = 0) const;
+  [[nodiscard]] std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
+  [[nodiscard]] std::vector<Tensor> split_with_sizes(const Shape& sizes, int64_t dim = 0) const;
+  [[nodiscard]] std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
+  [[nodiscard]] std::vector<Tensor> unbind(int64_t dim = 0) const;
+  [[nodiscard]] Tensor repeat(const Shape& repeats) const;
+  [[nodiscard]] Tensor repeat_interleave(int64_t repeats, std::optional<int64_t> dim = std::nullopt) const;
+  [[nodiscard]] Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> dim = std::nullopt,
+                                         std::optional<int64_t> output_size = std::nullopt) const;
+  [[nodiscard]] Tensor roll(const Shape& shifts, const Shape& dims = {}) const;
+  [[nodiscard]] Tensor tril(int64_t diagonal = 0) const;
+  [[nodiscard]] Tensor triu(int64_t diagonal = 0) const;
   [[nodiscard]] Tensor gather(int64_t dim, const Tensor& index) const;
   [[nodiscard]] Tensor index_select(int64_t dim, const Tensor& index) const;
 
@@ -120,6 +131,19 @@ class Tensor {
   [[nodiscard]] Tensor reciprocal() const;
   [[nodiscard]] Tensor erf() const;
   [[nodiscard]] Tensor sigmoid() const;
+  [[nodiscard]] Tensor sign() const;
+  [[nodiscard]] Tensor relu() const;
+  [[nodiscard]] Tensor expm1() const;
+  [[nodiscard]] Tensor asin() const;
+  [[nodiscard]] Tensor acos() const;
+  [[nodiscard]] Tensor atan() const;
+  [[nodiscard]] Tensor sinh() const;
+  [[nodiscard]] Tensor cosh() const;
+  [[nodiscard]] Tensor asinh() const;
+  [[nodiscard]] Tensor acosh() const;
+  [[nodiscard]] Tensor atanh() const;
+  [[nodiscard]] Tensor atan2(const Operand& other) const;
+  [[nodiscard]] Tensor lerp(const Operand& end, const Operand& weight) const;
   [[nodiscard]] Tensor isnan() const;
   [[nodiscard]] Tensor isinf() const;
   [[nodiscard]] Tensor isfinite() const;
@@ -160,6 +184,9 @@ class Tensor {
   [[nodiscard]] Tensor vector_norm(double ord = 2, const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor cumsum(const Axes& dim = -1) const;
   [[nodiscard]] Tensor cumprod(const Axes& dim = std::nullopt) const;
+  [[nodiscard]] std::pair<Tensor, Tensor> cummax(int64_t dim = -1) const;
+  [[nodiscard]] std::pair<Tensor, Tensor> cummin(int64_t dim = -1) const;
+  [[nodiscard]] Tensor logcumsumexp(int64_t dim = -1) const;
   [[nodiscard]] Tensor all(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor any(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor count_nonzero(const Axes& dim = std::nullopt) const;

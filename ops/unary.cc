@@ -88,6 +88,16 @@ Tensor square(const Tensor& x) {
   });
 }
 
+Tensor sign(const Tensor& x) {
+  return mapped("sign", x, [](const UOp& value) {
+    if (value.dtype() == DType::Bool) return value;
+    const UOp zero = constant_like(value, 0);
+    UOp y = cast(less(zero, value), value.dtype()) - cast(less(value, zero), value.dtype());
+    if (value.requires_grad()) y.differentiate_as(elementwise(Op::Floor, {value}));
+    return y;
+  });
+}
+
 Tensor abs(const Tensor& x) { return magnitude("abs", x); }
 Tensor abs2(const Tensor& x) { return magnitude("abs2", x); }
 Tensor fabsf(const Tensor& x, bool /*fastmath*/) { return magnitude("fabsf", x); }
@@ -114,20 +124,6 @@ Tensor isfinite(const Tensor& x) { return against_infinity("isfinite", x, Op::Le
 
 Tensor reciprocal(const Tensor& x) {
   return composed("reciprocal", x, [](const UOp& value) { return constant_like(value, 1) / value; });
-}
-
-Tensor sigmoid(const Tensor& x) {
-  return composed("sigmoid", x, [](const UOp& value) {
-    const UOp one = constant_like(value, 1);
-    UOp y = one / (one + elementwise(Op::Exp, {-value}));
-    if (y.requires_grad()) {
-      // That exponential may overflow, which does no harm to the value but would make its gradient NaN.
-      const UOp negative = less(value, constant_like(value, 0));
-      const UOp small = elementwise(Op::Exp, {ir::where(negative, value, -value)});
-      y.differentiate_as(ir::where(negative, small, one) / (one + small));
-    }
-    return y;
-  });
 }
 
 Tensor erf(const Tensor& x) { return math(Op::Erf, x, false); }

@@ -6,7 +6,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 namespace gpt2 {
 namespace {
@@ -14,10 +13,6 @@ namespace {
 using namespace onepass;
 
 constexpr uint64_t kShortestSpan = 64;
-
-Tensor gelu(const Tensor& x) {
-  return 0.5 * x * (1 + tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-}
 
 /// Writes the keys and values in `qkv` to `cache` from `start` on. Each token then attends to those places among the
 /// first of the cache that its row of `visible` allows.
@@ -89,7 +84,7 @@ Tensor Model::next_logits(const Tensor& tokens, Cache& cache) const {
   for (size_t i = 0; i < blocks_.size(); ++i) {
     const Block& block = blocks_[i];
     x = x + block.attention_out(attention(block.qkv(block.attention_norm(x)), cache.layers[i], start, visible));
-    x = x + block.down(gelu(block.up(block.feed_forward_norm(x))));
+    x = x + block.down(gelu(block.up(block.feed_forward_norm(x)), onepass::Gelu::Tanh));
     x.realize();
   }
   cache.length = length;

@@ -168,6 +168,12 @@ void Call::check_expands(const Tensor& x, const Dims& shape) const {
   }
 }
 
+void Call::check_widths(const Tensor& x, const Shape& widths) const {
+  if (widths.size() % 2 != 0 || std::ssize(widths) > 2 * x.rank()) {
+    fail("the widths ", describe(widths), " must be pairs, at most one for each axis of ", describe(x));
+  }
+}
+
 Dims Call::broadcast(std::span<const Tensor* const> tensors) {
   Dims shape;
   for (const Tensor* x : tensors) {

@@ -71,6 +71,8 @@ class Call {
   void check_fits(const Scalar& value, DType dtype) const;
   /// Refuses `x` unless it can be broadcast to exactly `shape`.
   void check_expands(const Tensor& x, const Dims& shape) const;
+  /// Refuses the widths of a `pad` unless they are pairs for the last axes of `x`.
+  void check_widths(const Tensor& x, const Shape& widths) const;
   /// The shape that the tensors broadcast to. It takes them.
   Dims broadcast(std::span<const Tensor* const> tensors);
 

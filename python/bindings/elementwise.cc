@@ -1,4 +1,4 @@
-// The elementwise functions, under PyTorch's names and keywords.
+// The elementwise functions and the layers, under PyTorch's names and keywords.
 
 #include "python/bindings/scope.h"
 
@@ -11,6 +11,7 @@ void bind_elementwise(const Scope& scope) {
            {"remainder", remainder, "`input % other`, with the sign of `other`."},
            {"fmod", fmod, "The remainder with the sign of `input`."},
            {"xlogy", xlogy, "`input * log(other)`, but 0 where `input` is 0 and `other` is not NaN."},
+           {"atan2", atan2, "The angle of the point whose height is `input` and whose abscissa is `other`."},
            {"maximum", maximum, "The larger of the two; NaN if either is."},
            {"minimum", minimum, "The smaller of the two; NaN if either is."},
            {"max2", max2, "TileLang's name for `maximum`."},
@@ -46,6 +47,17 @@ void bind_elementwise(const Scope& scope) {
            {"trunc", trunc, "Rounds toward zero."},
            {"erf", erf, "The error function."},
            {"sigmoid", sigmoid, "`1 / (1 + exp(-input))`."},
+           {"sign", sign, "-1, 0 or 1 in the dtype of `input`; 0 for NaN."},
+           {"relu", relu, "`maximum(input, 0)`, with no gradient at 0."},
+           {"expm1", expm1, "`exp(input) - 1`, accurate near 0."},
+           {"asin", asin, "The inverse sine."},
+           {"acos", acos, "The inverse cosine."},
+           {"atan", atan, "The inverse tangent."},
+           {"sinh", sinh, "The hyperbolic sine."},
+           {"cosh", cosh, "The hyperbolic cosine."},
+           {"asinh", asinh, "The inverse hyperbolic sine."},
+           {"acosh", acosh, "The inverse hyperbolic cosine."},
+           {"atanh", atanh, "The inverse hyperbolic tangent."},
            {"isnan", isnan, "Whether each element is NaN."},
            {"isinf", isinf, "Whether each element is an infinity."},
            {"isfinite", isfinite, "Whether each element is neither NaN nor an infinity."},
@@ -106,10 +118,9 @@ void bind_elementwise(const Scope& scope) {
   scope.both(
       "div",
       [](const Operand& a, const Operand& b, const std::optional<std::string>& mode) {
-        if (mode == "floor") return floor_divide(a, b);
-        if (mode == "trunc") return trunc_divide(a, b);
-        if (mode) throw ValueError("div: there is no rounding_mode '" + *mode + "'; use None, 'floor' or 'trunc'");
-        return div(a, b);
+        return mode ? option<Plain>("div", "rounding_mode", *mode, {{"floor", floor_divide}, {"trunc", trunc_divide}})(
+                          a, b)
+                    : div(a, b);
       },
       "`input / other`, which is float32 for integers, or the quotient rounded by \"floor\" or \"trunc\".", "other"_a,
       nb::kw_only(), "rounding_mode"_a = nb::none());
@@ -118,6 +129,9 @@ void bind_elementwise(const Scope& scope) {
   scope.both(
       "bitcast", [](const Tensor& x, const Named<DType>& dtype) { return bitcast(x, dtype); },
       "The same bits as another dtype of the same size.", "dtype"_a);
+  scope.both(
+      "lerp", +[](const Tensor& x, const Operand& end, const Operand& weight) { return lerp(x, end, weight); },
+      "`input + weight * (end - input)`, which is exactly `end` at a weight of 1.", "end"_a, "weight"_a);
   scope.both("masked_fill", masked_fill, "`input` with `value` where the bool tensor `mask` holds.", "mask"_a,
              "value"_a);
   scope.module.def("where", where, "condition"_a, "input"_a, "other"_a,
@@ -129,6 +143,48 @@ void bind_elementwise(const Scope& scope) {
   scope.module.def(
       "promote_types", [](const Named<DType>& a, const Named<DType>& b) { return promote_types(a, b); }, "type1"_a,
       "type2"_a, "The smallest dtype that holds both, where any float counts as holding any integer.");
+}
+
+void bind_layers(const Scope& scope) {
+  const auto weight = "weight"_a = nb::none();
+  scope.function("silu", silu, "`input * sigmoid(input)`.", "input"_a);
+  scope.function("logsigmoid", logsigmoid, "`log(sigmoid(input))`, without overflow.", "input"_a);
+  scope.function(
+      "gelu",
+      [](const Tensor& x, const std::string& form) {
+        return gelu(x, option<Gelu>("gelu", "approximate", form, {{"none", Gelu::Exact}, {"tanh", Gelu::Tanh}}));
+      },
+      "`input` times the chance that a standard normal number is below it, or the approximation of that by \"tanh\".",
+      "input"_a, "approximate"_a = "none");
+  scope.function("softplus", softplus,
+                 "`log(1 + exp(beta * input)) / beta`; or `input`, where `beta * input` is above `threshold`.",
+                 "input"_a, "beta"_a = 1, "threshold"_a = 20);
+  scope.function(
+      "rms_norm", rms_norm,
+      "`input / sqrt(mean(input ** 2) + eps) * weight`, over the last axes, whose sizes `normalized_shape` repeats.\n\n"
+      "`eps` is by default the epsilon of float32, or of float64 for that dtype.",
+      "input"_a, "normalized_shape"_a, weight, "eps"_a = nb::none());
+  scope.function("layer_norm", layer_norm,
+                 "`(input - mean) / sqrt(variance + eps) * weight + bias`, over the last axes, as in `rms_norm`.",
+                 "input"_a, "normalized_shape"_a, weight, "bias"_a = nb::none(), "eps"_a = 1e-5);
+  scope.function(
+      "cross_entropy",
+      [](const Tensor& x, const Tensor& target, const std::optional<Tensor>& weights, Integer ignored,
+         const std::string& name, double smoothing) {
+        using enum LossReduction;
+        const auto reduction =
+            option<LossReduction>("cross_entropy", "reduction", name, {{"mean", Mean}, {"sum", Sum}, {"none", None}});
+        return cross_entropy(x, target, {weights, ignored, reduction, smoothing});
+      },
+      "The loss of logits whose classes lie along axis 1, or along their only one.\n\n"
+      "`target` holds integer labels and lacks that axis, or holds probabilities. A label that is `ignore_index` has\n"
+      "a loss of 0 and does not count in the mean; the others are checked like the index of `gather`.",
+      "input"_a, "target"_a, weight, nb::kw_only(), "ignore_index"_a = -100, "reduction"_a = "mean",
+      "label_smoothing"_a = 0);
+  scope.function("one_hot", one_hot,
+                 "int64 with a new last axis, which is 1 at each label and else 0.\n\n"
+                 "With a `num_classes` of -1, it reads the greatest label to find their number.",
+                 "tensor"_a, "num_classes"_a = -1, Unlocked());
 }
 
 }  // namespace onepass::python

@@ -78,6 +78,15 @@ void bind_reductions(const Scope& scope) {
   along("cumsum", cumsum, "The running sum along `dim`. Integers and bools give int64.", last_dim);
   along("cumprod", cumprod, "The running product along `dim`. Integers and bools give int64.", last_dim);
 
+  scope.both("logcumsumexp", logcumsumexp, "`log(cumsum(exp(input)))` along `dim`, without overflow.", "dim"_a = -1);
+  for (const auto& [name, f, doc] : Table<std::pair<Tensor, Tensor>(const Tensor&, int64_t)>{
+           {"cummax", cummax, "The running maximum along `dim`, and the position of its latest occurrence."},
+           {"cummin", cummin, "The running minimum along `dim`, and the position of its latest occurrence."},
+       }) {
+    scope.both(
+        name, [f = f](const Tensor& x, Integer dim) { return extreme_of(f(x, dim)); }, doc, "dim"_a = -1);
+  }
+
   const auto spread = [&](const char* name, auto* f, const char* doc) {
     const auto function = [f, name](const Tensor& x, const Axes& dim, std::optional<bool> unbiased, bool keep,
                                     std::optional<double> correction) {
@@ -116,9 +125,10 @@ void bind_views(const Scope& scope) {
            {"reshape", reshape, "Another shape, in which one size may be -1: a view if strides allow, else a copy."},
            {"view", view, "`reshape` that raises rather than copy."},
            {"permute", permute, "A view with the axes in this order."},
+           {"repeat", repeat, "A copy with the whole of it so many times along each axis. Further counts add axes."},
            {"expand", expand, "A view that repeats axes of size 1 and adds axes in front. -1 keeps a size."},
        }) {
-    const char* keyword = f == permute ? "dims" : "shape";
+    const char* keyword = f == permute ? "dims" : f == repeat ? "repeats" : "shape";
     const std::string signature = std::string("def ") + name + "(self, *" + keyword + ": int) -> Tensor";
     scope.both(name, f, doc, nb::arg(keyword));
     scope.tensor.def(
@@ -164,12 +174,78 @@ void bind_views(const Scope& scope) {
       "so that another start needs no other plan. The result shares the elements of `input`.\n\n"
       "A start that is out of range acts as the nearest that is not, and makes the next read raise.",
       "dim"_a, "start"_a, "value"_a, Unlocked());
-  scope.both("pad", pad,
-             "`input` with a border of `value`. `pad` holds (before, after) for the last axis, then for the one\n"
-             "before it, and so on. A negative width crops.",
-             "pad"_a, nb::kw_only(), "value"_a = 0);
+  scope.both(
+      "pad",
+      [](const Tensor& x, const Integers& widths, const std::string& name, const std::optional<Scalar>& value) {
+        using enum Padding;
+        const auto mode = option<std::optional<Padding>>(
+            "pad", "mode", name,
+            {{"constant", {}}, {"reflect", Reflect}, {"replicate", Replicate}, {"circular", Circular}});
+        if (mode && value && value->real() != 0) throw ValueError("pad: only the mode 'constant' takes a value");
+        return mode ? pad(x, widths, *mode) : pad(x, widths, value.value_or(0));
+      },
+      "`input` with a border: of `value`, or one that is to \"reflect\" it, \"replicate\" its edge or be "
+      "\"circular\".\n\n"
+      "`pad` holds (before, after) for the last axis, then for the one before it, and so on. A negative width crops.",
+      "pad"_a, "mode"_a = "constant", "value"_a = nb::none());
+  scope.function(
+      "searchsorted",
+      [](const Tensor& sorted, const Operand& values, bool out_int32, bool right,
+         const std::optional<std::string>& side, const std::optional<Tensor>& sorter) {
+        const bool after =
+            side ? option<bool>("searchsorted", "side", *side, {{"left", false}, {"right", true}}) : right;
+        if (right && !after) throw ValueError("searchsorted: side is 'left', but right is True");
+        return searchsorted(sorted, values, {after, out_int32, sorter});
+      },
+      "The position at which each value of `input` would go into a sorted row: before its equals, or to their "
+      "`right`.\n\n"
+      "One row serves values of any shape; otherwise the two agree on every axis but the last.",
+      "sorted_sequence"_a, "input"_a, nb::kw_only(), "out_int32"_a = false, "right"_a = false, "side"_a = nb::none(),
+      "sorter"_a = nb::none());
   scope.function("cat", cat, "The tensors joined along `dim`, in their promoted dtype.", "tensors"_a, "dim"_a = 0);
   scope.function("stack", stack, "The tensors, of one shape, joined along a new axis.", "tensors"_a, "dim"_a = 0);
+}
+
+void bind_rearranging(const Scope& scope) {
+  using Pieces = nb::typed<nb::tuple, Tensor, nb::ellipsis>;
+  const auto pieces = [](const Tensors& tensors) { return Pieces(nb::tuple(nb::cast(tensors))); };
+  const auto dim = "dim"_a = 0;
+  const auto divide = [=](const Tensor& x, const Axes& sizes, Integer axis) {
+    return pieces(sizes.form() == Axes::Form::One ? split(x, sizes.list()[0], axis)
+                                                  : split_with_sizes(x, sizes.list(), axis));
+  };
+  const char* doc = "Views of pieces along `dim`: of the listed sizes, or all of one size but for a shorter last one.";
+  scope.function("split", divide, doc, "tensor"_a, "split_size_or_sections"_a, dim);
+  scope.method("split", divide, doc, "split_size"_a, dim);
+  scope.both(
+      "chunk", [=](const Tensor& x, Integer chunks, Integer axis) { return pieces(chunk(x, chunks, axis)); },
+      "`split` by the least size that gives at most `chunks` pieces.", "chunks"_a, dim);
+  scope.both(
+      "unbind", [=](const Tensor& x, Integer axis) { return pieces(unbind(x, axis)); },
+      "A view of each slice along `dim`, without the axis.", dim);
+
+  scope.both(
+      "repeat_interleave",
+      [](const Tensor& x, const Operand& repeats, std::optional<Integer> axis, std::optional<Integer> size) {
+        if (repeats.tensor() != nullptr) return repeat_interleave(x, *repeats.tensor(), axis, size);
+        if (repeats.scalar()->dtype() != DType::Int64)
+          throw TypeError("repeat_interleave: repeats must be an integer or a tensor");
+        Tensor y = repeat_interleave(x, repeats.scalar()->integer(), axis);
+        if (size && *size != y.size(axis.value_or(Integer{0})))
+          throw ValueError("repeat_interleave: output_size is not the total of the counts");
+        return y;
+      },
+      "Each slice along `dim` so many times in a row; with no `dim`, each element of the flattened `input`.\n\n"
+      "A tensor holds a count for each slice. Their total is then read, unless it is given as `output_size`.",
+      "repeats"_a, "dim"_a = nb::none(), nb::kw_only(), "output_size"_a = nb::none(), Unlocked());
+  scope.both(
+      "roll", [](const Tensor& x, const Axes& shifts, const Axes& dims) { return roll(x, shifts.list(), dims.list()); },
+      "The elements moved along each of `dims` by its shift, and around the ends. With no `dims`, in row-major order.",
+      "shifts"_a, "dims"_a.none() = nb::none());
+  scope.both("tril", tril, "Each matrix with zeros above a diagonal. Positive ones lie above the main one.",
+             "diagonal"_a = 0);
+  scope.both("triu", triu, "Each matrix with zeros below a diagonal. Positive ones lie above the main one.",
+             "diagonal"_a = 0);
 }
 
 void bind_matmul(const Scope& scope) {
@@ -178,6 +254,17 @@ void bind_matmul(const Scope& scope) {
              "the right. The two share one dtype; 16-bit floats are accumulated in float32 and rounded once.",
              "other"_a);
   scope.tensor.def("__matmul__", matmul, nb::is_operator());
+  scope.module.def(
+      "einsum",
+      [](const std::string& equation, const nb::args& given) {
+        Tensors operands;
+        if (nb::try_cast(given, operands) || (given.size() == 1 && nb::try_cast(given[0], operands)))
+          return einsum(equation, operands);
+        throw TypeError("einsum: the operands are tensors, given one by one or as one sequence");
+      },
+      "equation"_a, "operands"_a,
+      nb::sig("def einsum(equation: str, *operands: Tensor | collections.abc.Sequence[Tensor]) -> Tensor"),
+      "A sum of products in Einstein's notation, such as \"bij,bjk->bik\". They are multiplied from left to right.");
 }
 
 /// A tensor comes first, since it is also the sequence of its rows.
@@ -218,117 +305,18 @@ void bind_gradients(const Scope& scope) {
           "Whether it is marked, or is a float that was computed from a marked tensor.");
 }
 
-constexpr const char* kSize = "*size: int | collections.abc.Sequence[int], ";
-constexpr const char* kPlace = "dtype: onepass._types.DType | str | None = None, device: Device | str | None = None";
-
-void bind_creation(nb::module_& module) {
-  const auto dtype = "dtype"_a = nb::none();
-  const auto device = "device"_a = nb::none();
-  for (const auto& [name, f, doc] : Table<Tensor(const Shape&, DType, Device)>{
-           {"empty", empty, "Uninitialised memory, allocated now; float32 by default."},
-           {"zeros", zeros, "Zeros, float32 by default. They take no memory unless they are realized."},
-           {"ones", ones, "Ones, float32 by default. They take no memory unless they are realized."},
-       }) {
-    const std::string signature = std::string("def ") + name + "(" + kSize + kPlace + ") -> Tensor";
-    const auto function = [f = f](const nb::args& size, const MaybeDType& type, const MaybeDevice& place) {
-      const Shape shape = shape_in(size);
-      const Device on = or_default(place);
-      return unlocked([&] { return f(shape, parsed(type).value_or(DType::Float32), on); });
-    };
-    module.def(name, function, "size"_a, dtype, device, nb::sig(signature.c_str()), doc);
-  }
-  module.def(
-      "full",
-      [](const Integers& shape, Scalar value, const MaybeDType& type, const MaybeDevice& place) {
-        return full(shape, value, parsed(type), or_default(place));
-      },
-      "size"_a, "fill_value"_a, nb::kw_only(), dtype, device,
-      "One value everywhere. The dtype is by default bool, int64 or float32, like the value.");
-  module.def(
-      "arange",
-      [](Scalar start, const std::optional<Scalar>& end, Scalar step, const MaybeDType& type,
-         const MaybeDevice& place) {
-        return arange(end ? start : Scalar(0), end.value_or(start), step, parsed(type), or_default(place));
-      },
-      "start"_a, "end"_a = nb::none(), "step"_a = 1, nb::kw_only(), dtype, device,
-      "start, start + step, ... up to but without `end`; given one number, from 0 up to that. The dtype is by\n"
-      "default float32 if any of the three is a float, else int64.");
-
-  const auto like = [](const Tensor& x, Scalar value, const MaybeDType& type, const MaybeDevice& place) {
-    if (!place) return full_like(type ? x.to(DType(*type)) : x, value);
-    return full(x.shape(), value, parsed(type).value_or(x.dtype()), *place);
-  };
-  module.def("full_like", like, "input"_a, "fill_value"_a, nb::kw_only(), dtype, device,
-             "`full` with the shape of `input`, and by default its dtype and device. It works inside a Reducer too.");
-  for (const int value : {0, 1}) {
-    module.def(
-        value == 0 ? "zeros_like" : "ones_like",
-        [=](const Tensor& x, const MaybeDType& type, const MaybeDevice& place) { return like(x, value, type, place); },
-        "input"_a, nb::kw_only(), dtype, device, value == 0 ? "`full_like` with 0." : "`full_like` with 1.");
-  }
-}
-
-/// PyTorch's own seeds, which a caller may pass on, go up to 2^64.
-int64_t seed_bits(nb::handle integer) {
-  const uint64_t bits = PyLong_AsUnsignedLongLongMask(integer.ptr());
-  if (PyErr_Occurred() != nullptr) throw nb::python_error();
-  return static_cast<int64_t>(bits);
-}
-
-Seed seed_in(nb::handle object) {
-  if (object.is_none()) return std::nullopt;
-  const std::optional<Operand> operand = operand_in(object);
-  return operand ? *operand : Operand(seed_bits(object));
-}
-
-void bind_random(nb::module_& module) {
-  const auto dtype = "dtype"_a = nb::none();
-  const auto device = "device"_a = nb::none();
-  const auto seed = "seed"_a = nb::none();
-  const std::string seed_and_result = ", seed: Tensor | int | None = None) -> Tensor";
-  const std::string seeding =
-      "\n\nA kernel generates the elements that it uses. `seed` is an integer or a 0-d int64 tensor, and always gives\n"
-      "the same numbers. Without one, each call takes the next seed of the process, which `jit` refuses.";
-  for (const auto& [name, f, doc] : Table<Tensor(const Shape&, DType, Device, const Seed&)>{
-           {"rand", onepass::rand, "Uniform in [0, 1), with the same bits on every device; float32 by default."},
-           {"randn", randn, "Normal, with mean 0 and variance 1; float32 by default."},
-       }) {
-    const std::string signature = std::string("def ") + name + "(" + kSize + kPlace + seed_and_result;
-    const auto of_size = [f = f](const nb::args& size, const MaybeDType& type, const MaybeDevice& place,
-                                 nb::handle given) {
-      const Seed key = seed_in(given);
-      const Shape shape = shape_in(size);
-      const Device on = or_default(place);
-      return unlocked([&] { return f(shape, parsed(type).value_or(DType::Float32), on, key); });
-    };
-    const auto like = [f = f](const Tensor& x, const MaybeDType& type, const MaybeDevice& place, nb::handle given) {
-      const Seed key = seed_in(given);
-      const Device on = place ? Device(*place) : x.device();
-      return unlocked([&] { return f(x.shape(), parsed(type).value_or(x.dtype()), on, key); });
-    };
-    module.def(name, of_size, "size"_a, dtype, device, seed, nb::sig(signature.c_str()), (doc + seeding).c_str());
-    const std::string like_name = std::string(name) + "_like";
-    const std::string like_signature =
-        std::string("def ") + name + "_like(input: Tensor, *, " + kPlace + seed_and_result;
-    module.def(like_name.c_str(), like, "input"_a, nb::kw_only(), dtype, device, seed, nb::sig(like_signature.c_str()),
-               ("`" + std::string(name) + "` with the shape of `input`, and by default its dtype and device.").c_str());
-  }
-  const auto restart = [](nb::handle integer) { manual_seed(seed_bits(integer)); };
-  module.def("manual_seed", restart, "seed"_a, nb::sig("def manual_seed(seed: int) -> None"),
-             "Restarts the seeds of the process, which until then differ from run to run.");
-}
-
 }  // namespace
 
 void bind_functions(nb::module_& module, nb::class_<Tensor>& tensor) {
   const Scope scope{module, tensor};
   bind_elementwise(scope);
+  bind_layers(scope);
   bind_reductions(scope);
   bind_views(scope);
+  bind_rearranging(scope);
   bind_matmul(scope);
   bind_gradients(scope);
   bind_creation(module);
-  bind_random(module);
 }
 
 }  // namespace onepass::python

@@ -55,9 +55,7 @@ void bind_indexing(nb::class_<Tensor>& tensor) {
           "__iter__",
           [](const Tensor& x) {
             if (x.rank() == 0) throw TypeError("a 0-d tensor cannot be iterated over");
-            Tensors rows;
-            for (int64_t i = 0; i < x.size(0); ++i) rows.push_back(x[i]);
-            return nb::iter(nb::cast(rows));
+            return nb::iter(nb::cast(x.unbind()));
           },
           nb::sig("def __iter__(self) -> collections.abc.Iterator[Tensor]"));
 }

@@ -86,6 +86,20 @@ struct Entry {
 template <class Function>
 using Table = std::initializer_list<Entry<Function>>;
 
+/// The value that the string `given` names among `choices`.
+template <class T>
+T option(const std::string& op, const char* keyword, const std::string& given,
+         std::initializer_list<std::pair<const char*, T>> choices) {
+  std::string names;
+  for (const auto& [name, value] : choices) {
+    if (given == name) return value;
+    names += (names.empty() ? "'" : ", '") + std::string(name) + "'";
+  }
+  throw ValueError(op + ": there is no " + keyword + " '" + given + "'; use one of " + names);
+}
+
 void bind_elementwise(const Scope& scope);
+void bind_layers(const Scope& scope);
+void bind_creation(nb::module_& module);
 
 }  // namespace onepass::python

@@ -31,7 +31,12 @@ nb::object item(const Tensor& x) {
 
 Tensor converted(Tensor x, const nb::args& targets, const MaybeDType& dtype, const MaybeDevice& device,
                  bool /*non_blocking*/, bool copy) {
+  int flags = 0;
   for (const nb::handle target : targets) {
+    if (PyBool_Check(target.ptr())) {  // non_blocking, and then copy.
+      if (++flags == 2) copy = target.is(Py_True);
+      continue;
+    }
     // Another tensor, of any library. NumPy's scalar types have these attributes too.
     if (!target.is_type() && nb::hasattr(target, "dtype") && nb::hasattr(target, "shape")) {
       x = x.to(parse_dtype(name_in(target.attr("dtype"))));

@@ -213,6 +213,11 @@ class Tensor:
     def xlogy(self, other: Tensor | builtins.float) -> Tensor:
         """`input * log(other)`, but 0 where `input` is 0 and `other` is not NaN."""
 
+    def atan2(self, other: Tensor | builtins.float) -> Tensor:
+        """
+        The angle of the point whose height is `input` and whose abscissa is `other`.
+        """
+
     def maximum(self, other: Tensor | builtins.float) -> Tensor:
         """The larger of the two; NaN if either is."""
 
@@ -299,6 +304,39 @@ class Tensor:
 
     def sigmoid(self) -> Tensor:
         """`1 / (1 + exp(-input))`."""
+
+    def sign(self) -> Tensor:
+        """-1, 0 or 1 in the dtype of `input`; 0 for NaN."""
+
+    def relu(self) -> Tensor:
+        """`maximum(input, 0)`, with no gradient at 0."""
+
+    def expm1(self) -> Tensor:
+        """`exp(input) - 1`, accurate near 0."""
+
+    def asin(self) -> Tensor:
+        """The inverse sine."""
+
+    def acos(self) -> Tensor:
+        """The inverse cosine."""
+
+    def atan(self) -> Tensor:
+        """The inverse tangent."""
+
+    def sinh(self) -> Tensor:
+        """The hyperbolic sine."""
+
+    def cosh(self) -> Tensor:
+        """The hyperbolic cosine."""
+
+    def asinh(self) -> Tensor:
+        """The inverse hyperbolic sine."""
+
+    def acosh(self) -> Tensor:
+        """The inverse hyperbolic cosine."""
+
+    def atanh(self) -> Tensor:
+        """The inverse hyperbolic tangent."""
 
     def isnan(self) -> Tensor:
         """Whether each element is NaN."""
@@ -459,6 +497,11 @@ class Tensor:
     def bitcast(self, dtype: onepass._types.DType | str) -> Tensor:
         """The same bits as another dtype of the same size."""
 
+    def lerp(self, end: Tensor | builtins.float, weight: Tensor | builtins.float) -> Tensor:
+        """
+        `input + weight * (end - input)`, which is exactly `end` at a weight of 1.
+        """
+
     def masked_fill(self, mask: Tensor, value: Tensor | builtins.float) -> Tensor:
         """`input` with `value` where the bool tensor `mask` holds."""
 
@@ -589,6 +632,19 @@ class Tensor:
     ) -> Tensor:
         """The running product along `dim`. Integers and bools give int64."""
 
+    def logcumsumexp(self, dim: builtins.int = -1) -> Tensor:
+        """`log(cumsum(exp(input)))` along `dim`, without overflow."""
+
+    def cummax(self, dim: builtins.int = -1) -> onepass._types.Extreme:
+        """
+        The running maximum along `dim`, and the position of its latest occurrence.
+        """
+
+    def cummin(self, dim: builtins.int = -1) -> onepass._types.Extreme:
+        """
+        The running minimum along `dim`, and the position of its latest occurrence.
+        """
+
     @overload
     def var(
         self,
@@ -675,6 +731,14 @@ class Tensor:
         """A view with the axes in this order."""
 
     @overload
+    def repeat(self, repeats: Sequence[builtins.int]) -> Tensor: ...
+    @overload
+    def repeat(self, *repeats: builtins.int) -> Tensor:
+        """
+        A copy with the whole of it so many times along each axis. Further counts add axes.
+        """
+
+    @overload
     def expand(self, shape: Sequence[builtins.int]) -> Tensor: ...
     @overload
     def expand(self, *shape: builtins.int) -> Tensor:
@@ -738,10 +802,52 @@ class Tensor:
         A start that is out of range acts as the nearest that is not, and makes the next read raise.
         """
 
-    def pad(self, pad: Sequence[builtins.int], *, value: builtins.float = 0) -> Tensor:
+    def pad(self, pad: Sequence[builtins.int], mode: str = "constant", value: builtins.float | None = None) -> Tensor:
         """
-        `input` with a border of `value`. `pad` holds (before, after) for the last axis, then for the one
-        before it, and so on. A negative width crops.
+        `input` with a border: of `value`, or one that is to "reflect" it, "replicate" its edge or be "circular".
+
+        `pad` holds (before, after) for the last axis, then for the one before it, and so on. A negative width crops.
+        """
+
+    def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """
+        Views of pieces along `dim`: of the listed sizes, or all of one size but for a shorter last one.
+        """
+
+    def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """`split` by the least size that gives at most `chunks` pieces."""
+
+    def unbind(self, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """A view of each slice along `dim`, without the axis."""
+
+    def repeat_interleave(
+        self,
+        repeats: Tensor | builtins.float,
+        dim: builtins.int | None = None,
+        *,
+        output_size: builtins.int | None = None,
+    ) -> Tensor:
+        """
+        Each slice along `dim` so many times in a row; with no `dim`, each element of the flattened `input`.
+
+        A tensor holds a count for each slice. Their total is then read, unless it is given as `output_size`.
+        """
+
+    def roll(
+        self, shifts: builtins.int | Sequence[builtins.int], dims: builtins.int | Sequence[builtins.int] | None = None
+    ) -> Tensor:
+        """
+        The elements moved along each of `dims` by its shift, and around the ends. With no `dims`, in row-major order.
+        """
+
+    def tril(self, diagonal: builtins.int = 0) -> Tensor:
+        """
+        Each matrix with zeros above a diagonal. Positive ones lie above the main one.
+        """
+
+    def triu(self, diagonal: builtins.int = 0) -> Tensor:
+        """
+        Each matrix with zeros below a diagonal. Positive ones lie above the main one.
         """
 
     def matmul(self, other: Tensor) -> Tensor:
@@ -949,6 +1055,11 @@ def fmod(input: Tensor | float, other: Tensor | float) -> Tensor:
 def xlogy(input: Tensor | float, other: Tensor | float) -> Tensor:
     """`input * log(other)`, but 0 where `input` is 0 and `other` is not NaN."""
 
+def atan2(input: Tensor | float, other: Tensor | float) -> Tensor:
+    """
+    The angle of the point whose height is `input` and whose abscissa is `other`.
+    """
+
 def maximum(input: Tensor | float, other: Tensor | float) -> Tensor:
     """The larger of the two; NaN if either is."""
 
@@ -1035,6 +1146,39 @@ def erf(input: Tensor) -> Tensor:
 
 def sigmoid(input: Tensor) -> Tensor:
     """`1 / (1 + exp(-input))`."""
+
+def sign(input: Tensor) -> Tensor:
+    """-1, 0 or 1 in the dtype of `input`; 0 for NaN."""
+
+def relu(input: Tensor) -> Tensor:
+    """`maximum(input, 0)`, with no gradient at 0."""
+
+def expm1(input: Tensor) -> Tensor:
+    """`exp(input) - 1`, accurate near 0."""
+
+def asin(input: Tensor) -> Tensor:
+    """The inverse sine."""
+
+def acos(input: Tensor) -> Tensor:
+    """The inverse cosine."""
+
+def atan(input: Tensor) -> Tensor:
+    """The inverse tangent."""
+
+def sinh(input: Tensor) -> Tensor:
+    """The hyperbolic sine."""
+
+def cosh(input: Tensor) -> Tensor:
+    """The hyperbolic cosine."""
+
+def asinh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic sine."""
+
+def acosh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic cosine."""
+
+def atanh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic tangent."""
 
 def isnan(input: Tensor) -> Tensor:
     """Whether each element is NaN."""
@@ -1195,6 +1339,11 @@ def clamp(input: Tensor, min: Tensor | float | None = None, max: Tensor | float 
 def bitcast(input: Tensor, dtype: onepass._types.DType | str) -> Tensor:
     """The same bits as another dtype of the same size."""
 
+def lerp(input: Tensor, end: Tensor | float, weight: Tensor | float) -> Tensor:
+    """
+    `input + weight * (end - input)`, which is exactly `end` at a weight of 1.
+    """
+
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | float) -> Tensor:
     """`input` with `value` where the bool tensor `mask` holds."""
 
@@ -1209,6 +1358,65 @@ def result_type(tensor1: Tensor | float, tensor2: Tensor | float) -> onepass._ty
 def promote_types(type1: onepass._types.DType | str, type2: onepass._types.DType | str) -> onepass._types.DType:
     """
     The smallest dtype that holds both, where any float counts as holding any integer.
+    """
+
+def silu(input: Tensor) -> Tensor:
+    """`input * sigmoid(input)`."""
+
+def logsigmoid(input: Tensor) -> Tensor:
+    """`log(sigmoid(input))`, without overflow."""
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """
+    `input` times the chance that a standard normal number is below it, or the approximation of that by "tanh".
+    """
+
+def softplus(input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
+    """
+    `log(1 + exp(beta * input)) / beta`; or `input`, where `beta * input` is above `threshold`.
+    """
+
+def rms_norm(
+    input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
+) -> Tensor:
+    """
+    `input / sqrt(mean(input ** 2) + eps) * weight`, over the last axes, whose sizes `normalized_shape` repeats.
+
+    `eps` is by default the epsilon of float32, or of float64 for that dtype.
+    """
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-05,
+) -> Tensor:
+    """
+    `(input - mean) / sqrt(variance + eps) * weight + bias`, over the last axes, as in `rms_norm`.
+    """
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0,
+) -> Tensor:
+    """
+    The loss of logits whose classes lie along axis 1, or along their only one.
+
+    `target` holds integer labels and lacks that axis, or holds probabilities. A label that is `ignore_index` has
+    a loss of 0 and does not count in the mean; the others are checked like the index of `gather`.
+    """
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """
+    int64 with a new last axis, which is 1 at each label and else 0.
+
+    With a `num_classes` of -1, it reads the greatest label to find their number.
     """
 
 def amax(input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
@@ -1323,6 +1531,19 @@ def cumprod(
 ) -> Tensor:
     """The running product along `dim`. Integers and bools give int64."""
 
+def logcumsumexp(input: Tensor, dim: int = -1) -> Tensor:
+    """`log(cumsum(exp(input)))` along `dim`, without overflow."""
+
+def cummax(input: Tensor, dim: int = -1) -> onepass._types.Extreme:
+    """
+    The running maximum along `dim`, and the position of its latest occurrence.
+    """
+
+def cummin(input: Tensor, dim: int = -1) -> onepass._types.Extreme:
+    """
+    The running minimum along `dim`, and the position of its latest occurrence.
+    """
+
 @overload
 def var(
     input: Tensor,
@@ -1399,6 +1620,11 @@ def view(input: Tensor, shape: Sequence[int]) -> Tensor:
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
     """A view with the axes in this order."""
 
+def repeat(input: Tensor, repeats: Sequence[int]) -> Tensor:
+    """
+    A copy with the whole of it so many times along each axis. Further counts add axes.
+    """
+
 def expand(input: Tensor, shape: Sequence[int]) -> Tensor:
     """
     A view that repeats axes of size 1 and adds axes in front. -1 keeps a size.
@@ -1449,10 +1675,26 @@ def assign_at(input: Tensor, dim: int, start: Tensor, value: Tensor) -> Tensor:
     A start that is out of range acts as the nearest that is not, and makes the next read raise.
     """
 
-def pad(input: Tensor, pad: Sequence[int], *, value: float = 0) -> Tensor:
+def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
     """
-    `input` with a border of `value`. `pad` holds (before, after) for the last axis, then for the one
-    before it, and so on. A negative width crops.
+    `input` with a border: of `value`, or one that is to "reflect" it, "replicate" its edge or be "circular".
+
+    `pad` holds (before, after) for the last axis, then for the one before it, and so on. A negative width crops.
+    """
+
+def searchsorted(
+    sorted_sequence: Tensor,
+    input: Tensor | float,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """
+    The position at which each value of `input` would go into a sorted row: before its equals, or to their `right`.
+
+    One row serves values of any shape; otherwise the two agree on every axis but the last.
     """
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
@@ -1461,10 +1703,50 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """The tensors, of one shape, joined along a new axis."""
 
+def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """
+    Views of pieces along `dim`: of the listed sizes, or all of one size but for a shorter last one.
+    """
+
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """`split` by the least size that gives at most `chunks` pieces."""
+
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """A view of each slice along `dim`, without the axis."""
+
+def repeat_interleave(
+    input: Tensor, repeats: Tensor | float, dim: int | None = None, *, output_size: int | None = None
+) -> Tensor:
+    """
+    Each slice along `dim` so many times in a row; with no `dim`, each element of the flattened `input`.
+
+    A tensor holds a count for each slice. Their total is then read, unless it is given as `output_size`.
+    """
+
+def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None) -> Tensor:
+    """
+    The elements moved along each of `dims` by its shift, and around the ends. With no `dims`, in row-major order.
+    """
+
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """
+    Each matrix with zeros above a diagonal. Positive ones lie above the main one.
+    """
+
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """
+    Each matrix with zeros below a diagonal. Positive ones lie above the main one.
+    """
+
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """
     `input @ other`. Axes before the last two broadcast, and a vector is a row on the left and a column on
     the right. The two share one dtype; 16-bit floats are accumulated in float32 and rounded once.
+    """
+
+def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
+    """
+    A sum of products in Einstein's notation, such as "bij,bjk->bik". They are multiplied from left to right.
     """
 
 @overload
@@ -1492,19 +1774,28 @@ def detach(input: Tensor) -> Tensor:
     """A lazy copy that does not require grad."""
 
 def empty(
-    *size: int | Sequence[int], dtype: onepass._types.DType | str | None = None, device: Device | str | None = None
+    *size: int | Sequence[int],
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Uninitialised memory, allocated now; float32 by default."""
 
 def zeros(
-    *size: int | Sequence[int], dtype: onepass._types.DType | str | None = None, device: Device | str | None = None
+    *size: int | Sequence[int],
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """
     Zeros, float32 by default. They take no memory unless they are realized.
     """
 
 def ones(
-    *size: int | Sequence[int], dtype: onepass._types.DType | str | None = None, device: Device | str | None = None
+    *size: int | Sequence[int],
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """
     Ones, float32 by default. They take no memory unless they are realized.
@@ -1516,11 +1807,13 @@ def full(
     *,
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """
     One value everywhere. The dtype is by default bool, int64 or float32, like the value.
     """
 
+@overload
 def arange(
     start: float,
     end: float | None = None,
@@ -1528,6 +1821,15 @@ def arange(
     *,
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
+    requires_grad: bool = False,
+) -> Tensor: ...
+@overload
+def arange(
+    *,
+    end: float,
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """
     start, start + step, ... up to but without `end`; given one number, from 0 up to that. The dtype is by
@@ -1540,18 +1842,27 @@ def full_like(
     *,
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """
     `full` with the shape of `input`, and by default its dtype and device. It works inside a Reducer too.
     """
 
 def zeros_like(
-    input: Tensor, *, dtype: onepass._types.DType | str | None = None, device: Device | str | None = None
+    input: Tensor,
+    *,
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """`full_like` with 0."""
 
 def ones_like(
-    input: Tensor, *, dtype: onepass._types.DType | str | None = None, device: Device | str | None = None
+    input: Tensor,
+    *,
+    dtype: onepass._types.DType | str | None = None,
+    device: Device | str | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """`full_like` with 1."""
 
@@ -1559,6 +1870,7 @@ def rand(
     *size: int | Sequence[int],
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
+    requires_grad: bool = False,
     seed: Tensor | int | None = None,
 ) -> Tensor:
     """
@@ -1573,6 +1885,7 @@ def rand_like(
     *,
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
+    requires_grad: bool = False,
     seed: Tensor | int | None = None,
 ) -> Tensor:
     """`rand` with the shape of `input`, and by default its dtype and device."""
@@ -1581,6 +1894,7 @@ def randn(
     *size: int | Sequence[int],
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
+    requires_grad: bool = False,
     seed: Tensor | int | None = None,
 ) -> Tensor:
     """
@@ -1595,6 +1909,7 @@ def randn_like(
     *,
     dtype: onepass._types.DType | str | None = None,
     device: Device | str | None = None,
+    requires_grad: bool = False,
     seed: Tensor | int | None = None,
 ) -> Tensor:
     """

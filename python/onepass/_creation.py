@@ -14,7 +14,9 @@ from ._types import DType, dtype_name
 _DTYPE_OF_NUMBER = {bool: "bool", int: "int64", float: "float32", complex: "complex64"}
 
 
-def tensor(data: Any, dtype: DType | str | None = None, device: Device | str | None = None) -> Tensor:
+def tensor(
+    data: Any, dtype: DType | str | None = None, device: Device | str | None = None, *, requires_grad: bool = False
+) -> Tensor:
     """A copy of an array, of a number, or of nested lists of those, on `device` or else the default one.
 
     Arrays keep their dtype. As in PyTorch, Python's floats count as float32 and its integers as int64, and what the
@@ -34,7 +36,8 @@ def tensor(data: Any, dtype: DType | str | None = None, device: Device | str | N
     elif array.dtype.name in ("uint16", "uint32", "uint64", "object"):
         array = array.astype(np.int64 if "int" in dtype else np.float64)
     array = np.asarray(array, array.dtype.newbyteorder("="), order="C")
-    return _core._from_host(array.ctypes.data, array.size, array.dtype.name, array.shape, dtype, device)
+    x = _core._from_host(array.ctypes.data, array.size, array.dtype.name, array.shape, dtype, device)
+    return x.requires_grad_() if requires_grad else x
 
 
 def _on_host(data: Any, found: set[str]) -> Any:

@@ -45,7 +45,7 @@ class DType(str, enum.Enum):
 
 
 class Extreme(NamedTuple):
-    """What `max` and `min` give along an axis."""
+    """What `max`, `min`, `cummax` and `cummin` give along an axis."""
 
     values: "Tensor"
     indices: "Tensor"
