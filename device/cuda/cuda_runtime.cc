@@ -111,6 +111,7 @@ class CudaRuntime final : public Runtime {
       : gpu_(gpu), limits_(gpu.limits(context)), streams_(gpu.index, context), pool_(gpu.index, streams_) {}
 
   Streams& streams() { return streams_; }
+  Pool& pool() { return pool_; }
 
   /// Not from the start, since mapping the pool into other GPUs makes it slower to grow.
   void open_to_peers() {
@@ -313,6 +314,11 @@ bool would_miss_capture(Device device, uintptr_t stream) {
   if (device.kind != Device::Kind::Cuda) return false;
   Streams& streams = started(device.index).streams();
   return streams.capturing(std::bit_cast<StreamHandle>(stream)) && !streams.capturing();
+}
+
+std::shared_ptr<Memory> graph_state(Device device, uint64_t value) {
+  if (device.kind != Device::Kind::Cuda || !started(device.index).streams().capturing()) return nullptr;
+  return std::make_shared<CudaMemory>(started(device.index).pool().stage(&value, sizeof value), sizeof value);
 }
 
 Loan::Loan(Device device, std::shared_ptr<Memory> memory, std::optional<uintptr_t> stream,

@@ -19,6 +19,10 @@ bool in_use();
 /// work would run once, now, and be missing from the caller's graph. False on other devices.
 bool would_miss_capture(Device device, uintptr_t stream);
 
+/// Memory that holds `value` now, and that replays of the graph under capture do not reset. Null if the calling
+/// thread's stream is not under capture, and on other devices.
+std::shared_ptr<Memory> graph_state(Device device, uint64_t value);
+
 /// Memory that another library may use, from any GPU that can reach it. On other devices it only keeps it alive.
 class Loan {
  public:
