@@ -7,6 +7,9 @@
 #include <numbers>
 #include <random>
 
+#include "device/cuda/cuda_runtime.h"
+#include "ops/creation.h"
+#include "ops/elementwise.h"
 #include "ops/interop/blob.h"
 #include "uop/threefry.h"
 
@@ -47,7 +50,18 @@ class Seeds {
   std::atomic<uint64_t> forks_ = 0;
 };
 
-UOp key_of(Call& call, const Seed& seed) {
+/// The next of the process's seeds. A CUDA graph moves its seed far along the sequence at each replay.
+UOp next_key(Call& call, Device device) {
+  constexpr int64_t kReplayStride = 0x61c8864680b583eb;
+  const uint64_t seed = Seeds::instance().next();
+  const std::shared_ptr<Memory> state = cuda::graph_state(device, seed);
+  if (state == nullptr) return variable(arg::Var::Role::Seed, seed, DType::Int64);
+  const Tensor key = from_blob(state->data(), {}, DType::Int64, device, {.owner = state});
+  key.assign(key + kReplayStride).realize();
+  return call.value(key);
+}
+
+UOp key_of(Call& call, Device device, const Seed& seed) {
   if (!seed && api::TraceScope::current() != 0) {
     call.fail(
         "a traced function would draw the same numbers in every replay; give a seed that is one of its arguments");
@@ -60,7 +74,7 @@ UOp key_of(Call& call, const Seed& seed) {
   if (seed && is_float(seed->scalar()->dtype()))
     call.fail<TypeError>("the seed is ", seed->scalar()->real(),
                          ", a float; it must be an integer or a 0-d int64 tensor");
-  return variable(arg::Var::Role::Seed, seed ? seed->scalar()->integer() : Seeds::instance().next(), DType::Int64);
+  return seed ? variable(arg::Var::Role::Seed, seed->scalar()->integer(), DType::Int64) : next_key(call, device);
 }
 
 /// The `count` bits from bit `first` up, as a binary fraction.
@@ -98,24 +112,24 @@ UOp normal(const UOp& counter, const UOp& key, DType dtype) {
 
 using Distribution = UOp (*)(const UOp& counter, const UOp& key, DType dtype);
 
-Tensor drawn(Call call, Distribution distribution, const Shape& shape, DType dtype, const Seed& seed) {
+Tensor drawn(Call call, Distribution distribution, const Shape& shape, DType dtype, Device device, const Seed& seed) {
   const Dims dims = api::checked_shape(call, shape, dtype);
   if (!is_float(dtype)) call.fail<DTypeError>("cannot draw ", name_of(dtype), "; use a float dtype");
-  return call.result(distribution(iota(DType::Int64, dims), key_of(call, seed), dtype));
+  return call.result(distribution(iota(DType::Int64, dims), key_of(call, device, seed), dtype));
 }
 
 Tensor drawn_like(Call call, Distribution distribution, const Tensor& x, const Seed& seed) {
   const Tensor::Impl& like = call.take_concrete(x);
-  return drawn(std::move(call), distribution, like.shape, like.dtype, seed);
+  return drawn(std::move(call), distribution, like.shape, like.dtype, x.device(), seed);
 }
 
 }  // namespace
 
 Tensor rand(const Shape& shape, DType dtype, Device device, const Seed& seed) {
-  return drawn(Call("rand", device), uniform, shape, dtype, seed);
+  return drawn(Call("rand", device), uniform, shape, dtype, device, seed);
 }
 Tensor randn(const Shape& shape, DType dtype, Device device, const Seed& seed) {
-  return drawn(Call("randn", device), normal, shape, dtype, seed);
+  return drawn(Call("randn", device), normal, shape, dtype, device, seed);
 }
 
 Tensor rand_like(const Tensor& x, const Seed& seed) { return drawn_like(Call("rand_like"), uniform, x, seed); }
