@@ -15,6 +15,23 @@ Tensor picked_at(Device device, const Values& indices, DType dtype = DType::Int6
   return gather(counting({10}, device), 0, vector_on(device, indices, dtype));
 }
 
+DEVICE_TEST("bad data: the message names the op, the value and the size") {
+  for (const DType dtype : {DType::Int64, DType::Int32}) {
+    for (const size_t count : {1, 7, 300}) {
+      Values labels(count, 3);
+      labels[count * 2 / 3] = -100;
+      CHECK_REFUSED(picked_at(device, labels, dtype).sum().item(), "gather: the index -100", "size 10", device.str());
+    }
+  }
+  const Tensor x = counting({6, 4}, device);
+  const Tensor six = vector_on(device, {6}, DType::Int64);
+  CHECK_THROWS_AS(static_cast<void>(index_select(x, 0, six).to_vector<float>()), IndexError);
+  CHECK_REFUSED(index_select(x, 1, six).to_vector<float>(), "index_select: the index 6", "size 4");
+  CHECK_REFUSED(subscript(x, {-six, -six}).item(), "index: the index -6", "size 4");
+  CHECK_THROWS_AS(static_cast<void>(floor_divide(six, six - 6).item()), ZeroDivisionError);
+  CHECK_REFUSED(assign_at(x, 0, six, x.narrow(0, 0, 1)).sum().item(), "assign_at: the start 6", "size 6");
+}
+
 DEVICE_TEST("bad data: every read of what depends on it throws") {
   const Tensor bad = picked_at(device, {1, 10}).realize();
   const Tensor later = (bad * 2).realize();
