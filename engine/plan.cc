@@ -42,7 +42,11 @@ bool is_read_late(const Schedule& schedule, int old_slot, int new_slot) {
 }  // namespace
 
 Plan::Plan(const Template& graph)
-    : device_(graph.device), runtime_(runtime_of(device_)), overwrites_(graph.overwrites), records_(graph.records) {
+    : device_(graph.device),
+      runtime_(runtime_of(device_)),
+      graph_(graph),
+      overwrites_(graph.overwrites),
+      records_(graph.records) {
   const Schedule kernels = schedule(graph);
   for (size_t output = 0; output < overwrites_.size(); ++output) {
     reads_late_.push_back(overwrites_[output] >= 0 &&
@@ -58,6 +62,18 @@ Plan::Plan(const Template& graph)
   }
   parallel_each(compiled.size(), [&](size_t i) { stages_[i].step.emplace(runtime_, std::move(compiled[i])); });
   ++plans_made;
+}
+
+Plan& Plan::variant_for(const DeviceLimits& limits) {
+  const std::lock_guard lock(variants_mutex_);
+  std::unique_ptr<Plan>& plan = variants_[&limits];
+  if (plan != nullptr) return *plan;
+  const Sharing sharing;
+  Template graph = graph_;
+  const UOps outputs = transform(graph.outputs, [](const UOp& u, UOps src) { return u.with_src(std::move(src)); });
+  graph.outputs.assign(outputs.begin(), outputs.end());
+  plan = std::make_unique<Plan>(graph);
+  return *plan;
 }
 
 void Plan::share_scratch(const Schedule& schedule, int first_temporary) {
@@ -91,6 +107,11 @@ int64_t Plan::workspace_bytes() const {
 }
 
 void Plan::run(Bindings& bindings) {
+  if (const DeviceLimits& limits = runtime_.limits(); &limits != &limits_) {
+    Plan& variant = variant_for(limits);
+    if (variant.workspace_bytes() > workspace_bytes()) bindings.workspace = nullptr;
+    return variant.run(bindings);
+  }
   if (!records_.empty() && bindings.records.empty()) bindings.records.assign(records_.size(), &thread_record(device_));
   std::byte* unused = bindings.workspace;
   const auto allocate = [&](size_t bytes) {

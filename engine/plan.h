@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "engine/step.h"
@@ -38,10 +39,16 @@ class Plan {
     [[nodiscard]] size_t mailbox_bytes() const { return untuned ? 0 : step->mailbox_bytes(); }
   };
 
+  Plan& variant_for(const DeviceLimits& limits);
   void share_scratch(const Schedule& schedule, int first_temporary);
 
   Device device_;
   Runtime& runtime_;
+  const DeviceLimits& limits_ = runtime_.limits();
+  Template graph_;
+  std::mutex variants_mutex_;
+  /// For streams with other limits, such as those of green contexts.
+  std::map<const DeviceLimits*, std::unique_ptr<Plan>> variants_;
   std::vector<Stage> stages_;
   std::vector<int> overwrites_;
   std::vector<int> records_;
