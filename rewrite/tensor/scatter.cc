@@ -1,9 +1,12 @@
 #include "rewrite/tensor/scatter.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <limits>
 
 #include "uop/build.h"
+#include "uop/combiner.h"
 #include "uop/fail.h"
 
 namespace onepass::ir {
@@ -61,6 +64,108 @@ struct Sorted {
   Dims strides;  ///< Positive, and descending.
   int64_t offset;
 };
+
+/// `x`, in memory.
+UOp stored(const UOp& x) { return {Op::Pin, x.dtype(), x.shape(), {x}, arg::Hint{}}; }
+
+/// A bitonic sort, along an axis whose size is a power of two.
+UOp sorted_along(UOp keys, int axis) {
+  const int64_t size = keys.shape()[axis];
+  const UOp position = cast(positions(keys.shape().size(), axis, size), DType::Int64);
+  const auto has_bit = [&](int64_t bit) { return cast(position & number_like(position, bit), DType::Bool); };
+  for (int64_t run = 2; run <= size; run *= 2) {
+    for (int64_t distance = run / 2; distance > 0; distance /= 2) {
+      const UOp other = gather(keys, elementwise(Op::Xor, {position, number_like(position, distance)}), axis);
+      keys = stored(where(equal(has_bit(distance), has_bit(run)), min(keys, other), max(keys, other)));
+    }
+  }
+  return keys;
+}
+
+/// The running sums of `x` along an axis, which begin anew wherever `starts` holds.
+UOp segmented_sums(const UOp& x, const UOp& starts, int axis) {
+  const CombinerPtr combiner =
+      Combiner::make("segmented_sum", {boolean(false), constant(0, x.dtype())}, [](const UOps& l, const UOps& r) {
+        return UOps{l[0] | r[0], where(r[0], r[1], l[1] + r[1])};
+      });
+  return scan_axis(combiner, {expand(starts, x.shape()), x}, AxisSet{1} << axis)[1];
+}
+
+/// For each of `wanted`, the element of `values` at the last of the sorted `keys` that equals it; 0 if none does.
+UOp look_up(const UOp& keys, const UOp& values, const UOp& wanted, int axis) {
+  Dims shape = keys.shape();
+  const auto count = static_cast<uint64_t>(std::exchange(shape[axis], wanted.shape()[axis]));
+  // A binary search. It may step past the end, where a Gather clamps.
+  UOp found = expand(constant_like(wanted, 0), shape);
+  for (auto step = static_cast<int64_t>(std::bit_ceil(count) / 2); step > 0; step /= 2) {
+    const UOp next = found + number_like(found, step);
+    found = where(less_equal(gather(keys, next, axis), wanted), next, found);
+  }
+  found = stored(found);
+  return where(stored(equal(gather(keys, found, axis), wanted)), gather(values, found, axis), constant_like(values, 0));
+}
+
+/// `x` with that axis cut into blocks of `width`, along a new axis after it.
+UOp in_blocks(const UOp& x, int axis, int64_t width) {
+  Dims shape = x.shape();
+  shape[axis] /= width;
+  shape.insert(shape.begin() + axis + 1, width);
+  return reshaped(x, shape);
+}
+
+UOp without_blocks(const UOp& x, int axis) {
+  Dims shape = x.shape();
+  shape[axis] *= shape[axis + 1];
+  shape.erase(shape.begin() + axis + 1);
+  return reshaped(x, shape);
+}
+
+// Two ways to add each element of `x` at its place in `chosen`, along an axis of `size`.
+
+/// Each element of the result goes through all the places.
+UOp scatter_by_comparing(const UOp& x, const UOp& chosen, int axis, int64_t size) {
+  if (x.shape().size() == kMaxRank) fail("grad: the limit of the rank of a gather is ", kMaxRank - 1);
+  const UOp place = positions(x.shape().size() + 1, axis + 1, size);
+  const UOp hits = equal(in_blocks(cast(chosen, place.dtype()), axis, 1), place);
+  return without_blocks(summed(where(hits, in_blocks(x, axis, 1), constant_like(x, 0)), AxisSet{1} << axis), axis);
+}
+
+/// The places are sorted and equal ones summed. The blocks of the result that hold any are then put together by
+/// searching, and each block of the result searches among those.
+UOp scatter_by_searching(const UOp& x, const UOp& chosen, int axis, int64_t size) {
+  const size_t rank = x.shape().size();
+  const auto up_to = [&](int64_t length) { return cast(positions(rank, axis, length), DType::Int64); };
+  const int64_t count = x.shape()[axis];
+  const auto padded = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
+  // A key is a place and then a position, which makes the sort stable.
+  const UOp scale = number_like(chosen, padded);
+  const UOp unsorted = shift(chosen, axis, 0, padded, static_cast<double>(size)) * scale + up_to(padded);
+  const UOp keys = head(sorted_along(stored(unsorted), axis), axis, count);
+  const UOp places = stored(keys / scale);
+  const UOp terms = gather(cast(x, compute_type(x.dtype())), keys % scale, axis);
+  const UOp starts = not_equal(places, shift(places, axis, 1, count, -1));
+  const UOp sums = stored(cast(segmented_sums(terms, starts, axis), x.dtype()));
+
+  // With this width, the two searches have about as much to do.
+  const int64_t width = int64_t{1} << std::bit_width(static_cast<uint64_t>(size / count)) / 2;
+  const UOp block = in_blocks(stored(places / number_like(places, width)), axis, 1);
+  const UOp within = block * number_like(block, width) + cast(positions(rank + 1, axis + 1, width), DType::Int64);
+  const UOp filled = stored(in_blocks(look_up(places, sums, without_blocks(within, axis), axis), axis, width));
+  const UOp blocks = look_up(block, filled, in_blocks(up_to((size + width - 1) / width), axis, 1), axis);
+  return head(without_blocks(blocks, axis), axis, size);
+}
+
+/// Their work, in comparisons. A load from a computed address takes as long as 16, and a launch as 2^18.
+bool is_searching_cheaper(const UOp& x, const UOp& index, int axis, int64_t size) {
+  const auto count = static_cast<double>(x.shape()[axis]);
+  const auto indices = static_cast<double>(index.size());
+  const double results = static_cast<double>(x.size()) / count * static_cast<double>(size);
+  const double steps = std::ceil(std::log2(count));
+  const double sorting = steps * (steps + 1) / 2 * (16 * indices + 0x1p18);
+  const double searching = 2 * steps * 16 * indices * std::sqrt(static_cast<double>(size) / count);
+  const bool keys_fit = static_cast<double>(size) * count < 0x1p52;
+  return keys_fit && sorting + searching + 32 * (results + static_cast<double>(x.size())) < results * count;
+}
 
 }  // namespace
 
@@ -133,19 +238,13 @@ UOp scatter(const UOp& x, const Dims& shape, const arg::Strides& strides) {
 }
 
 UOp scatter(const UOp& x, const UOp& index, int axis, int64_t size) {
-  if (x.shape().size() == kMaxRank) fail("grad: the limit of the rank of a gather is ", kMaxRank - 1);
-  const auto with_new_axis = [axis](const UOp& u) {
-    Dims shape = u.shape();
-    shape.insert(shape.begin() + axis + 1, 1);
-    return reshaped(u, shape);
-  };
-  const UOp place = positions(x.shape().size() + 1, axis + 1, size);
   const UOp wide = cast(index, DType::Int64);
-  const UOp chosen = cast(min(max(wide, constant_like(wide, 0)), number_like(wide, size - 1)), place.dtype());
-  const UOp terms = where(equal(with_new_axis(chosen), place), with_new_axis(x), constant_like(x, 0));
-  Dims shape = x.shape();
-  shape[axis] = size;
-  return reshaped(summed(terms, AxisSet{1} << axis), shape);
+  const UOp chosen = min(max(wide, constant_like(wide, 0)), number_like(wide, size - 1));
+  UOp compared = scatter_by_comparing(x, chosen, axis, size);
+  if (!is_searching_cheaper(x, index, axis, size)) return compared;
+  UOp searched = scatter_by_searching(x, chosen, axis, size);
+  searched.differentiate_as(compared);
+  return searched;
 }
 
 }  // namespace onepass::ir

@@ -19,7 +19,7 @@ UOp ahead(const UOp& x, const UOp& distance);
 
 /// Zeros of `shape`, to which each element of `x` is added at the place that a view with `strides` reads it from.
 UOp scatter(const UOp& x, const Dims& shape, const arg::Strides& strides);
-/// The same for a Gather along an axis of `size`. Each element of the result goes through all of `index` on that axis.
+/// The same for a Gather along an axis of `size`.
 UOp scatter(const UOp& x, const UOp& index, int axis, int64_t size);
 
 }  // namespace onepass::ir
