@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <numbers>
 
+#include "rewrite/tensor/recurrence.h"
 #include "rewrite/tensor/scatter.h"
 #include "uop/build.h"
 #include "uop/combiner.h"
@@ -84,7 +86,9 @@ UOp shared_by(const UOp& chosen, const Site& s) {
 UOp is_extreme(const UOp& a, const Site& s) {
   return equal(a, UOp(s.op.op(), s.y.dtype(), s.y.shape(), {s.a}, s.op.arg()));
 }
-UOp of_extreme(const Site& s) { return shared_by(is_extreme(s.a, s), s); }
+UOp of_extreme(const Site& s) {
+  return shared_by(s.parameter() == kNanIsExtreme ? is_extreme(s.a, s) | is_nan(s.a) : is_extreme(s.a, s), s);
+}
 
 UOp of_variance(const UOp& g, const Site& s) {
   return g * s.count(2 / std::max(0.0, s.length() - s.parameter())) * (s.a - s.along(Op::Mean, s.a));
@@ -96,7 +100,12 @@ UOp of_norm(const Site& s) {
   return s.sign(s.a) * shared_by(is_extreme(abs(s.a), s) | is_nan(s.a), s);
 }
 
-// Products are never divided by an element, which may be zero.
+// Products are never divided by an element, which may be zero. PyTorch does divide where it finds none, and so gives
+// NaN for an element that is not finite.
+
+UOp nan_unless_finite(const UOp& gradient, const UOp& is_divided, const Site& s) {
+  return where(is_divided & ~less(abs(s.a), s(INFINITY)), s(NAN), gradient);
+}
 
 /// Each element's predecessor along one axis.
 UOp previous(const UOp& x, AxisSet axis, double first) {
@@ -107,20 +116,24 @@ UOp previous(const UOp& x, AxisSet axis, double first) {
 UOp product_before(const UOp& x, const Site& s) { return s.along(Op::Cumprod, previous(x, s.axes(), 1)); }
 
 UOp of_product(const Site& s) {
-  return s.g * (product_before(s.a, s) * flipped(product_before(flipped(s.a, s.axes()), s), s.axes()));
-}
-
-/// Scanned over (a, b), its second member is h[i] = a[i] * h[i - 1] + b[i].
-CombinerPtr recurrence(DType dtype) {
-  return Combiner::make("recurrence", {constant(1, dtype), constant(0, dtype)}, [](const UOps& l, const UOps& r) {
-    return UOps{l[0] * r[0], l[1] * r[0] + r[1]};
-  });
+  const UOp exact = s.g * (product_before(s.a, s) * flipped(product_before(flipped(s.a, s.axes()), s), s.axes()));
+  const auto every_axis = static_cast<AxisSet>((uint64_t{1} << s.a.shape().size()) - 1);
+  return nan_unless_finite(exact, composite(Op::All, cast(s.a, DType::Bool), every_axis, DType::Bool), s);
 }
 
 /// h[i] = a[i + 1] * h[i + 1] + g[i].
 UOp carried_back(const Site& s, AxisSet axis) {
   const UOps elements = {previous(flipped(s.a, axis), axis, 1), flipped(s.g, axis)};
-  return flipped(scan_axis(recurrence(s.g.dtype()), elements, axis)[1], axis);
+  return flipped(scan_axis(combiners::recurrence(s.g.dtype()), elements, axis)[1], axis);
+}
+
+UOp of_running_product(const Site& s) {
+  const UOp exact = product_before(s.a, s) * carried_back(s, s.axes());
+  const UOp zeros = cast(s.is_zero(s.a), DType::Int64);
+  const UOp follows_zero = less(zeros, s.along(Op::Cumsum, zeros));
+  UOp gradient = s.zero_where(follows_zero, nan_unless_finite(exact, boolean(true), s));
+  gradient.differentiate_as(exact);
+  return gradient;
 }
 
 AxisSet scanned_axis(const Site& s) { return s.op.arg<arg::Reduction>().axes; }
@@ -238,7 +251,7 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::Softmax, {[](S s) { return s.y * (s.g - summed(s.g * s.y, s.axes())); }}},
     {Op::LogSoftmax, {[](S s) { return s.g - apply(Op::Exp, s.y) * summed(s.g, s.axes()); }}},
     {Op::Cumsum, {[](S s) { return flipped(s.along(Op::Cumsum, flipped(s.g, s.axes())), s.axes()); }}},
-    {Op::Cumprod, {[](S s) { return product_before(s.a, s) * carried_back(s, s.axes()); }}},
+    {Op::Cumprod, {of_running_product}},
     // Of the recurrence alone.
     {Op::ScanAxis,
      {[](S s) { return previous(s.y, scanned_axis(s), 0) * carried_back(s, scanned_axis(s)); },
@@ -258,7 +271,7 @@ const Derivative& derivative_of(const UOp& u) {
   };
   if (const auto* reduction = std::get_if<arg::Reduction>(&u.arg())) {
     const bool is_recurrence = u.is(Op::ScanAxis) && reduction->value_index == 1 && !reduction->exclusive &&
-                               reduction->combiner->digest == recurrence(u.dtype())->digest;
+                               reduction->combiner->digest == combiners::recurrence(u.dtype())->digest;
     if (!is_recurrence) refuse("the Reducer '", reduction->combiner->name, "'");
   }
   const auto* found = std::ranges::find(kDerivatives, u.op(), &Derivative::op);

@@ -4,6 +4,9 @@
 
 namespace onepass {
 
+/// The parameter of an Amax or an Amin whose gradient goes to the NaNs, if there are any, as that of PyTorch's `max()`.
+constexpr double kNanIsExtreme = 1;
+
 /// One node of a user's graph, on the way back through it.
 struct Backward {
   UOp node;        ///< It may have been realized.
