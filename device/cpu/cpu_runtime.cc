@@ -6,6 +6,7 @@
 #include "device/cpu/c_compiler.h"
 #include "device/cpu/host_memory.h"
 #include "device/parallel.h"
+#include "uop/float_mode.h"
 
 namespace onepass::cpu {
 namespace {
@@ -37,8 +38,10 @@ class CpuKernel final : public Executable {
       if (memory != nullptr) bytes += memory->bytes();
     }
     for (int phase = 0; phase < phases_; ++phase) {
-      parallel_ranges(blocks, static_cast<int64_t>(bytes / kBytesPerTask),
-                      [&](int64_t first, int64_t end) { entry_(words.data(), first, end, phase); });
+      parallel_ranges(blocks, static_cast<int64_t>(bytes / kBytesPerTask), [&](int64_t first, int64_t end) {
+        const DefaultFloatMode mode;
+        entry_(words.data(), first, end, phase);
+      });
     }
   }
 
