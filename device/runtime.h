@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,7 +24,13 @@ class Memory {
   [[nodiscard]] void* data() const { return data_; }
   [[nodiscard]] size_t bytes() const { return bytes_; }
 
-  bool is_borrowed = false;  ///< By a tensor, from a user who may write to it at any time.
+  /// Whether another library may write to it at any time.
+  [[nodiscard]] bool is_shared() const { return is_borrowed || exports > 0; }
+
+  bool is_borrowed = false;      ///< By a tensor, from a user.
+  std::atomic<int> exports = 0;  ///< How many DLPack consumers have it.
+  /// Tells the owner of borrowed memory that an Assign has been launched. No lock of ours is held.
+  std::function<void()> after_write;
 
  private:
   void* data_;
@@ -50,6 +57,7 @@ class Runtime {
 
   /// Such as "NVIDIA H100 80GB HBM3".
   [[nodiscard]] virtual std::string name() const = 0;
+  /// Those of the calling thread's stream. Each lives for good, so their addresses tell them apart.
   [[nodiscard]] virtual const DeviceLimits& limits() const = 0;
 
   /// Uninitialised, and aligned to 16 bytes at least. `bytes` may be 0.

@@ -27,7 +27,7 @@ void Capture::run(std::span<const UOp> roots, Device device) {
   stand_ins_.clear();
   path_.clear();
   words_.erase(words_.begin(), words_.end());  // Unlike `clear`, this keeps the allocation.
-  assigns_ = may_fault_ = false;
+  assigns_ = may_fault_ = reads_shared_ = false;
   device_ = device;
   append(words_, device);
 
@@ -75,7 +75,9 @@ int Capture::record(const UOp& u) {
     append_label(words_, u);
     for (const UOp& source : u.src()) words_.push_back(position(source));
   }
-  may_fault_ = may_fault_ || u.is(Op::Check) || (u.is(Op::Buffer) && u.arg<arg::Storage>().taint != nullptr);
+  const auto* buffer = std::get_if<arg::Storage>(&u.arg());
+  may_fault_ = may_fault_ || u.is(Op::Check) || (buffer != nullptr && buffer->taint != nullptr);
+  reads_shared_ = reads_shared_ || (buffer != nullptr && buffer->memory->is_shared());
   if (is_stand_in(u)) stand_ins_.emplace_back(&u, entry.slot);
   return at;
 }

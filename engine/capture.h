@@ -43,6 +43,8 @@ class Capture {
   [[nodiscard]] std::vector<bool> outliving_inputs() const;
   /// Whether there is a Check, or an input that may have been computed from bad data.
   [[nodiscard]] bool may_fault() const { return may_fault_; }
+  /// Whether an input is in memory that another library may write to.
+  [[nodiscard]] bool reads_shared() const { return reads_shared_; }
   /// The taint of each output, given one for each Check.
   [[nodiscard]] std::vector<TaintPtr> output_taints(std::span<const TaintPtr> checks) const;
   /// Call it inside a Sharing.
@@ -76,6 +78,7 @@ class Capture {
   std::vector<std::pair<const UOp*, int>> stand_ins_;
   bool assigns_ = false;
   bool may_fault_ = false;
+  bool reads_shared_ = false;
 };
 
 }  // namespace onepass::engine

@@ -6,8 +6,11 @@
 
 #include "engine/dot.h"
 #include "engine/kernel_cache.h"
+#include "engine/old_values.h"
 #include "engine/shared.h"
+#include "uop/build.h"
 #include "uop/fail.h"
+#include "uop/float_mode.h"
 
 namespace onepass {
 
@@ -35,6 +38,15 @@ void commit(const Results& results, bool replace_buffers) {
     released.push_back(node.src());
     if (replace_buffers || !node.is(Op::Buffer)) node.become_buffer(buffer);
   }
+}
+
+/// A copy with the alignment of the original, which the kernels were compiled for.
+std::shared_ptr<Memory> snapshot(Runtime& runtime, Memory& original) {
+  const size_t shift = reinterpret_cast<uintptr_t>(original.data()) % 16;
+  std::shared_ptr<Memory> copy = runtime.allocate(original.bytes() + shift);
+  if (shift != 0) copy = runtime.borrow(static_cast<std::byte*>(copy->data()) + shift, original.bytes(), copy);
+  runtime.copy(*copy, original);
+  return copy;
 }
 
 /// One run of a plan, holding all that it needs once the graph's lock is released.
@@ -69,6 +81,12 @@ class Call {
     commit(results_, assigns_);
   }
 
+  void tell_owners() const {
+    for (const auto& [node, buffer] : results_) {
+      if (buffer.memory->after_write) buffer.memory->after_write();
+    }
+  }
+
  private:
   /// An input whose bytes are about to change while they are still needed, and so is read from a copy.
   struct Endangered {
@@ -85,15 +103,6 @@ class Call {
     }
     std::vector<TaintPtr> taints = capture.output_taints(checks);
     for (size_t i = 0; i < taints.size(); ++i) results_[i].second.taint = std::move(taints[i]);
-  }
-
-  /// A copy with the alignment of the original, which the kernels were compiled for.
-  static std::shared_ptr<Memory> snapshot(Runtime& runtime, Memory& original) {
-    const size_t shift = reinterpret_cast<uintptr_t>(original.data()) % 16;
-    std::shared_ptr<Memory> copy = runtime.allocate(original.bytes() + shift);
-    if (shift != 0) copy = runtime.borrow(static_cast<std::byte*>(copy->data()) + shift, original.bytes(), copy);
-    runtime.copy(*copy, original);
-    return copy;
   }
 
   void find_endangered(const Capture& capture) {
@@ -123,6 +132,30 @@ class Call {
   std::vector<Endangered> endangered_;
 };
 
+/// The watched targets of Assigns whose old elements will still be needed afterwards.
+UOps targets_with_readers(const Capture& capture) {
+  absl::flat_hash_set<const void*> watched;
+  for (const UOp* output : capture.outputs()) {
+    if (output->is(Op::Assign) && output->src(0).is_watched()) watched.insert(output->src(0).identity());
+  }
+  UOps targets;
+  const std::vector<bool> outlives = watched.empty() ? std::vector<bool>() : capture.outliving_inputs();
+  for (size_t slot = 0; slot < outlives.size(); ++slot) {
+    const UOp& input = *capture.inputs()[slot];
+    if (outlives[slot] && watched.contains(input.identity())) targets.push_back(input);
+  }
+  return targets;
+}
+
+/// The outputs that will keep a tape.
+UOps differentiable_outputs(const Capture& capture) {
+  UOps outputs;
+  for (const UOp* output : capture.outputs()) {
+    if (output->has_tape()) outputs.push_back(*output);
+  }
+  return outputs;
+}
+
 /// Runs the graph and returns nothing, or returns the copies from other devices that it is waiting for.
 UOps try_realize(std::span<const UOp> roots, Device device) {
   thread_local Capture capture;
@@ -145,12 +178,24 @@ UOps try_realize(std::span<const UOp> roots, Device device) {
     }
     if (capture.assigns() && !std::exchange(alone, true)) continue;
 
-    std::shared_ptr<Plan> plan = plan_for(capture, graph, [&] { alone ? writing.unlock() : reading.unlock(); });
+    const auto unlock_memory = [&] { alone ? writing.unlock() : reading.unlock(); };
+    if (const UOps targets = capture.assigns() ? targets_with_readers(capture) : UOps(); !targets.empty()) {
+      graph.unlock();
+      unlock_memory();
+      for (const UOp& target : targets) compute_readers(target, device);
+      continue;
+    }
+
+    std::shared_ptr<Plan> plan = plan_for(capture, graph, unlock_memory);
     // Other threads went on while this one compiled, and may have realized parts of its graph.
     if (!graph.owns_lock()) continue;
     Call call(capture, std::move(plan), device);
+    const UOps with_tapes = capture.reads_shared() ? differentiable_outputs(capture) : UOps();
     graph.unlock();
     call.run(runtime);
+    unlock_memory();
+    call.tell_owners();
+    if (!with_tapes.empty()) save_shared_inputs(with_tapes, device);
     return {};
   }
 }
@@ -187,6 +232,7 @@ void transfer(const UOp& copy, const Job& source, Device to) {
 }  // namespace
 
 void realize(std::span<const UOp> roots, Device device) {
+  const DefaultFloatMode mode;  // For folding constants, and for the simulator.
   UOps copies = try_realize(roots, device);
   if (copies.empty()) return;
   // A stack rather than recursion: a graph may go back and forth between devices any number of times.
@@ -207,6 +253,7 @@ void realize(std::span<const UOp> roots, Device device) {
 }
 
 Explanation explain(std::span<const UOp> roots, Device device) {
+  const DefaultFloatMode mode;
   std::vector<std::pair<Template, Device>> graphs;
   const Sharing sharing;
   {
@@ -240,6 +287,23 @@ Explanation explain(std::span<const UOp> roots, Device device) {
 std::shared_ptr<Memory> memory_of(const UOp& u) {
   const std::lock_guard lock(shared().graph);
   return u.is(Op::Buffer) ? storage(u) : nullptr;
+}
+
+void hand_over(const UOp& u, Device device, absl::FunctionRef<bool(const UOp& successor)> accept) {
+  UOp successor;
+  const std::lock_guard writing(shared().memory);
+  arg::Storage own = {memory_of(u), taint_of(u)};
+  const arg::Storage copy = {snapshot(runtime_of(device), *own.memory), own.taint};
+  {
+    const std::lock_guard lock(shared().graph);
+    successor = UOp(Op::Buffer, u.dtype(), u.shape(), {}, std::move(own));
+    successor.stand_for(u);
+    successor.watch(u.is_watched());
+    // Its derivative must not read its own elements, which may change.
+    if (u.has_tape())
+      successor.differentiate_as(ir::view(history_of(u), u.shape(), {ir::contiguous_strides(u.shape())}));
+  }
+  if (accept(successor)) commit({{u, copy}}, true);
 }
 
 void download(void* to, const UOp& u, Device device) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include "engine/report.h"
 #include "uop/uop.h"
 
@@ -14,6 +16,9 @@ Explanation explain(std::span<const UOp> roots, Device device);
 
 /// Null unless `u` has been realized.
 std::shared_ptr<Memory> memory_of(const UOp& u);
+
+/// Offers the memory of the Buffer `u` to a new node that stands for it. If that is accepted, `u` moves to a copy.
+void hand_over(const UOp& u, Device device, absl::FunctionRef<bool(const UOp& successor)> accept);
 
 /// Copies the realized `u` to the host, whole: another thread's Assign comes before it or after it. Then it calls
 /// `report_faults`.

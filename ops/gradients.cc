@@ -1,5 +1,6 @@
 #include "ops/gradients.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "ops/internal/call.h"
@@ -15,26 +16,40 @@ using api::TapeEntry;
 
 namespace {
 
+using Claims = std::vector<std::shared_ptr<Claim>>;
+
 /// The gradients at the nodes that lie between some outputs and some inputs.
 class BackwardPass {
  public:
-  BackwardPass(const UOps& outputs, const UOps& inputs) : tape_(api::tape_of(outputs)) {
-    const absl::flat_hash_set<UOp> wanted(inputs.begin(), inputs.end());
+  BackwardPass(const UOps& outputs, const Claims& inputs) : tape_(api::tape_of(outputs)) {
+    for (const auto& input : inputs) nodes_of_[input.get()];
+    absl::flat_hash_set<const Past*> cuts;
     for (const TapeEntry& entry : tape_) {
-      bool between = wanted.contains(entry.node);
+      const auto input = nodes_of_.find(entry.claim.get());
+      bool between = input != nodes_of_.end();
+      if (between) input->second.push_back(entry.node);
       for (size_t i = 0; i < entry.definition.src().size(); ++i) between = between || leads_on(entry, i);
       if (between) totals_.emplace(entry.node, Total());
+      if (entry.freed != nullptr && cuts.insert(entry.freed.get()).second) {
+        for (const auto& claim : entry.freed->claims) cut_off_.insert(claim.get());
+      }
     }
   }
 
-  [[nodiscard]] bool reaches(const UOp& u) const { return totals_.contains(u); }
+  [[nodiscard]] bool reaches(const Claim& input) const { return !nodes_of_.at(&input).empty(); }
+  /// Whether a way to it leads through a tape that has been freed.
+  [[nodiscard]] bool is_cut_off(const Claim& input) const { return cut_off_.contains(&input); }
   /// Null for zeros.
-  [[nodiscard]] UOp gradient(const UOp& u) const { return reaches(u) ? totals_.at(u).sum : UOp(); }
+  [[nodiscard]] UOp gradient(const Claim& input) const {
+    UOp sum;
+    for (const UOp& u : nodes_of_.at(&input)) sum = plus(sum, gradient(u));
+    return sum;
+  }
 
   void add(const UOp& u, const UOp& term, Device device) {
     if (!term || !reaches(u)) return;
     Total& total = totals_.at(u);
-    total = {total.sum ? ir::operator+(total.sum, term) : term, device};
+    total = {plus(total.sum, term), device};
   }
 
   void run() {
@@ -55,12 +70,18 @@ class BackwardPass {
     Device device;
   };
 
+  static UOp plus(const UOp& a, const UOp& b) { return a && b ? ir::operator+(a, b) : a ? a : b; }
+
+  [[nodiscard]] bool reaches(const UOp& u) const { return totals_.contains(u); }
+  [[nodiscard]] UOp gradient(const UOp& u) const { return reaches(u) ? totals_.at(u).sum : UOp(); }
   [[nodiscard]] bool leads_on(const TapeEntry& entry, size_t i) const {
     return entry.flows_to(i) && reaches(entry.definition.src(i));
   }
 
   std::vector<TapeEntry> tape_;
   UOpMap<Total> totals_;
+  absl::flat_hash_map<const Claim*, UOps> nodes_of_;  ///< For each input.
+  absl::flat_hash_set<const Claim*> cut_off_;
 };
 
 void check_separate(const Call& call, const Tensor& x) {
@@ -96,9 +117,9 @@ Tensors grad(const Tensors& outputs, const Tensors& inputs, const Tensors& grad_
     roots.push_back(both.value(y));
     seeds.push_back(both.value(given));
   }
-  UOps leaves;
+  Claims leaves;
   for (const Tensor& x : inputs) {
-    if (!leaves.emplace_back(Call("grad").take_concrete(x).base->value()).requires_grad()) {
+    if (leaves.emplace_back(Call("grad").take_concrete(x).base->claim()) == nullptr) {
       call.fail("input ", leaves.size() - 1, ", ", describe(x),
                 ", does not require grad; call requires_grad_() on it before computing the loss");
     }
@@ -111,14 +132,26 @@ Tensors grad(const Tensors& outputs, const Tensors& inputs, const Tensors& grad_
 
   Tensors results;
   for (const Tensor& x : inputs) {
-    const UOp& leaf = leaves[results.size()];
+    const Claim& leaf = *leaves[results.size()];
+    if (pass.is_cut_off(leaf)) {
+      call.fail("the way to input ", results.size(), ", ", describe(x),
+                ", leads through a tensor that was assigned to ",
+                "after an update, and has freed its autograd history; write y = y + x in place of y += x to keep it, ",
+                "or detach() what is assigned");
+    }
     if (!pass.reaches(leaf) && x.numel() > 0 && !options.materialize_grads) {
       call.fail("the loss does not depend on input ", results.size(), ", ", describe(x),
                 ": it is unused or detached, or was marked or assigned to later; materialize_grads gives it zeros");
     }
-    const UOp whole = pass.gradient(leaf) ? pass.gradient(leaf) : ir::expand(ir::constant_like(leaf, 0), leaf.shape());
+    UOp whole = pass.gradient(leaf);
+    if (!whole) {
+      const UOp value = x.impl().base->value();
+      whole = ir::expand(ir::constant_like(value, 0), value.shape());
+    }
     const api::Window& window = x.impl().window;
-    results.push_back(Call("grad", x.device()).result(ir::view(whole, window.shape, {window.strides, window.offset})));
+    const UOp shown = ir::view(whole, window.shape, {window.strides, window.offset});
+    shown.set_from_gradient();
+    results.push_back(Call("grad", x.device()).result(shown));
   }
   return results;
 }
@@ -137,7 +170,8 @@ bool Tensor::requires_grad() const { return impl().base->requires_grad(); }
 Tensor Tensor::requires_grad_(bool required) const {
   Call call("requires_grad_");
   const Impl& x = call.take_concrete(*this);
-  if (required && !is_float(x.dtype)) call.fail("cannot take ", describe(*this), "; only floats have gradients");
+  if (required && !is_float(x.dtype))
+    call.fail<DTypeError>("cannot take ", describe(*this), "; only floats have gradients");
   if (required && !requires_grad()) check_separate(call, *this);
   if (!x.base->mark(required) && !required) {
     call.fail(describe(*this), " is computed from a tensor that requires grad; use detach()");

@@ -4,6 +4,8 @@
 
 #include <bit>
 
+#include "uop/notes.h"
+
 namespace onepass {
 
 struct Sharing::Table {
@@ -30,11 +32,22 @@ UOp::UOp(Op op, DType dtype, Dims shape, UOps src, Arg arg) {
     }
   }
   uint8_t flows = 0;
+  bool from_gradient = false;
   for (size_t i = 0; i < src.size(); ++i) {
-    if (src[i].requires_grad() && is_float(dtype) && op != Op::Detach) flows |= flow_bit(i);
+    if (!src[i].requires_grad() || !is_float(dtype) || op == Op::Detach) continue;
+    flows |= flow_bit(i);
+    from_gradient = from_gradient || src[i].is_from_gradient();
   }
-  const Op origin = current_origin.value_or(op);
-  node_ = new Node{{1}, op, origin, dtype, {flows}, std::move(shape), std::move(src), std::move(arg)};
+  node_ = new Node{.references = 1,
+                   .weak_references = 1,
+                   .op = op,
+                   .origin = current_origin.value_or(op),
+                   .dtype = dtype,
+                   .flows = flows,
+                   .from_gradient = from_gradient,
+                   .shape = std::move(shape),
+                   .src = std::move(src),
+                   .arg = std::move(arg)};
   if (shared != nullptr) *shared = *this;
 }
 
@@ -46,10 +59,16 @@ void UOp::destroy(Node* node) noexcept {
     if (released->references.fetch_sub(1, std::memory_order_acq_rel) == 1) dead.push_back(released);
   };
   while (!dead.empty()) {
-    const std::unique_ptr<Node> next(dead.back());
+    Node* next = dead.back();
     dead.pop_back();
     for (UOp& source : next->src) release(source);
     if (next->definition) release(next->definition);
+    delete next->notes;
+    if (next->weak_references.load(std::memory_order_acquire) > 1) {
+      next->arg = {};
+      if (next->weak_references.fetch_sub(1, std::memory_order_acq_rel) > 1) continue;
+    }
+    delete next;
   }
 }
 
@@ -60,6 +79,7 @@ UOp UOp::with_src(UOps src) const {
 
 void UOp::become_buffer(arg::Storage storage) const {
   if (keeps_sources()) node_->definition = definition();
+  if (!is(Op::Assign) && !is(Op::Buffer)) watch(false);
   node_->op = node_->origin = Op::Buffer;
   node_->arg = std::move(storage);
   node_->src.clear();
@@ -70,11 +90,41 @@ void UOp::differentiate_as(const UOp& proxy) const {
   node_->definition = proxy.requires_grad() ? proxy : UOp();
 }
 
-UOp UOp::definition() const { return node_->definition ? node_->definition : with_src(src()); }
+UOp UOp::definition() const {
+  if (node_->definition) return node_->definition;
+  UOp copy = with_src(src());
+  copy.node_->flows.store(flows(), std::memory_order_relaxed);
+  return copy;
+}
 
 void UOp::forget_definition() const {
   mark(false);
   node_->definition = {};
+}
+
+void UOp::stand_for(const UOp& other) const {
+  node_->flows.store(other.flows(), std::memory_order_relaxed);
+  node_->from_gradient.store(other.is_from_gradient(), std::memory_order_relaxed);
+  if (other.node_->notes != nullptr) notes().claim = other.node_->notes->claim;
+}
+
+Notes& UOp::notes() const {
+  if (node_->notes == nullptr) node_->notes = new Notes;
+  return *node_->notes;
+}
+
+WeakUOp::WeakUOp(const UOp& u) : node_(u.node_) { node_->weak_references.fetch_add(1, std::memory_order_relaxed); }
+
+WeakUOp::~WeakUOp() {
+  if (node_ != nullptr && node_->weak_references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete node_;
+}
+
+UOp WeakUOp::lock() const {
+  int count = node_->references.load(std::memory_order_relaxed);
+  while (count != 0 && !node_->references.compare_exchange_weak(count, count + 1, std::memory_order_acquire)) continue;
+  UOp u;
+  if (count != 0) u.node_ = node_;
+  return u;
 }
 
 Sharing::Sharing() : table_(std::make_unique<Table>()), outer_(std::exchange(shared_nodes, table_.get())) {}

@@ -10,6 +10,7 @@
 namespace onepass {
 
 class UOp;
+struct Notes;
 using UOps = absl::InlinedVector<UOp, 3>;
 
 /// A counted handle to one node of a graph, or null. Equality is identity; see Sharing.
@@ -55,6 +56,8 @@ class UOp {
   /// Whether it is marked, or is a float that was built from a node that requires grad.
   [[nodiscard]] bool requires_grad() const;
   [[nodiscard]] bool is_marked() const;
+  /// Whether it requires grad and is not marked, so that gradients go on from it.
+  [[nodiscard]] bool has_tape() const;
   /// Makes it a leaf at which gradients arrive, or one that does not require grad.
   void mark(bool marked) const;
   /// Gives a node that nobody else holds yet the derivatives of `proxy`, a new node that will never be computed.
@@ -62,14 +65,33 @@ class UOp {
   /// Whether a gradient goes on to a source of its `definition`. One that was marked only later gets none.
   [[nodiscard]] bool flows_to(size_t source) const;
 
-  // These three need the graph's lock.
+  /// Whether it is a result of `grad`, or has such a result on its tape.
+  [[nodiscard]] bool is_from_gradient() const;
+  void set_from_gradient() const;
+
+  /// Whether the nodes that users build on it are noted. See engine/old_values.h.
+  [[nodiscard]] bool is_watched() const;
+  void watch(bool watched) const;
+
+  // The rest need the graph's lock.
 
   /// A node that is never realized, and whose op and sources say how this one is differentiated.
   [[nodiscard]] UOp definition() const;
+  /// Whether that is more than its own op and sources.
+  [[nodiscard]] bool has_definition() const;
   /// Whether its sources will live on in its definition once it is a Buffer.
   [[nodiscard]] bool keeps_sources() const;
+  /// Replaces its definition by one whose sources take the same gradients.
+  void redefine(UOp definition) const;
   /// It no longer requires grad, and lets go of its definition.
   void forget_definition() const;
+  /// Makes a new node the same value as `other` to `grad`: it has the same mark or flows, and the same Claim.
+  void stand_for(const UOp& other) const;
+
+  /// They are made on first use.
+  [[nodiscard]] Notes& notes() const;
+  /// Null if there are none.
+  [[nodiscard]] const Notes* find_notes() const;
 
   explicit operator bool() const { return node_ != nullptr; }
   bool operator==(const UOp&) const = default;
@@ -81,6 +103,7 @@ class UOp {
   }
 
  private:
+  friend class WeakUOp;
   struct Node;
   static constexpr uint8_t kMarked = 0x80;
   /// Only a Reducer, which has no derivative, has more sources than there are bits.
@@ -93,14 +116,37 @@ class UOp {
 
 struct UOp::Node {
   std::atomic<int> references;
+  std::atomic<int> weak_references;  ///< One more until the node is destroyed.
   Op op;
   Op origin;
   DType dtype;
   std::atomic<uint8_t> flows;  ///< kMarked, or a `flow_bit` for each source that required grad when it was built.
+  std::atomic<bool> from_gradient;
+  std::atomic<bool> watched;
   Dims shape;
   UOps src;
   Arg arg;
-  UOp definition;  ///< Null while the node is its own.
+  UOp definition;          ///< Null while the node is its own.
+  Notes* notes = nullptr;  ///< Owned.
+};
+
+/// A handle that does not keep its node's sources or memory alive.
+class WeakUOp {
+ public:
+  explicit WeakUOp(const UOp& u);
+  WeakUOp(WeakUOp&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+  WeakUOp& operator=(WeakUOp&& other) noexcept {
+    std::swap(node_, other.node_);
+    return *this;
+  }
+  ~WeakUOp();
+
+  [[nodiscard]] bool expired() const { return node_->references == 0; }
+  /// Null if it has expired.
+  [[nodiscard]] UOp lock() const;
+
+ private:
+  UOp::Node* node_;
 };
 
 inline int64_t product(std::span<const int64_t> sizes) {
@@ -126,9 +172,20 @@ inline int UOp::use_count() const { return node_->references.load(std::memory_or
 inline uint8_t UOp::flows() const { return node_->flows.load(std::memory_order_relaxed); }
 inline bool UOp::requires_grad() const { return flows() != 0; }
 inline bool UOp::is_marked() const { return flows() == kMarked; }
-inline void UOp::mark(bool marked) const { node_->flows.store(marked ? kMarked : 0, std::memory_order_relaxed); }
+inline bool UOp::has_tape() const { return (flows() & ~kMarked) != 0; }
+inline void UOp::mark(bool marked) const {
+  node_->flows.store(marked ? kMarked : 0, std::memory_order_relaxed);
+  node_->from_gradient.store(false, std::memory_order_relaxed);
+}
+inline bool UOp::is_from_gradient() const { return node_->from_gradient.load(std::memory_order_relaxed); }
+inline void UOp::set_from_gradient() const { node_->from_gradient.store(true, std::memory_order_relaxed); }
+inline bool UOp::is_watched() const { return node_->watched.load(std::memory_order_relaxed); }
+inline void UOp::watch(bool watched) const { node_->watched.store(watched, std::memory_order_relaxed); }
+inline bool UOp::has_definition() const { return static_cast<bool>(node_->definition); }
+inline void UOp::redefine(UOp definition) const { node_->definition = std::move(definition); }
+inline const Notes* UOp::find_notes() const { return node_->notes; }
 inline bool UOp::flows_to(size_t source) const { return (flows() & flow_bit(source)) != 0; }
-inline bool UOp::keeps_sources() const { return (flows() & ~kMarked) != 0 && !node_->definition; }
+inline bool UOp::keeps_sources() const { return has_tape() && !node_->definition; }
 
 /// While one is alive, equal nodes built on this thread are one node, so that identity is structural equality.
 /// The compiler works inside one; building a user's graph does not, and so takes no table and no lock.

@@ -6,6 +6,9 @@
 #include "ops/tensor.h"
 
 namespace onepass {
+
+struct Claim;
+
 namespace api {
 
 /// Where a tensor's elements are.
@@ -35,8 +38,10 @@ class TraceScope {
 /// memory of one never shows in another.
 class Base {
  public:
-  Base(Place place, UOp value, bool read_only = false)
-      : place_(place), read_only_(read_only), value_(std::move(value)) {}
+  Base(Place place, UOp value, bool read_only = false);
+  Base(const Base&) = delete;
+  Base& operator=(const Base&) = delete;
+  ~Base();
 
   [[nodiscard]] const Place& place() const { return place_; }
   [[nodiscard]] bool read_only() const { return read_only_; }
@@ -50,23 +55,34 @@ class Base {
     return value_.requires_grad();
   }
 
+  /// By which `grad` finds the value on a tape. Null unless it requires grad.
+  [[nodiscard]] std::shared_ptr<Claim> claim() const {
+    const std::lock_guard lock(mutex_);
+    return value_.requires_grad() ? claim_ : nullptr;
+  }
+
   /// Writes `elements`, which have the window's shape and the value's dtype, to `window`, moved by `start` times `step`
   /// elements if there is a `start`.
   void assign(const Window& window, const UOp& elements, const UOp& start = {}, int64_t step = 0);
   /// Sets or clears the value's mark. False, and no change, if it is computed from a marked one.
   bool mark(bool marked);
+  /// Realizes the value for another library to write to, and returns it. Earlier expressions keep the old elements.
+  UOp lend();
 
  private:
-  /// How many times a marked value, of any Base, has been replaced.
+  /// How many times a marked value, of any Base, has been replaced or dropped.
   static inline std::atomic<uint64_t> updates_ = 0;
 
-  void replace(const UOp& next);
+  [[nodiscard]] bool predates_an_update() const { return updates_seen_ != updates_.load(std::memory_order_relaxed); }
+  void replace(const UOp& next, int times_kept);
 
   const Place place_;
   const bool read_only_;
   const uint64_t made_in_ = TraceScope::current();
   mutable std::mutex mutex_;
   UOp value_;
+  std::shared_ptr<Claim> claim_;
+  int times_kept_ = 0;                                                ///< See `free_tape`.
   uint64_t updates_seen_ = updates_.load(std::memory_order_relaxed);  ///< When the value was set.
   bool assigned_ = false;  ///< The value comes from an `assign`, which is pending until it is realized.
 };

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <absl/functional/function_ref.h>
-
 #include <vector>
 
-#include "uop/uop.h"
+#include "uop/notes.h"
 
 namespace onepass::api {
+
+using onepass::toposort_along;
 
 /// A node, as it can be read without the graph's lock.
 struct TapeEntry {
@@ -15,16 +15,24 @@ struct TapeEntry {
 
   UOp node;
   UOp definition;
+  std::shared_ptr<Claim> claim;       ///< Null unless a tensor has held it.
+  std::shared_ptr<const Past> freed;  ///< Null unless the tape has been cut here.
 };
 
 /// All that a gradient reaches from `roots`, sources first.
 std::vector<TapeEntry> tape_of(const UOps& roots);
 
-/// If `root` no longer leads to a marked node, it stops requiring grad and lets go of its past. The nodes there are
-/// left as they are, since other tensors may have them.
-void trim_tape(const UOp& root);
+/// That of `u`, which requires grad, with one more holder.
+std::shared_ptr<Claim> claim_of(const UOp& u);
 
-/// `toposort` along other edges than those to a node's sources. `beneath` is called once for each node.
-std::vector<UOp> toposort_along(const UOps& roots, absl::FunctionRef<UOps(const UOp&)> beneath);
+/// Frees the tape beneath a value that is being overwritten, so that a running average does not keep the graph of every
+/// step. True if it has. The nodes there are left as they are, since other tensors may have them.
+///
+/// That changes no gradient if no tensor holds a value beneath `old`. If one does, the tape is kept, except where it
+/// would grow for ever in a training loop; asking for that gradient is then an error. `times_kept` counts the calls
+/// that have kept this tensor's tape.
+bool free_tape(const UOp& old, int times_kept);
+/// The same for a value that its tensor has dropped, and only if that changes no gradient.
+void free_unused_tape(const UOp& dropped);
 
 }  // namespace onepass::api

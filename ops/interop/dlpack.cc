@@ -76,6 +76,18 @@ Tensor imported(const DLTensor& array, std::shared_ptr<void> owner, bool read_on
                    std::move(options));
 }
 
+/// Counts among the exports of a memory while it is alive.
+class ExportCount {
+ public:
+  explicit ExportCount(std::shared_ptr<Memory> memory) : memory_(std::move(memory)) { ++memory_->exports; }
+  ExportCount(const ExportCount&) = delete;
+  ExportCount& operator=(const ExportCount&) = delete;
+  ~ExportCount() { --memory_->exports; }
+
+ private:
+  std::shared_ptr<Memory> memory_;
+};
+
 /// An exported struct, with all that it points to.
 template <class Managed>
 struct Export {
@@ -83,6 +95,7 @@ struct Export {
   Shape shape = tensor.shape();
   Shape strides = tensor.strides();
   std::optional<cuda::Loan> loan = std::nullopt;
+  std::optional<ExportCount> count = std::nullopt;
   Managed managed = {};
 };
 
@@ -108,8 +121,7 @@ Managed* exported(const Tensor& x, const ExportOptions& options) {
   if (options.stream && cuda::would_miss_capture(device, *options.stream)) in_graph.emplace(device, *options.stream);
   std::unique_ptr<Export<Managed>> result(new Export<Managed>{copy ? x.clone() : x});
   const Tensor& y = result->tensor;
-  const UOp value = y.impl().base->value();
-  engine::realize({&value, 1}, device);
+  const UOp value = y.impl().base->lend();
   engine::report_faults(value);
   Managed& managed = result->managed;
   managed.dl_tensor = {.data = y.data(),
@@ -123,6 +135,7 @@ Managed* exported(const Tensor& x, const ExportOptions& options) {
     managed.flags = (y.is_read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : 0) | (copy ? DLPACK_FLAG_BITMASK_IS_COPIED : 0);
   }
   result->loan.emplace(device, engine::memory_of(value), options.stream, options.stream_owner);
+  result->count.emplace(engine::memory_of(value));
   managed.deleter = [](Managed* self) { delete static_cast<Export<Managed>*>(self->manager_ctx); };
   managed.manager_ctx = result.release();
   return &managed;

@@ -29,7 +29,9 @@ struct ExportOptions {
   std::shared_ptr<void> stream_owner = nullptr;
 };
 
-/// Realizes `x`, which is on cpu or cuda, and shares its memory until the deleter is called. It does not wait.
+/// Realizes `x`, which is on cpu or cuda, and shares its memory until the deleter is called. Expressions that were
+/// written before keep their values, whatever the consumer writes. It waits only for kernels that check indices or
+/// divisors on the way to `x`, and throws if they have met bad data.
 DLManagedTensorVersioned* to_dlpack(const Tensor& x, const ExportOptions& options = {});
 /// The same for a consumer from before DLPack 1.0.
 DLManagedTensor* to_legacy_dlpack(const Tensor& x, const ExportOptions& options = {});

@@ -1,8 +1,11 @@
 // DLPack's capsules.
 
 #include <dlpack/dlpack.h>
+#include <nanobind/stl/function.h>
 
 #include "device/runtime.h"
+#include "engine/realize.h"
+#include "ops/internal/base.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/streams.h"
 
@@ -31,12 +34,14 @@ nb::object wrap(Managed* managed) {
   }));
 }
 
-Tensor from_capsule(nb::handle capsule) {
+Tensor from_capsule(nb::handle capsule, std::function<void()> after_write) {
   auto* versioned = take<DLManagedTensorVersioned>(capsule.ptr());
   auto* legacy = take<DLManagedTensor>(capsule.ptr());
   if (versioned == nullptr && legacy == nullptr)
     throw TypeError("from_dlpack: that is neither an array with __dlpack__ nor an unused DLPack capsule");
-  return unlocked([&] { return versioned != nullptr ? from_dlpack(versioned) : from_dlpack(legacy); });
+  Tensor x = unlocked([&] { return versioned != nullptr ? from_dlpack(versioned) : from_dlpack(legacy); });
+  engine::memory_of(x.impl().base->value())->after_write = std::move(after_write);
+  return x;
 }
 
 uintptr_t consumer_stream(int index) {
@@ -77,7 +82,7 @@ nb::object to_capsule(Tensor x, std::optional<intptr_t> stream, std::optional<Pa
 }  // namespace
 
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor) {
-  module.def("_from_capsule", from_capsule);
+  module.def("_from_capsule", from_capsule, "capsule"_a, "after_write"_a.none() = nb::none());
   module.def("_consumer_stream", consumer_stream);
   tensor.def("__dlpack_device__", device_code, "DLPack's code for its kind of device, and the device's number.");
   tensor.def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),

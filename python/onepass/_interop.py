@@ -1,8 +1,11 @@
 """Tensors from other libraries' data, and NVRTC from their wheels."""
 
 import contextlib
+import functools
 import importlib.util
 import os
+import sys
+from collections.abc import Callable
 from typing import Any
 
 from . import _core, errors
@@ -37,7 +40,15 @@ def from_dlpack(x: Any) -> Tensor:
             capsule = x.__dlpack__(stream=consumer, max_version=_DLPACK_VERSION)
         except TypeError:
             capsule = x.__dlpack__(stream=consumer)
-    return _core._from_capsule(capsule)
+    return _core._from_capsule(capsule, _version_counter(x))
+
+
+def _version_counter(x: Any) -> Callable[[], None] | None:
+    """What tells PyTorch of a write to `x`, so that its backward pass refuses saved values that have changed."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(x, torch.Tensor) or x.is_inference():
+        return None
+    return functools.partial(torch.autograd.graph.increment_version, x)
 
 
 def use_nvrtc_wheels() -> None:

@@ -88,10 +88,9 @@ TEST_CASE("gradients: they use a result that has been realized") {
 }
 
 TEST_CASE("gradients: an extreme is found even if its input is computed again with other last bits") {
-  std::array<float, 3> data = {1, 3, 2};
-  const Tensor x = from_blob(data.data(), {3}, DType::Float32, kSim).requires_grad_();
+  const Tensor x = marked(kSim, {1, 3, 2});
   const Tensor loss = amax(x).realize() + inf_norm(x).realize();
-  data[1] = std::nextafter(3.0F, 4.0F);
+  static_cast<float*>(x.data())[1] = std::nextafter(3.0F, 4.0F);
   CHECK(holds(slope(loss, x), {0, 2, 0}));
 }
 
