@@ -6,7 +6,7 @@
 #include <map>
 
 #include "ops/internal/call.h"
-#include "uop/combiner.h"
+#include "ops/objects/laws.h"
 #include "uop/walk.h"
 
 namespace onepass {
@@ -57,16 +57,22 @@ void check_folded(const std::string& name, const UOps& summary) {
 }  // namespace
 
 struct Reducer::Impl {
+  struct Traced {
+    CombinerPtr combiner;
+    bool depends_on_order;
+  };
+
   /// The combiner for states of the sources' dtypes.
-  CombinerPtr combiner_for(const UOps& sources) {
+  Traced traced_for(const UOps& sources) {
     std::vector<DType> dtypes;
     for (const UOp& source : sources) dtypes.push_back(source.dtype());
     std::unique_lock lock(mutex);
     if (const auto found = traced.find(dtypes); found != traced.end()) return found->second;
     lock.unlock();
-    CombinerPtr combiner = trace(dtypes);
+    const CombinerPtr combiner = trace(dtypes);
+    Traced made{combiner, api::depends_on_order(*combiner)};
     lock.lock();
-    return traced.emplace(std::move(dtypes), std::move(combiner)).first->second;
+    return traced.emplace(std::move(dtypes), std::move(made)).first->second;
   }
 
   [[nodiscard]] UOp identity_in(size_t member, DType dtype) const {
@@ -89,7 +95,7 @@ struct Reducer::Impl {
     };
     CombinerPtr combiner = Combiner::make(name, start, traced_combine, traced_summarise);
     check_folded(name, combiner->summarise);
-    return combiner;
+    return api::safe_at_identity(combiner);
   }
 
   std::string name;
@@ -97,7 +103,7 @@ struct Reducer::Impl {
   Combine combine;
   Summarise summarise;
   std::mutex mutex;
-  std::map<std::vector<DType>, CombinerPtr> traced;
+  std::map<std::vector<DType>, Traced> traced;
 };
 
 namespace {
@@ -115,19 +121,21 @@ class Folding : public Call {
     like_ = view(sources[0], sources[0].impl().window.expanded(shape));
 
     for (const Tensor& source : sources) elements_.push_back(ir::cast(value(source), compute_type(source.dtype())));
-    combiner_ = reducer_.combiner_for(elements_);
+    traced_ = reducer_.traced_for(elements_);
     if (condition && condition->dtype() != DType::Bool)
       fail<DTypeError>("the condition is ", describe(*condition), "; it must be bool");
     const UOp counts = condition ? value(*condition) : UOp();
     for (size_t i = 0; i < elements_.size(); ++i) {
-      elements_[i] = ir::expand(counts ? ir::where(counts, elements_[i], combiner_->identity[i]) : elements_[i], shape);
+      elements_[i] =
+          ir::expand(counts ? ir::where(counts, elements_[i], combiner()->identity[i]) : elements_[i], shape);
     }
   }
 
   /// A tensor of the shape that the sources broadcast to.
   [[nodiscard]] const Tensor& like() const { return like_; }
   [[nodiscard]] const Dims& shape() const { return like_.impl().window.shape; }
-  [[nodiscard]] const CombinerPtr& combiner() const { return combiner_; }
+  [[nodiscard]] const CombinerPtr& combiner() const { return traced_.combiner; }
+  [[nodiscard]] bool depends_on_order() const { return traced_.depends_on_order; }
   /// The state of each single element.
   [[nodiscard]] const UOps& elements() const { return elements_; }
 
@@ -149,7 +157,7 @@ class Folding : public Call {
         first.push_back(value(member, dtype));
       }
     }
-    return spread((*combiner_)(first, state), state[0].shape());
+    return spread((*combiner())(first, state), state[0].shape());
   }
 
   /// `state` broadcast to `shape`, each member a node of its own.
@@ -178,12 +186,32 @@ class Folding : public Call {
   const Tensors& sources_;
   Reducer::Impl& reducer_;
   Tensor like_;
-  CombinerPtr combiner_;
+  Reducer::Impl::Traced traced_;
   UOps elements_;
 };
 
 UOps flipped(UOps state, AxisSet axes) {
   for (UOp& member : state) member = Window::row_major(member.shape()).flipped(axes).apply(member);
+  return state;
+}
+
+/// A reduction that takes the elements in row-major order: the last state of a scan.
+UOps reduced_in_order(const CombinerPtr& combiner, UOps elements, AxisSet axes) {
+  const Window whole = Window::row_major(elements[0].shape());
+  Window rows;
+  for (const bool reduced : {false, true}) {
+    for (size_t axis = 0; axis < whole.shape.size(); ++axis) {
+      if (has_axis(axes, axis) != reduced) continue;
+      rows.shape.push_back(whole.shape[axis]);
+      rows.strides.push_back(whole.strides[axis]);
+    }
+  }
+  const int64_t length = ir::reduced_size(whole.shape, axes);
+  const int64_t count = whole.size() / length;
+  for (UOp& member : elements) member = ir::reshaped(rows.apply(member), {count, length});
+  UOps state = ir::scan_axis(combiner, elements, api::axis_bit(1));
+  const Window last{{count}, {length}, length - 1};
+  for (UOp& member : state) member = ir::reshaped(last.apply(member), ir::reduced_shape(whole.shape, axes));
   return state;
 }
 
@@ -226,7 +254,8 @@ Tensors reduce(const Tensors& sources, const Reducer& reducer, const ReduceOptio
   const AxisSet axes = call.reduced_axes(call.like(), options.dim);
   const UOps state = call.like().numel() == 0
                          ? Folding::spread(call.combiner()->identity, ir::reduced_shape(call.shape(), axes))
-                         : ir::reduce_axes(call.combiner(), call.elements(), axes);
+                     : call.depends_on_order() ? reduced_in_order(call.combiner(), call.elements(), axes)
+                                               : ir::reduce_axes(call.combiner(), call.elements(), axes);
   return call.results(call.after(options.init, state, axes, options.keepdim), options.keepdim ? 0 : axes);
 }
 

@@ -66,7 +66,8 @@ struct ReduceOptions {
 };
 
 /// Merges the elements along `dim` and returns the members of the state. `sources` broadcast together and are the state
-/// of each single element; an `arange` among them gives positions. The reducer must commute.
+/// of each single element; an `arange` among them gives positions. A reducer that is found not to commute takes the
+/// elements in row-major order, at the cost of a scan.
 Tensors reduce(const Tensors& sources, const Reducer& reducer, const ReduceOptions& options = {});
 
 struct ScanOptions {

@@ -126,7 +126,9 @@ def reduce(
     init: Operand | Sequence[Operand] = (),
     condition: Tensor | None = None,
 ) -> Tensor | tuple[Tensor, ...]:
-    """Merges the elements along `dim`, by default every axis, and returns the state. The reducer must commute.
+    """Merges the elements along `dim`, by default every axis, and returns the state.
+
+    A reducer that is found not to commute takes the elements in row-major order, at the cost of a scan.
 
     Args:
         sources: The state of each single element. Its members broadcast together; an `arange` gives positions.
@@ -168,7 +170,7 @@ def scan(
     init: Operand | Sequence[Operand] = (),
     condition: Tensor | None = None,
 ) -> Tensor | tuple[Tensor, ...]:
-    """The state after each element along `dim`. The reducer need not commute.
+    """The state after each element along `dim`.
 
     Args:
         sources: The state of each single element. Its members broadcast together.

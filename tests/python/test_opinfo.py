@@ -20,7 +20,7 @@ DEVICE = FULL or "sim"
 DTYPES = [torch.float32, torch.bfloat16, torch.float64, torch.int64, torch.uint8, torch.bool]
 DTYPES += [torch.float16, torch.int8, torch.int32] if FULL else []
 FEW = 6
-MOST_ELEMENTS = 1_000_000 if FULL else 2_000
+MOST_ELEMENTS = 1_000_000 if DEVICE != "sim" else 2_000
 
 # Their values are not meant to be PyTorch's.
 UNSPECIFIED = {"empty", "rand_like", "randn", "randn_like"}
