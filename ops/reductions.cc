@@ -6,6 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/internal/call.h"
 #include "ops/warning.h"
+#include "rewrite/tensor/derivatives.h"
 
 namespace onepass {
 
@@ -152,6 +153,12 @@ Tensor amax(const Tensor& x, const Axes& dim, bool keepdim) {
 }
 Tensor amin(const Tensor& x, const Axes& dim, bool keepdim) {
   return Composite("amin", x, dim).not_empty().reduce(Op::Amin, keepdim);
+}
+Tensor max(const Tensor& x) {
+  return Composite("max", x, std::nullopt).not_empty().reduce(Op::Amax, false, {}, kNanIsExtreme);
+}
+Tensor min(const Tensor& x) {
+  return Composite("min", x, std::nullopt).not_empty().reduce(Op::Amin, false, {}, kNanIsExtreme);
 }
 Tensor argmax(const Tensor& x, const Axes& dim, bool keepdim) { return position(Op::Argmax, x, dim, keepdim); }
 Tensor argmin(const Tensor& x, const Axes& dim, bool keepdim) { return position(Op::Argmin, x, dim, keepdim); }

@@ -14,9 +14,12 @@ Tensor prod(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = fals
 /// Floats only.
 Tensor mean(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 
-/// These four throw if a reduced axis is empty.
+/// These six throw if a reduced axis is empty.
 Tensor amax(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 Tensor amin(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
+/// `amax` and `amin` of all elements, except that where there are NaNs, they share the gradient.
+Tensor max(const Tensor& x);
+Tensor min(const Tensor& x);
 /// The int64 position of the first NaN, else of the first extreme: along one axis, or with no `dim` in row-major order.
 Tensor argmax(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);
 Tensor argmin(const Tensor& x, const Axes& dim = std::nullopt, bool keepdim = false);

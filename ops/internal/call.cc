@@ -5,8 +5,18 @@
 #include <algorithm>
 
 #include "device/runtime.h"
+#include "engine/old_values.h"
 
 namespace onepass::api {
+namespace {
+
+UOp read_through(const Window& window, const UOp& value) {
+  UOp shown = window.apply(value);
+  engine::note_reader(value, shown);
+  return shown;
+}
+
+}  // namespace
 
 std::string describe(std::span<const int64_t> sizes) { return absl::StrCat("[", absl::StrJoin(sizes, ", "), "]"); }
 std::string describe(const Tensor& x) { return short_name_of(x.dtype()) + describe(x.shape()); }
@@ -62,12 +72,12 @@ UOp Call::value(const Tensor& x) { return value(x, take(x).window); }
 UOp Call::value(const Tensor& x, const Window& window) {
   const Tensor::Impl& impl = take(x);
   check_real(x);
-  return window.apply(base_value(impl));
+  return read_through(window, base_value(impl));
 }
 
 UOp Call::stored_value(const Tensor& x) {
   const Tensor::Impl& impl = take(x);
-  return impl.stored_window().apply(base_value(impl));
+  return read_through(impl.stored_window(), base_value(impl));
 }
 
 UOp Call::value(const Operand& x, DType dtype) {
@@ -202,6 +212,7 @@ Tensor Call::result(UOp value) const {
 Tensor Call::result(UOp value, const Dims& shape, DType dtype) const {
   if (!place_) fail("at least one operand must be a tensor");
   if (std::find(taken_.begin(), taken_.end(), value) != taken_.end()) value = copy_of(value);
+  for (const UOp& source : taken_) engine::note_reader(source, value);
   return make_tensor(*place_, std::move(value), dtype, Window::row_major(shape));
 }
 

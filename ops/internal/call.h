@@ -4,6 +4,7 @@
 
 #include "ops/internal/base.h"
 #include "uop/fail.h"
+#include "uop/float_mode.h"
 
 namespace onepass::api {
 
@@ -88,6 +89,7 @@ class Call {
  private:
   UOp base_value(const Tensor::Impl& x);
 
+  DefaultFloatMode float_mode_;  ///< For converting numbers and elements.
   const char* name_;
   std::optional<Place> place_;
   /// The values of the Bases that it has read. A result that is one of them needs a node of its own.

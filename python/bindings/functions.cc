@@ -103,21 +103,21 @@ void bind_reductions(const Scope& scope) {
   spread("std", onepass::std, "The square root of `var`.");
   spread("var_mean", var_mean, "`var` and `mean`, from one pass if they are realized together.");
 
-  const auto extreme = [&](const char* name, Reduction* value, auto* with_indices,
+  const auto extreme = [&](const char* name, Tensor (*of_all)(const Tensor&), auto* with_indices,
                            Tensor (*pairwise)(const Operand&, const Operand&)) {
     const auto along_axis = [=](const Tensor& x, Integer dim, bool keep) {
       return extreme_of(with_indices(x, dim, keep));
     };
     scope.both(
-        name, [=](const Tensor& x) { return value(x, std::nullopt, false); }, "The extreme of all elements.");
+        name, [=](const Tensor& x) { return of_all(x); }, "The extreme of all elements.");
     scope.both(
         name, [=](const Tensor& x, const Tensor& y) { return pairwise(x, y); }, "The extreme of each pair of elements.",
         "other"_a);
     // Last, because a 0-d tensor can stand for an axis too.
     scope.both(name, along_axis, "The extreme along `dim`, and its position.", "dim"_a, keepdim);
   };
-  extreme("max", amax, max_with_indices, maximum);
-  extreme("min", amin, min_with_indices, minimum);
+  extreme("max", max, max_with_indices, maximum);
+  extreme("min", min, min_with_indices, minimum);
 }
 
 void bind_views(const Scope& scope) {

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "python/bindings/bindings.h"
+#include "uop/float_mode.h"
 
 namespace onepass::python {
 namespace {
@@ -23,10 +24,16 @@ nb::object to_numpy(const Tensor& x) {
   return array;
 }
 
+/// NumPy widens the floats, and would flush subnormals if the thread does.
+nb::object to_python(const Tensor& x, const char* method) {
+  const DefaultFloatMode mode;
+  return to_numpy(x).attr(method)();
+}
+
 nb::object item(const Tensor& x) {
   if (x.numel() != 1)
     throw ValueError("item: the tensor has " + std::to_string(x.numel()) + " elements, not 1; use tolist");
-  return to_numpy(x).attr("item")();
+  return to_python(x, "item");
 }
 
 Tensor converted(Tensor x, const nb::args& targets, const MaybeDType& dtype, const MaybeDevice& device,
@@ -113,8 +120,8 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
       .def("numpy", to_numpy, nb::sig("def numpy(self) -> numpy.typing.NDArray[typing.Any]"),
            "Realizes it, waits, and returns a copy on the host. NumPy has no bfloat16, so that becomes float32.")
       .def(
-          "tolist", [](const Tensor& x) { return to_numpy(x).attr("tolist")(); },
-          nb::sig("def tolist(self) -> typing.Any"), "Its elements as nested lists of Python numbers.")
+          "tolist", [](const Tensor& x) { return to_python(x, "tolist"); }, nb::sig("def tolist(self) -> typing.Any"),
+          "Its elements as nested lists of Python numbers.")
       .def("item", item, nb::sig("def item(self) -> typing.Any"), "Its one element as a Python number.")
       .def("__bool__", [](const Tensor& x) { return nb::bool_(item(x)); })
       .def("__int__", [](const Tensor& x) { return nb::int_(item(x)); })
