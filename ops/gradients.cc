@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "ops/internal/call.h"
+#include "ops/internal/patchwork.h"
 #include "ops/internal/tape.h"
 #include "rewrite/tensor/derivatives.h"
 #include "uop/walk.h"
@@ -49,7 +50,9 @@ class BackwardPass {
   void add(const UOp& u, const UOp& term, Device device) {
     if (!term || !reaches(u)) return;
     Total& total = totals_.at(u);
-    total = {plus(total.sum, term), device};
+    UOp sum = plus(total.sum, term);
+    if (total.sum) patchwork_.note_sum(sum, total.sum, term);
+    total = {std::move(sum), device};
   }
 
   void run() {
@@ -59,7 +62,7 @@ class BackwardPass {
       const Backward step{entry->node, definition, gradient(entry->node), totals_.at(entry->node).device};
       const Device beneath = definition.is(Op::Copy) ? definition.arg<Device>() : step.device;
       for (size_t i = 0; i < definition.src().size(); ++i) {
-        if (leads_on(*entry, i)) add(definition.src(i), gradient_of_source(step, i), beneath);
+        if (leads_on(*entry, i)) add(definition.src(i), term_of_source(step, i), beneath);
       }
     }
   }
@@ -72,6 +75,20 @@ class BackwardPass {
 
   static UOp plus(const UOp& a, const UOp& b) { return a && b ? ir::operator+(a, b) : a ? a : b; }
 
+  /// `gradient_of_source`, except that what an Assign wrote gets no more than its own window's terms.
+  UOp term_of_source(const Backward& step, size_t i) {
+    const UOp& u = step.definition;
+    const bool writes = u.is(Op::Assign) && u.src().size() == 2 && u.src(1).size() > 0;
+    if (!writes && !u.is(Op::View)) return gradient_of_source(step, i);
+    const auto& [strides, offset] = u.arg<arg::Strides>();
+    const api::Window window{writes ? u.src(1).shape() : u.shape(), strides, offset};
+    if (writes && i == 1) return patchwork_.read(step.gradient, window);
+    UOp term = gradient_of_source(step, i);
+    if (term && writes) patchwork_.note_cleared(term, step.gradient, window);
+    if (term && !writes) patchwork_.note_placed(term, step.gradient, window);
+    return term;
+  }
+
   [[nodiscard]] bool reaches(const UOp& u) const { return totals_.contains(u); }
   [[nodiscard]] UOp gradient(const UOp& u) const { return reaches(u) ? totals_.at(u).sum : UOp(); }
   [[nodiscard]] bool leads_on(const TapeEntry& entry, size_t i) const {
@@ -80,6 +97,7 @@ class BackwardPass {
 
   std::vector<TapeEntry> tape_;
   UOpMap<Total> totals_;
+  api::Patchwork patchwork_;
   absl::flat_hash_map<const Claim*, UOps> nodes_of_;  ///< For each input.
   absl::flat_hash_set<const Claim*> cut_off_;
 };
