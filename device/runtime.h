@@ -84,6 +84,8 @@ class Runtime {
   /// Whether the work that writes to `mapped` has ended, and no captured graph can run it again. With `wait`, it first
   /// waits for what is queued.
   virtual bool settle(Memory& /*mapped*/, bool /*wait*/) { return true; }
+  /// Whether the calling thread's work is being recorded in a graph rather than run.
+  virtual bool is_capturing() { return false; }
   /// Waits for the work so far.
   virtual void synchronize() {}
   virtual arg::Fault poll() { return {}; }

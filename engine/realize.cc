@@ -11,6 +11,7 @@
 #include "uop/build.h"
 #include "uop/fail.h"
 #include "uop/float_mode.h"
+#include "uop/notes.h"
 
 namespace onepass {
 
@@ -147,6 +148,17 @@ UOps targets_with_readers(const Capture& capture) {
   return targets;
 }
 
+/// A CUDA graph would repeat, at every replay, a write that was meant to happen once before it.
+void check_written_for_capture(const Capture& capture) {
+  for (const UOp* output : capture.outputs()) {
+    if (output->is(Op::Assign) && !output->notes().is_for_capture) {
+      fail(
+          "an assign that was written before this CUDA graph's capture began is still pending, and every replay would ",
+          "repeat it; realize that tensor before the capture");
+    }
+  }
+}
+
 /// The outputs that will keep a tape.
 UOps differentiable_outputs(const Capture& capture) {
   UOps outputs;
@@ -177,6 +189,8 @@ UOps try_realize(std::span<const UOp> roots, Device device) {
       return copies;
     }
     if (capture.assigns() && !std::exchange(alone, true)) continue;
+
+    if (capture.assigns() && runtime.is_capturing()) check_written_for_capture(capture);
 
     const auto unlock_memory = [&] { alone ? writing.unlock() : reading.unlock(); };
     if (const UOps targets = capture.assigns() ? targets_with_readers(capture) : UOps(); !targets.empty()) {

@@ -30,6 +30,7 @@ struct Notes {
   std::shared_ptr<Claim> claim;
   std::shared_ptr<const Past> past;
   bool is_freed = false;         ///< The node is a leaf in the place of `past`, which no gradient can pass.
+  bool is_for_capture = false;   ///< It is an Assign that was written while a CUDA graph was being captured.
   std::vector<WeakUOp> readers;  ///< Of a node that `is_watched`: what users have built on it, oldest first.
 };
 

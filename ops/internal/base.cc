@@ -80,6 +80,7 @@ void Base::assign(const Window& window, const UOp& elements, const UOp& start, i
       }
       next = UOp(Op::Assign, old.dtype(), old.shape(), std::move(sources), std::move(target));
       if (next.requires_grad() && !old.is_marked()) leave_out_old_elements(next, overwrites_all);
+      if (runtime_of(place_.device).is_capturing()) next.notes().is_for_capture = true;
       next.watch(next.size() * size_of(next.dtype()) >= kFewestBytesWatched);
     }
 
