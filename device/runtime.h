@@ -88,7 +88,6 @@ class Runtime {
   virtual bool is_capturing() { return false; }
   /// Waits for the work so far.
   virtual void synchronize() {}
-  virtual arg::Fault poll() { return {}; }
   /// The seconds that the device spends on what `work` queues.
   virtual double time(absl::FunctionRef<void()> work) = 0;
 };

@@ -12,7 +12,6 @@ class Plan {
  public:
   /// Call it inside the Sharing that `graph` was built in.
   explicit Plan(const Template& graph);
-  Plan(Runtime& /*runtime*/, const Template& graph) : Plan(graph) {}
 
   /// The input whose memory an output takes over; -1 if it gets new memory.
   [[nodiscard]] int overwrites(size_t output) const { return overwrites_[output]; }

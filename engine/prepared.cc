@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/faults.h"
 #include "engine/realize.h"
 #include "engine/shared.h"
 #include "uop/fail.h"
@@ -30,9 +31,8 @@ bool is_traced(const UOp& u) {
 
 Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device)
     : device_(device) {
-  Shared& state = shared();
   Capture capture;
-  std::unique_lock graph(state.graph);
+  std::unique_lock graph(shared().graph);
   capture.run(roots, device);
   if (UOps pending = one_time_work(capture); !pending.empty()) {
     graph.unlock();
@@ -52,31 +52,26 @@ Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& n
     (is_array ? arrays_ : numbers_).push_back({slot, found - own.begin()});
   }
 
-  const Digest key = capture.key();
-  plan_ = state.plans.find(key);
-  if (plan_ != nullptr) return;
-  const Sharing sharing;
-  const Template pattern = capture.to_template();
-  graph.unlock();
-  plan_ = std::make_shared<Plan>(runtime_of(device), pattern);
-  graph.lock();
-  state.plans.insert(key, plan_);
+  plan_ = plan_for(capture, graph);
+  if (graph.owns_lock()) graph.unlock();
+  for (const UOp& buffer : buffers_) {
+    if (buffer) report_faults(buffer);
+  }
 }
 
-void Prepared::run(Memories arrays, std::span<const Bits> numbers, Memories results) const {
+int64_t Prepared::workspace_bytes() const { return plan_->workspace_bytes(); }
+
+void Prepared::run(Memories arrays, std::span<const Bits> numbers, Memories results, void* workspace) const {
   Bindings bindings;
+  bindings.workspace = static_cast<std::byte*>(workspace);
   const std::shared_lock reading(shared().memory);
   for (const UOp& buffer : buffers_) bindings.slots.push_back(buffer ? memory_of(buffer) : nullptr);
   for (const auto& [slot, index] : arrays_) bindings.slots[slot] = arrays[index];
   bindings.slots.insert(bindings.slots.end(), results.begin(), results.end());
   bindings.scalars.assign(scalars_.begin(), scalars_.end());
   for (const auto& [slot, index] : numbers_) bindings.scalars[slot] = numbers[index];
-  // A CPU's kernels have ended when they return, so their faults are this call's and no other thread's.
-  uint32_t fault = 0;
-  Memory own_word(&fault, sizeof fault);
-  if (device_ == Device::cpu()) bindings.fault_word = &own_word;
   plan_->run(bindings);
-  report(device_ == Device::cpu() ? static_cast<arg::Fault>(fault) : runtime_of(device_).poll(), device_);
+  report_thread_record(device_);
 }
 
 }  // namespace onepass::engine

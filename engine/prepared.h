@@ -31,9 +31,11 @@ class Prepared {
   /// nodes beneath them are carried out now.
   Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device);
 
+  [[nodiscard]] int64_t workspace_bytes() const;
+
   /// Writes each root, row-major, to one of `results`, which are aligned to 16 bytes and overlap nothing.
-  /// Throws if a kernel that has finished by now has met bad data.
-  void run(Memories arrays, std::span<const Bits> numbers, Memories results) const;
+  /// `workspace` may be null. Throws if a kernel that has finished by now has met bad data.
+  void run(Memories arrays, std::span<const Bits> numbers, Memories results, void* workspace) const;
 
  private:
   struct Binding {

@@ -328,8 +328,6 @@ void download(void* to, const UOp& u, Device device) {
 
 void report_faults(const UOp& u) { report(taint_of(u)); }
 
-void report(arg::Fault /*fault*/, Device device) { report_thread_record(device); }
-
 void synchronize(Device device) { runtime_of(device).synchronize(); }
 
 }  // namespace engine

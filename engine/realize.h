@@ -28,6 +28,5 @@ void report_faults(const UOp& u);
 
 /// Waits for the device.
 void synchronize(Device device);
-void report(arg::Fault fault, Device device);
 
 }  // namespace onepass::engine

@@ -10,7 +10,6 @@ struct Bindings {
   absl::InlinedVector<Bits, 6> scalars;
   absl::InlinedVector<Memory*, 2> records;  ///< Where the Checks write. See engine/faults.h.
   std::byte* workspace = nullptr;  ///< Null, or the caller's memory of `Plan::workspace_bytes`, aligned to 16 bytes.
-  Memory* fault_word = nullptr;
 };
 
 /// One loaded kernel, and where each of its arguments comes from.

@@ -6,11 +6,11 @@
 
 #include "engine/shared.h"
 #include "ops/internal/call.h"
+#include "ops/internal/slope.h"
 #include "ops/internal/tape.h"
 #include "uop/walk.h"
 
-namespace onepass {
-
+namespace onepass::api {
 namespace {
 
 /// Null unless `u` is differentiated as another node.
@@ -48,7 +48,7 @@ struct Recording::Impl {
     for (const Tensor& x : parameters) inputs.push_back(x.impl().base->value());
     absl::flat_hash_set<UOp> traced(inputs.begin(), inputs.end());
     const std::lock_guard lock(engine::shared().graph);
-    for (const UOp& u : api::toposort_along(roots, parts_of)) {
+    for (const UOp& u : toposort_along(roots, parts_of)) {
       if (is_borrowed(u) && !traced.contains(u)) {
         inputs.push_back(u);
       } else if (std::ranges::any_of(parts_of(u), [&](const UOp& part) { return traced.contains(part); })) {
@@ -69,46 +69,66 @@ struct Recording::Impl {
   std::vector<Step> steps;
 };
 
-Recording::Recording(Device device, const std::vector<ArraySpec>& arrays, const std::vector<DType>& numbers,
-                     const Replay::Function& function)
-    : impl_(new Impl{.device = device}) {
-  std::vector<ArraySpec> row_major;
-  for (const ArraySpec& spec : arrays) row_major.push_back({spec.dtype, spec.shape});
-  const Replay traced(device, row_major, numbers, [&](const Tensors& parameters) {
-    for (size_t i = 0; i < arrays.size(); ++i) parameters[i].requires_grad_(is_float(arrays[i].dtype));
-    impl_->parameters = parameters;
-    return impl_->results = function(parameters);
-  });
-  for (const Tensor& result : impl_->results) impl_->roots.push_back(result.impl().base->value());
-  impl_->result_specs = traced.results();
+Recording::Recording(Device device, const Tensors& parameters, const Tensors& results)
+    : impl_(new Impl{.device = device, .parameters = parameters, .results = results}) {
+  Call call("trace", device);
+  for (const Tensor& result : results) {
+    const Tensor::Impl& y = call.take_concrete(result);
+    impl_->roots.push_back(y.base->value());
+    impl_->result_specs.push_back({y.dtype, y.shape});
+  }
   impl_->find_steps();
 }
 
 const std::vector<ArraySpec>& Recording::results() const { return impl_->result_specs; }
 
+std::vector<bool> Recording::reads() const {
+  absl::flat_hash_set<UOp> read(impl_->roots.begin(), impl_->roots.end());
+  for (const Impl::Step& step : impl_->steps) read.insert(step.form.src().begin(), step.form.src().end());
+  std::vector<bool> reads;
+  for (size_t i = 0; i < impl_->parameters.size(); ++i) reads.push_back(read.contains(impl_->inputs[i]));
+  return reads;
+}
+
+std::vector<int> Recording::gradient_targets(size_t result) const {
+  absl::flat_hash_set<UOp> reached = {impl_->roots.at(result)};
+  for (auto step = impl_->steps.rbegin(); step != impl_->steps.rend(); ++step) {
+    if (step->stops_gradients || !reached.contains(step->node)) continue;
+    if (step->proxy) reached.insert(step->proxy);
+    for (size_t i = 0; !step->proxy && i < step->form.src().size(); ++i) {
+      if (step->node.flows_to(i)) reached.insert(step->form.src(i));
+    }
+  }
+  std::vector<int> targets;
+  for (int i = 0; i < std::ssize(impl_->parameters); ++i) {
+    if (impl_->inputs[i].is_marked() && reached.contains(impl_->inputs[i])) targets.push_back(i);
+  }
+  return targets;
+}
+
 Tensors Recording::borrowed() const {
   Tensors copies;
   for (const UOp& u : std::span(impl_->inputs).subspan(impl_->parameters.size())) {
-    const UOp copy = api::copy_of(u);
+    const UOp copy = copy_of(u);
     copy.mark(false);
-    copies.push_back(api::make_tensor({impl_->device}, copy, u.dtype(), api::Window::row_major(u.shape())));
+    copies.push_back(make_tensor({impl_->device}, copy, u.dtype(), Window::row_major(u.shape())));
   }
   return copies;
 }
 
 Tensors Recording::operator()(const Tensors& arguments) const {
   const Impl& self = *impl_;
-  api::Call call("recording", self.device);
+  Call call("recording", self.device);
   if (arguments.size() != self.inputs.size()) {
     call.fail("it needs ", self.inputs.size(), " arguments, not ", arguments.size());
   }
   UOpMap<UOp> rebuilt;
   for (const UOp& input : self.inputs) {
     const Tensor& x = arguments[rebuilt.size()];
-    call.take(x);
-    const UOp value = call.stored_value(x);
+    const bool is_strided = rebuilt.size() < self.parameters.size() && !self.parameters[rebuilt.size()].is_contiguous();
+    const UOp value = is_strided ? call.take(x).base->value() : call.stored_value(x);
     if (value.dtype() != input.dtype() || value.shape() != input.shape()) {
-      call.fail("argument ", rebuilt.size(), " is ", api::describe(x), ", unlike the one that was traced");
+      call.fail("argument ", rebuilt.size(), " is ", describe(x), ", unlike the one that was traced");
     }
     rebuilt.emplace(input, value);
   }
@@ -118,8 +138,14 @@ Tensors Recording::operator()(const Tensors& arguments) const {
     return found == rebuilt.end() ? u : found->second;
   };
   for (const auto& [node, form, proxy, stops_gradients] : self.steps) {
+    // A source that took no gradient from the traced node must take none from its copy.
+    Coefficients coefficients;
     UOps sources;
-    for (const UOp& source : form.src()) sources.push_back(now(source));
+    for (const UOp& source : form.src()) {
+      const UOp value = now(source);
+      const bool is_held = value.requires_grad() && !stops_gradients && !proxy && !node.flows_to(sources.size());
+      sources.push_back(is_held ? coefficients.hold(value) : value);
+    }
     const UOp copy = form.with_src(std::move(sources));
     if (proxy) copy.differentiate_as(now(proxy));
     if (stops_gradients) copy.mark(false);
@@ -129,9 +155,9 @@ Tensors Recording::operator()(const Tensors& arguments) const {
   Tensors results;
   for (const Tensor& result : self.results) {
     const Tensor::Impl& y = result.impl();
-    results.push_back(api::make_tensor(y.base->place(), now(self.roots[results.size()]), y.dtype, y.window, true));
+    results.push_back(make_tensor(y.base->place(), now(self.roots[results.size()]), y.dtype, y.window, true));
   }
   return results;
 }
 
-}  // namespace onepass
+}  // namespace onepass::api

@@ -1,25 +1,29 @@
 #pragma once
 
-#include "replay.h"
+#include "ops/trace/replay.h"
 
-namespace onepass {
+namespace onepass::api {
 
-/// A function that is traced once, and whose graph can then be built again on other tensors. All that is derived from
-/// one Recording, such as a result and its gradient, is thus of one function, whatever has happened since to the
-/// variables that the code reads.
+/// A graph that was traced once, and can be built again on other tensors. All that is derived from one Recording, such
+/// as a result and its gradient, is thus of one function, whatever has happened since to the variables that it read.
 class Recording {
  public:
-  /// Traces `function` as a Replay does. The arrays are row-major, and those of floats require grad.
-  Recording(Device device, const std::vector<ArraySpec>& arrays, const std::vector<DType>& numbers,
-            const Replay::Function& function);
+  /// The graph from `parameters`, which are stand-ins of a Tracing, to `results`.
+  Recording(Device device, const Tensors& parameters, const Tensors& results);
 
   [[nodiscard]] const std::vector<ArraySpec>& results() const;
 
-  /// Lazy copies of the borrowed memory that the function reads, which is all that can change from one run to the next.
+  /// For each parameter, whether a result is computed from it.
+  [[nodiscard]] std::vector<bool> reads() const;
+  /// The parameters that the gradient of a result reaches.
+  [[nodiscard]] std::vector<int> gradient_targets(size_t result) const;
+
+  /// Lazy copies of the borrowed memory that the graph reads, which is all that can change from one run to the next.
   [[nodiscard]] Tensors borrowed() const;
 
-  /// What the function returns for the arrays, the numbers, and then tensors in place of those that are `borrowed`.
-  /// They may have any strides. It is for use in another trace, since the results may share elements with each other.
+  /// The results for these values of the parameters, followed by tensors in place of those that are `borrowed`. One for
+  /// a row-major parameter may have any strides; any other must be a stand-in with the strides that were traced.
+  /// It is for use in another trace, since the results may share elements with each other.
   [[nodiscard]] Tensors operator()(const Tensors& arguments) const;
 
  private:
@@ -27,4 +31,4 @@ class Recording {
   std::shared_ptr<Impl> impl_;
 };
 
-}  // namespace onepass
+}  // namespace onepass::api

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "../../engine/report.h"
 #include "../tensor.h"
 
 namespace onepass {
@@ -24,21 +25,31 @@ struct ArraySpec {
 class Replay {
  public:
   using Function = std::function<Tensors(const Tensors& arguments)>;
+  static constexpr int kAlignment = 16;
 
   /// Calls `function` with a read-only stand-in for each array, and then a 0-d one for each number. What is computed
-  /// from those has no value: it cannot be realized, read, moved to another device or assigned to in part. A tensor
-  /// made earlier cannot be assigned to, and keeps the value that it has now, except that borrowed memory is read by
-  /// every run. Nothing is compiled before the first run.
+  /// from those has no value: it cannot be realized, read or moved to another device. New tensors are by default on
+  /// `device`. A tensor made earlier cannot be assigned to, and keeps the value that it has now, except that borrowed
+  /// memory is read by every run. Nothing is compiled before the first `run` or `workspace_bytes`.
   Replay(Device device, const std::vector<ArraySpec>& arrays, const std::vector<DType>& numbers,
          const Function& function);
 
   /// What the function returns: row-major, and aligned to 16 bytes.
   [[nodiscard]] const std::vector<ArraySpec>& results() const;
 
-  /// Queues the work on this thread's stream. The addresses are those of first elements, and results overlap nothing.
+  /// The kernels that a run launches.
+  [[nodiscard]] Explanation explain() const;
+  /// The memory that a run needs for values that pass between its kernels, or between the blocks of one.
+  [[nodiscard]] int64_t workspace_bytes() const;
+
+  /// Queues the work on this thread's stream. The addresses are those of first elements. Throws if a result
+  /// overlaps anything.
   /// Only the first run asks the driver whether they are on the device.
   /// Never waits, but throws if a kernel that has finished by now, of this call or an earlier one, has met bad data.
-  void run(std::span<const void* const> arrays, std::span<const Scalar> numbers, std::span<void* const> results) const;
+  /// With a `workspace` of `workspace_bytes`, aligned like a result, it takes nothing from onepass's own allocator. The
+  /// caller may reuse that memory for later work on the same stream.
+  void run(std::span<const void* const> arrays, std::span<const Scalar> numbers, std::span<void* const> results,
+           void* workspace = nullptr) const;
 
  private:
   struct Impl;

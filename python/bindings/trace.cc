@@ -1,5 +1,6 @@
-// What `jit` builds on: functions that are traced once and then replayed.
+// What `jit` and the torch.compile backend build on: functions that are traced once and then replayed.
 
+#include <absl/container/inlined_vector.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/tuple.h>
 
@@ -7,10 +8,19 @@
 #include <bit>
 
 #include "ops/trace/recording.h"
+#include "ops/trace/tracing.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/guards.h"
 
 namespace onepass::python {
 namespace {
+
+using Spec = std::tuple<Named<DType>, Shape, std::optional<Shape>, int>;
+
+ArraySpec spec_of(const Spec& spec) {
+  const auto& [dtype, shape, strides, misalignment] = spec;
+  return {dtype, shape, strides, misalignment};
+}
 
 std::vector<std::pair<DType, Shape>> types_of(const std::vector<ArraySpec>& specs) {
   std::vector<std::pair<DType, Shape>> types;
@@ -18,16 +28,52 @@ std::vector<std::pair<DType, Shape>> types_of(const std::vector<ArraySpec>& spec
   return types;
 }
 
-void bind_recording(nb::module_& module) {
-  nb::class_<Recording>(module, "_Recording")
+void bind_tracing(nb::module_& module) {
+  struct Open {
+    std::optional<api::Tracing> tracing;
+  };
+  nb::class_<Open>(module, "_Tracing")
       .def("__init__",
-           [](Recording* self, const Named<Device>& device, const std::vector<std::pair<Named<DType>, Shape>>& arrays,
-              const std::vector<Named<DType>>& numbers, const Replay::Function& function) {
-             std::vector<ArraySpec> specs;
-             for (const auto& [dtype, shape] : arrays) specs.push_back({dtype, shape});
-             new (self) Recording(device, specs, {numbers.begin(), numbers.end()}, function);
+           [](Open* self, const Named<Device>& device) {
+             new (self) Open{std::optional<api::Tracing>(std::in_place, device)};
            })
+      .def("array", [](const Open& self, const Spec& spec) { return self.tracing.value().array(spec_of(spec)); })
+      .def("number", [](const Open& self, const Named<DType>& dtype) { return self.tracing.value().number(dtype); })
+      .def("close", [](Open& self) { self.tracing.reset(); });
+
+  module.def("_position", [](const Tensor& x) {
+    const api::Position position = api::position_of(x);
+    return std::tuple(std::bit_cast<uintptr_t>(position.version), position.offset, position.count);
+  });
+  module.def("_restrided", api::restrided);
+  module.def("_differentiated_as", api::differentiated_as);
+  module.def("_as_subclass", [](const Tensor& x, nb::type_object subclass) {
+    nb::object object = nb::inst_alloc(subclass);
+    new (nb::inst_ptr<Tensor>(object)) Tensor(x);
+    nb::inst_mark_ready(object);
+    return object;
+  });
+
+  const auto current = [] { return tracer == nullptr ? nb::none() : nb::borrow(tracer); };
+  module.def("_tracer", current, nb::sig("def _tracer() -> typing.Any"));
+  module.def(
+      "_swap_tracer",
+      [current](nb::handle next) {
+        nb::object last = current();
+        tracer = next.is_none() ? nullptr : next.ptr();
+        return last;
+      },
+      "next"_a.none(), nb::sig("def _swap_tracer(next: typing.Any) -> typing.Any"),
+      "Returns the last one. The caller keeps `next` alive until it is swapped out.");
+}
+
+void bind_recording(nb::module_& module) {
+  using api::Recording;
+  nb::class_<Recording>(module, "_Recording")
+      .def(nb::init<Named<Device>, Tensors, Tensors>(), nb::call_guard<ReleasedGil>())
       .def("results", [](const Recording& self) { return types_of(self.results()); })
+      .def("reads", &Recording::reads)
+      .def("gradient_targets", &Recording::gradient_targets)
       .def("borrowed", &Recording::borrowed)
       .def("__call__", &Recording::operator());
 }
@@ -37,38 +83,55 @@ void bind_replay(nb::module_& module) {
     Device device;
     Replay replay;
   };
-  using Spec = std::tuple<Named<DType>, Shape, std::optional<Shape>, int>;
   nb::class_<OnDevice>(module, "_Replay")
       .def("__init__",
            [](OnDevice* self, const Named<Device>& device, const std::vector<Spec>& arrays,
               const std::vector<Named<DType>>& numbers, const Replay::Function& function) {
              std::vector<ArraySpec> specs;
-             for (const auto& [dtype, shape, strides, misalignment] : arrays) {
-               specs.push_back({dtype, shape, strides, misalignment});
-             }
+             for (const Spec& spec : arrays) specs.push_back(spec_of(spec));
              new (self) OnDevice{device, Replay(device, specs, {numbers.begin(), numbers.end()}, function)};
            })
       .def("results", [](const OnDevice& self) { return types_of(self.replay.results()); })
       .def(
+          "explain", [](const OnDevice& self) { return self.replay.explain(); }, Unlocked())
+      .def(
+          "workspace_bytes",
+          [](const OnDevice& self, uintptr_t stream) {
+            const StreamGuard guard(self.device, stream);
+            return self.replay.workspace_bytes();
+          },
+          nb::call_guard<ReleasedGil>())
+      .def(
           "run",
           [](const OnDevice& self, const std::vector<uintptr_t>& arrays, const std::vector<Scalar>& numbers,
-             const std::vector<uintptr_t>& results, uintptr_t stream) {
+             const std::vector<uintptr_t>& results, uintptr_t workspace, uintptr_t stream) {
             const auto pointers = [](const std::vector<uintptr_t>& addresses) {
-              std::vector<void*> converted(addresses.size());
+              absl::InlinedVector<void*, 8> converted(addresses.size());
               std::ranges::transform(addresses, converted.begin(), std::bit_cast<void*, uintptr_t>);
               return converted;
             };
             const StreamGuard guard(self.device, stream);
-            self.replay.run(pointers(arrays), numbers, pointers(results));
+            self.replay.run(pointers(arrays), numbers, pointers(results), std::bit_cast<void*>(workspace));
           },
-          Unlocked());
+          nb::call_guard<ReleasedGil>());
+
+  module.def("_joined", [](const std::vector<Explanation>& parts) {
+    Explanation whole;
+    for (const Explanation& part : parts) {
+      whole.kernels.insert(whole.kernels.end(), part.kernels.begin(), part.kernels.end());
+      whole.dot += part.dot;
+    }
+    return whole;
+  });
 }
 
 }  // namespace
 
 void bind_trace(nb::module_& module) {
+  bind_tracing(module);
   bind_replay(module);
   bind_recording(module);
+  bind_guards(module);
 }
 
 }  // namespace onepass::python

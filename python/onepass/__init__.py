@@ -14,12 +14,12 @@ from ._core import *  # noqa: F403
 from ._creation import tensor as tensor
 from ._interop import from_dlpack as from_dlpack
 from ._interop import use_nvrtc_wheels as _use_nvrtc_wheels
-from ._jit import jit as jit
 from ._reducer import Reducer as Reducer
 from ._reducer import Tile as Tile
 from ._reducer import reduce as reduce
 from ._reducer import scan as scan
 from ._streams import stream as stream
+from ._trace.jit import jit as jit
 from ._types import DType as DType
 from ._types import Extreme as Extreme
 

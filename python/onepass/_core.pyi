@@ -1,6 +1,7 @@
 """The extension module. python/bindings/update_stub.py writes this file from the bindings."""
 
 import builtins
+import enum
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
@@ -2089,6 +2090,22 @@ def _set_default_target(target: str | None) -> None: ...
 def _default_target() -> str | None: ...
 def _register_or_undo(arg: object, /) -> None: ...
 
+class _Tracing:
+    def __init__(self, arg: Device | str, /) -> None: ...
+    def array(self, arg: tuple[onepass._types.DType | str, Sequence[int], Sequence[int] | None, int], /) -> Tensor: ...
+    def number(self, arg: onepass._types.DType | str, /) -> Tensor: ...
+    def close(self) -> None: ...
+
+def _position(arg: Tensor, /) -> tuple[int, int, int]: ...
+def _restrided(arg0: Tensor, arg1: Sequence[int], arg2: Sequence[int], arg3: int, /) -> Tensor: ...
+def _differentiated_as(arg0: Tensor, arg1: Tensor, /) -> Tensor: ...
+def _as_subclass(arg0: Tensor, arg1: type, /) -> object: ...
+def _tracer() -> Any: ...
+def _swap_tracer(next: Any) -> Any:
+    """
+    Returns the last one. The caller keeps `next` alive until it is swapped out.
+    """
+
 class _Replay:
     def __init__(
         self,
@@ -2099,17 +2116,49 @@ class _Replay:
         /,
     ) -> None: ...
     def results(self) -> list[tuple[onepass._types.DType, list[int]]]: ...
-    def run(self, arg0: Sequence[int], arg1: Sequence[float], arg2: Sequence[int], arg3: int, /) -> None: ...
+    def explain(self) -> Explanation: ...
+    def workspace_bytes(self, arg: int, /) -> int: ...
+    def run(self, arg0: Sequence[int], arg1: Sequence[float], arg2: Sequence[int], arg3: int, arg4: int, /) -> None: ...
+
+def _joined(arg: Sequence[Explanation], /) -> Explanation: ...
 
 class _Recording:
-    def __init__(
-        self,
-        arg0: Device | str,
-        arg1: Sequence[tuple[onepass._types.DType | str, Sequence[int]]],
-        arg2: Sequence[onepass._types.DType | str],
-        arg3: Callable[[Sequence[Tensor]], Sequence[Tensor]],
-        /,
-    ) -> None: ...
+    def __init__(self, arg0: Device | str, arg1: Sequence[Tensor], arg2: Sequence[Tensor], /) -> None: ...
     def results(self) -> list[tuple[onepass._types.DType, list[int]]]: ...
+    def reads(self) -> list[bool]: ...
+    def gradient_targets(self, arg: int, /) -> list[int]: ...
     def borrowed(self) -> list[Tensor]: ...
     def __call__(self, arg: Sequence[Tensor], /) -> list[Tensor]: ...
+
+class _Fetch(enum.Enum):
+    ARGUMENT = 0
+
+    CONSTANT = 1
+
+    SOURCE = 2
+
+    ATTRIBUTE = 3
+
+    ITEM = 4
+
+    CALL = 5
+
+class _Test(enum.Enum):
+    NOTHING = 0
+
+    MISSING = 1
+
+    IS = 2
+
+    IS_REFERENT = 3
+
+    HAS_TYPE = 4
+
+    EQUALS = 5
+
+    IS_SAME_AS = 6
+
+    RETURN = 7
+
+def _check_guards(guards: list[Any], arguments: list[Any], /) -> list[Any] | None:
+    """None if a guard fails; else the values of those whose test is RETURN."""

@@ -1,14 +1,17 @@
 """What the operator classes share: their arguments, and the ways in which each kind of array is served."""
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+import json
+import operator
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from . import _core, backend, errors
-from ._arrays import Library, Spec, library_of
 from ._core import Device, Error, RegisterLayout, Tensor
-from ._differentiable import Differentiable, Results
-from ._program import Program, Trace, handle_of, is_dynamo_tracing, remember
+from ._trace.arrays import Library, Spec, library_of
+from ._trace.differentiable import Differentiable, Results
+from ._trace.handles import OPERATOR_PREFIX, handle_of, is_dynamo_tracing
+from ._trace.program import Program, Trace, new_cache
 from .backend import Builder, TensorSpec
 
 KernelMap = Mapping[str, Builder | RegisterLayout]
@@ -46,8 +49,8 @@ class Operator(Differentiable):
         self._dispatch: dict[str, Any] = {"target": target, "kernel_map": kernel_map, "tune": tune}
         vars(self).update(arguments, **self._dispatch)
         self._is_builtin = False  # Once that is settled, calls skip the dispatcher.
-        self._programs: dict[Hashable, Program] = {}
-        self._handle = handle_of(self)
+        self._programs = new_cache()
+        self._handle = handle_of(self, "" if kernel_map else _description(self._name, arguments, target, tune))
 
     @property
     def kernel_key(self) -> str:
@@ -78,10 +81,12 @@ class Operator(Differentiable):
 
     def _results(self, x: Any) -> Sequence[Any]:
         if is_dynamo_tracing():
-            from ._dynamo import results
+            from ._torch.dynamo import results
 
             return results(self._handle, x)
         library = library_of(type(x))
+        if library is not None and _core._tracer() is not None:  # An array that a traced function has captured.
+            return self._serve(None, _core.clone(x))
         if library is None:
             if not isinstance(x, Tensor):
                 raise errors.TypeError(
@@ -90,7 +95,7 @@ class Operator(Differentiable):
                 )
             return self._serve(None, x)
         if library.is_watched((x,)):
-            from ._torch_op import call
+            from ._torch.op import call
 
             return call(self, library, [x], ())
         return self._serve(library, x)
@@ -120,11 +125,13 @@ class Operator(Differentiable):
         if library is None:
             return self._core.run_builtin(x)
         address, key = library.inspect(x)
-        program = self._programs.get(key)
-        if program is None:
+        known = self._programs(key)
+        if known:
+            program: Program = known[0]
+        else:
             program = Program(library, self._on_tensors, Device(library.device(x)), [library.spec(key)])
             if program.is_reusable:
-                remember(self._programs, key, program)
+                known.append(program)
         return program.run([address])
 
     def _on_tensors(self, tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -145,6 +152,26 @@ class Operator(Differentiable):
         except Error:
             return self._trace(x.dtype, list(map(int, x.shape))).results
         return [(dtype, [sizes[size] for size in shape]) for dtype, shape in trace.results]
+
+
+def _description(name: str, arguments: dict[str, Any], target: str | None, tune: bool) -> str:
+    """For a handle, in which a slash has a meaning of its own."""
+
+    def plain(value: Any) -> Any:
+        return operator.index(value) if hasattr(value, "__index__") else str(value)
+
+    return OPERATOR_PREFIX + json.dumps([name, arguments, target, tune], default=plain).replace("/", r"\u002f")
+
+
+@functools.cache
+def described_by(description: str) -> Operator:
+    """An operator like the one of a graph that has outlived it, or that another process has saved."""
+    from . import ops
+
+    name, arguments, target, tune = json.loads(description)
+    twin: Operator = object.__new__(getattr(ops, name))
+    Operator.__init__(twin, arguments, target, None, tune)
+    return twin
 
 
 def _spec(library: Library | None, x: Any) -> TensorSpec:

@@ -41,7 +41,7 @@ def test_a_warm_backward_pass_only_launches(hardware, count, monkeypatch):
     inputs = leaf(4, 9, device=hardware), leaf(9, device=hardware, seed=1), leaf(9, device=hardware, seed=2)
     torch.testing.assert_close(gradients(fused, *inputs), gradients(layer_norm, *inputs))
 
-    for name in ("_Replay", "_Recording"):
+    for name in ("_Replay", "_Recording", "_Tracing"):
         monkeypatch.delattr(onepass._core, name)
     counted = count()
     actual = gradients(lambda *inputs: fused(*inputs, eps=0.5), *inputs)
@@ -50,7 +50,7 @@ def test_a_warm_backward_pass_only_launches(hardware, count, monkeypatch):
 
 
 def test_second_derivatives(hardware):
-    assert torch.autograd.gradgradcheck(onepass.jit(lambda x: x.sigmoid() * x), [leaf(3, device=hardware)])
+    assert torch.autograd.gradgradcheck(onepass.jit(lambda x: x.sigmoid() * onepass.silu(x)), [leaf(3, device=hardware)])
 
 
 def test_repeated_elements_and_unused_results(hardware):

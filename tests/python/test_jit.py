@@ -76,12 +76,10 @@ def test_dynamic_numbers_need_no_new_trace(hardware):
     assert len(traces) == 2
 
 
-def test_the_dtypes_of_dynamic_numbers():
+def test_a_dynamic_number_comes_back_as_a_number():
     echo = onepass.jit(lambda x, *, s: s, dynamic=["s"])
-    cases = [(X, True, torch.bool), (X, 2**40, torch.int64), (X, 0.5, torch.float32), (X.double(), 0.1, torch.float64)]
-    for x, s, dtype in cases:
-        for y in (echo(x, s=s), torch.from_dlpack(echo(onepass.from_dlpack(x), s=s))):
-            assert (y.item(), y.dtype) == (s, dtype)
+    for s in (True, 2**40, 0.1, 0.2):
+        assert repr(echo(X, s=s)) == repr(echo(onepass.from_dlpack(X), s=s).item()) == repr(s)
     assert echo(X, s=None) is None
     with pytest.raises(Error, match="names 't'"):
         onepass.jit(lambda x: x, dynamic="t")
@@ -128,7 +126,7 @@ def test_methods_constants_and_in_place_operators(hardware):
         (lambda x: x.softmax(-1).realize(), "traced function"),
         (lambda x: x.to("sim").to("cpu"), "traced function"),
         (lambda x: x.assign(0), "read-only"),
-        (lambda x: X, "another library's array"),
+        (lambda x: np.ones(2), "another library"),
         (lambda x: x.sum(2), "axis 2"),
     ],
 )

@@ -1,46 +1,65 @@
 """Calls that PyTorch must see: the node of its autograd, and the custom op that stands for a call in its graphs.
 
-Importing this module registers the op. Its arguments spell out its results, so that PyTorch's compile caches never
-confuse two calls whose handles are equal in different processes.
+Importing this module registers the op. Its arguments spell out its results, so that it needs no state while compiling.
 """
 
 import itertools
+import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from ._arrays import Library, common_library, library_of
-from ._differentiable import Differentiable
-from ._program import handles
+from .. import errors
+from .._trace.arrays import Library, common_library, library_of
+from .._trace.differentiable import Differentiable
+from .._trace.handles import resolve
 
-_NAME = "onepass::call"
+_SCHEMA = "(str handle, Tensor[] arrays, str numbers, str[] dtypes, int[] ranks, SymInt[] sizes) -> Tensor[]"
 
 _Launch = Callable[[Differentiable, Library, Sequence[Any], Sequence[float]], Sequence[Any]]
 
-torch.library.define(
-    _NAME, "(str handle, Tensor[] arrays, Scalar[] numbers, str[] dtypes, int[] ranks, SymInt[] sizes) -> Tensor[]"
-)
+_exported: set[Differentiable] = set()  # An exported program may outlive all else that refers to its functions.
 
 
-def _run(handle: str, arrays: list[torch.Tensor], numbers: list[float], *_: object) -> list[torch.Tensor]:
+def _function_of(handle: str) -> Differentiable:
+    """See `pullback_handle`."""
+    name, *pullbacks = handle.split("/")
+    function: Differentiable = resolve(name)
+    for masks in pullbacks:
+        function = function._pullback(*(tuple(digit == "1" for digit in mask) for mask in masks.split("-")))
+    return function
+
+
+def _run(
+    handle: str, arrays: list[torch.Tensor], numbers: str, dtypes: list[str], ranks: list[int], sizes: list[int]
+) -> list[torch.Tensor]:
     library = library_of(torch.Tensor)
     assert library is not None
-    return [result.contiguous() for result in _record(_now, handles[handle], library, arrays, numbers)]
+    results = _record(_now, _function_of(handle), library, arrays, () if numbers == "[]" else json.loads(numbers))
+    if [size for y in results for size in y.shape] != sizes:
+        raise errors.Error(
+            f"jit: the function gives the shapes {[list(y.shape) for y in results]}, which do not follow from its "
+            "arguments' as they did when the graph was compiled; compile with dynamic=False"
+        )
+    return [result.contiguous() for result in results]
 
 
 def _fake(
-    handle: str, arrays: list[torch.Tensor], numbers: list[float], dtypes: list[str], ranks: list[int], sizes: list[int]
+    handle: str, arrays: list[torch.Tensor], numbers: str, dtypes: list[str], ranks: list[int], sizes: list[int]
 ) -> list[torch.Tensor]:
     remaining = iter(sizes)
     return [
-        arrays[0].new_empty(list(itertools.islice(remaining, rank)), dtype=getattr(torch, dtype))
+        arrays[-1].new_empty(list(itertools.islice(remaining, rank)), dtype=getattr(torch, dtype))
         for dtype, rank in zip(dtypes, ranks, strict=True)
     ]
 
 
-torch.library.impl(_NAME, "CompositeExplicitAutograd", _run)
-torch.library.register_fake(_NAME, _fake)
+# The second is for a call that reads numbers from tensors on the host, which a CUDA graph would not do again.
+for _name, _tags in (("onepass::call", ()), ("onepass::call.reading_numbers", (torch.Tag.cudagraph_unsafe,))):
+    torch.library.define(_name, _SCHEMA, tags=(torch.Tag.pt2_compliant_tag, *_tags))
+    torch.library.impl(_name, "CompositeExplicitAutograd", _run)
+    torch.library.register_fake(_name, _fake)
 
 
 def _now(function: Differentiable, library: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Sequence[Any]:
@@ -48,11 +67,15 @@ def _now(function: Differentiable, library: Library, arrays: Sequence[Any], numb
 
 
 def _dispatch(function: Differentiable, _: Library, arrays: Sequence[Any], numbers: Sequence[float]) -> Sequence[Any]:
+    if torch.compiler.is_exporting():
+        _exported.add(function)
     results = function._symbolic_results(arrays)
     dtypes = [dtype.value for dtype, _ in results]
     ranks = [len(shape) for _, shape in results]
     sizes = [size for _, shape in results for size in shape]
-    return list(torch.ops.onepass.call(function._handle, list(arrays), list(numbers), dtypes, ranks, sizes))
+    op = torch.ops.onepass.call.reading_numbers if function._host_arrays else torch.ops.onepass.call.default
+    as_text = json.dumps(list(numbers), default=lambda number: number.item())
+    return list(op(function._handle, list(arrays), as_text, dtypes, ranks, sizes))
 
 
 def _in_memory(gradient: torch.Tensor) -> torch.Tensor:
@@ -69,14 +92,19 @@ class OnepassFunction(torch.autograd.Function):
         ctx.save_for_backward(*arrays)
         ctx.set_materialize_grads(False)
         results = tuple(launch(ctx.function, library, arrays, ctx.numbers))
-        constant = ctx.function._constant_results(ctx.needs_input_grad[1:])
-        ctx.mark_non_differentiable(*itertools.compress(results, constant))
+        if (targets := ctx.function._gradient_targets()) is not None:
+            wanted = ctx.needs_input_grad[1:]
+            is_constant = [not any(wanted[target] for target in own) for own in targets]
+            ctx.mark_non_differentiable(*itertools.compress(results, is_constant))
         return results
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
         wanted, given = ctx.needs_input_grad[1:], tuple(gradient is not None for gradient in gradients)
-        if not any(given):
+        if (targets := ctx.function._gradient_targets()) is not None:
+            reached = set(itertools.chain(*itertools.compress(targets, given)))
+            wanted = tuple(is_wanted and place in reached for place, is_wanted in enumerate(wanted))
+        if not (any(given) and any(wanted)):
             return (None,) * len(ctx.needs_input_grad)
         arrays = [*ctx.saved_tensors, *map(_in_memory, itertools.compress(gradients, given))]
         library = common_library(arrays)

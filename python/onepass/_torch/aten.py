@@ -1,0 +1,295 @@
+"""The ATen ops that onepass computes, for `jit` and for the torch.compile backend alike.
+
+Each entry takes the op's arguments, with onepass tensors in place of PyTorch's. To add an op, add its line here; one
+that PyTorch can write in terms of these goes in decompositions.py instead. Devices are not the entries' concern, and
+nor are the strides of a result that is no view.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+
+from .. import _core
+from .._core import Tensor
+from .library import name_of, order_of
+
+TABLE: dict[OpOverload, Callable[..., Any]] = {}
+
+
+class Unsupported(Exception):
+    """An entry leaves these arguments to PyTorch. The message says why."""
+
+
+def _add(names: str, function: Callable[..., Any]) -> None:
+    for name in names.split():
+        packet, _, overload = name.partition(".")
+        TABLE[getattr(getattr(torch.ops.aten, packet), overload or "default")] = function
+
+
+def _add_namesakes(names: str, overloads: str = "default") -> None:
+    """For ops whose namesake in onepass takes the same arguments."""
+    for name, overload in itertools.product(names.split(), overloads.split()):
+        _add(f"{name}.{overload}", getattr(_core, name))
+
+
+def _entry(names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def add(function: Callable[..., Any]) -> Callable[..., Any]:
+        _add(names, function)
+        return function
+
+    return add
+
+
+def _is_float(x: Tensor) -> bool:
+    return "float" in x.dtype
+
+
+def _positions(x: Tensor, dim: int) -> Tensor:
+    """0, 1, ... along an axis of `x`, to broadcast with it."""
+    return _core.arange(x.shape[dim]).reshape(-1, *[1] * (x.ndim - 1 - dim % x.ndim))
+
+
+def lower(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """What `op` returns. It raises Unsupported, or the error of one of onepass's functions."""
+    results = TABLE[op](*args, **kwargs)
+    # Where no operand says which float to use, onepass takes float32.
+    if torch.get_default_dtype() is not torch.float32 and isinstance(results, Tensor) and results.dtype == "float32":
+        operands = [x for arg in args for x in (arg if isinstance(arg, list | tuple) else [arg])]
+        if not kwargs.get("dtype") and not any(isinstance(x, Tensor) and _is_float(x) for x in operands):
+            raise Unsupported("the default dtype is not float32")
+    return results
+
+
+# Pointwise
+
+_add_namesakes("abs neg sign reciprocal floor ceil trunc round maximum minimum isnan isinf")
+_add_namesakes("exp exp2 expm1 log log2 log10 log1p sqrt rsqrt erf sigmoid relu silu gelu softplus")
+_add_namesakes("sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh")
+_add_namesakes("logical_not logical_and logical_or logical_xor bitwise_not")
+_add_namesakes("eq ne lt le gt ge mul fmod copysign", "Tensor Scalar")
+_add_namesakes("remainder bitwise_and bitwise_or bitwise_xor", "Tensor Scalar Scalar_Tensor")
+_add_namesakes("bitwise_left_shift bitwise_right_shift", "Tensor Scalar_Tensor")
+_add("bitwise_left_shift.Tensor_Scalar __lshift__.Tensor __lshift__.Scalar", _core.bitwise_left_shift)
+_add("bitwise_right_shift.Tensor_Scalar __rshift__.Tensor __rshift__.Scalar", _core.bitwise_right_shift)
+_add("add.Tensor add.Scalar", lambda a, b, alpha=1: _core.add(a, b, alpha=alpha))
+_add("sub.Tensor sub.Scalar", lambda a, b, alpha=1: _core.sub(a, b, alpha=alpha))
+_add("rsub.Tensor rsub.Scalar", lambda a, b, alpha=1: _core.sub(b, a, alpha=alpha))
+_add("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode", _core.div)
+_add("floor_divide floor_divide.Scalar", _core.floor_divide)
+_add("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar", _core.pow)
+_add("xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other", _core.xlogy)
+_add("round.decimals", _core.round)
+_add("clamp clamp.Tensor clamp_min clamp_min.Tensor", _core.clamp)
+_add("clamp_max clamp_max.Tensor", lambda x, high: x.clamp(max=high))
+_add("where.self", _core.where)
+_add("masked_fill.Scalar masked_fill.Tensor", _core.masked_fill)
+_add("sgn", _core.sign)
+_add("lerp.Tensor lerp.Scalar", _core.lerp)
+
+
+# Reductions and scans
+
+_add_namesakes("amax amin argmax argmin logsumexp cumsum cumprod logcumsumexp cummax cummin")
+_add("sum sum.dim_IntList", _core.sum)
+_add("mean mean.dim", _core.mean)
+_add("prod prod.dim_int", _core.prod)
+_add("max max.dim", _core.max)
+_add("min min.dim", _core.min)
+_add("count_nonzero count_nonzero.dim_IntList", _core.count_nonzero)
+_add("var.correction", _core.var)
+_add("std.correction", _core.std)
+_add("var_mean.correction", _core.var_mean)
+_add("_softmax", lambda x, dim, half_to_float: (x.float() if half_to_float else x).softmax(dim))
+_add("_log_softmax", lambda x, dim, half_to_float: (x.float() if half_to_float else x).log_softmax(dim))
+_add("any any.dim any.dims", lambda x, *axes: x.any(*axes).to("uint8" if x.dtype == "uint8" else "bool"))
+_add("all all.dim all.dims", lambda x, *axes: x.all(*axes).to("uint8" if x.dtype == "uint8" else "bool"))
+
+_add("linalg_vector_norm", _core.vector_norm)
+
+
+# Matrix products
+
+_add("mm bmm mv dot", _core.matmul)
+
+
+@_entry("addmm baddbmm")
+def _addmm(x: Tensor, a: Tensor, b: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    if (alpha, beta) != (1, 1):
+        raise Unsupported("it is scaled")
+    return a @ b + x
+
+
+# Views
+
+_add("alias detach", lambda x: x)
+_add("view _unsafe_view", _core.reshape)
+_add("_reshape_alias", lambda x, shape, strides: x.reshape(shape))
+_add("permute", _core.permute)
+_add("transpose.int", _core.transpose)
+_add("t", lambda x: x.T)
+_add("expand", lambda x, shape, implicit=False: x.expand(shape))
+_add("squeeze squeeze.dim", _core.squeeze)
+_add("squeeze.dims", lambda x, dims: x.squeeze(dims) if dims else x)
+_add("unsqueeze", _core.unsqueeze)
+_add("select.int", _core.select)
+_add("unbind.int", _core.unbind)
+_add("split.Tensor unsafe_split.Tensor split_with_sizes unsafe_split_with_sizes", _core.split)
+
+
+@_entry("view.dtype")
+def _bitcast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    if dtype.itemsize != getattr(torch, x.dtype).itemsize:
+        raise Unsupported("the two dtypes differ in size")
+    return x.bitcast(name_of(dtype))
+
+
+@_entry("slice.Tensor")
+def _slice(x: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1) -> Tensor:
+    x.size(dim)
+    return x[(*[slice(None)] * (dim % x.ndim), slice(start, end, step))]
+
+
+@_entry("diagonal")
+def _diagonal(x: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    x = _slice(x, dim2, offset) if offset >= 0 else _slice(x, dim1, -offset)
+    others = [axis for axis in range(x.ndim) if axis not in (dim1 % x.ndim, dim2 % x.ndim)]
+    shape = [*(x.size(axis) for axis in others), min(x.size(dim1), x.size(dim2))]
+    strides = [*(x.stride(axis) for axis in others), x.stride(dim1) + x.stride(dim2)]
+    return _core._restrided(x, shape, strides, _core._position(x)[1])
+
+
+@_entry("unfold")
+def _unfold(x: Tensor, dim: int, size: int, step: int) -> Tensor:
+    if x.ndim == 0 or step < 1 or not 0 <= size <= x.size(dim):
+        raise Unsupported("no window fits")
+    shape, strides = [*x.shape, size], [*x.stride(), x.stride(dim)]
+    shape[dim % x.ndim], strides[dim % x.ndim] = (x.size(dim) - size) // step + 1, x.stride(dim) * step
+    return _core._restrided(x, shape, strides, _core._position(x)[1])
+
+
+# Copies
+
+_add("clone lift_fresh_copy", lambda x, **options: x)
+_add("_to_copy", lambda x, dtype=None, **options: x.to(dtype) if dtype else x)
+_add("copy", lambda x, source, non_blocking=False: source.to(x.dtype).expand(x.shape))
+_add("flip", lambda x, dims: x.flip(dims) if dims else x)
+_add("constant_pad_nd", lambda x, widths, value=0: x.pad(widths, value=value))
+_add("roll", lambda x, shifts, dims=(): x.roll(shifts, dims or None))
+_add_namesakes("stack repeat tril triu")
+for _mode, _name in (("reflect", "reflection"), ("replicate", "replication")):
+    _add(f"{_name}_pad1d {_name}_pad2d {_name}_pad3d", functools.partial(_core.pad, mode=_mode))
+
+
+@_entry("cat")
+def _cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """A tensor of shape [0] goes with any shape."""
+    dtype = functools.reduce(torch.promote_types, [getattr(torch, x.dtype) for x in tensors])
+    parts = [x.to(name_of(dtype)) for x in tensors if x.shape != (0,)]
+    return _core.cat(parts, dim) if parts else tensors[0].to(name_of(dtype))
+
+
+def _scatter_through(view: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def entry(x: Tensor, source: Tensor, *args: Any) -> Tensor:
+        copy = x.clone()
+        view(copy, *args).assign(source)
+        return copy
+
+    return entry
+
+
+_add("slice_scatter", _scatter_through(_slice))
+_add("select_scatter", _scatter_through(_core.select))
+_add("diagonal_scatter", _scatter_through(_diagonal))
+
+
+# Indexing
+
+_add("gather", lambda x, dim, index, sparse_grad=False: x.gather(dim, index))
+_add("index_select", _core.index_select)
+
+
+@_entry("embedding")
+def _embedding(
+    table: Tensor, index: Tensor, padding: int = -1, by_frequency: bool = False, sparse: bool = False
+) -> Any:
+    if table.requires_grad and (padding != -1 or by_frequency or sparse):
+        raise Unsupported("its gradient has options")
+    return table.index_select(0, index.flatten()).reshape(*index.shape, table.size(1))
+
+
+@_entry("index.Tensor _unsafe_index.Tensor")
+def _index(x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+    if any(index is not None and index.dtype in ("bool", "uint8") for index in indices):
+        raise Unsupported("a mask gives a shape that depends on data")
+    # Unlike in `x[...]`, a 0-d index counts here when it is decided where the indexed axes go.
+    given = [index for index in indices if index is not None]
+    shape = torch.broadcast_shapes(*(index.shape for index in given)) if any(i.ndim == 0 for i in given) else None
+    return x[tuple(slice(None) if i is None else i if shape is None else i.expand(tuple(shape)) for i in indices)]
+
+
+@_entry("index_put")
+def _index_put(x: Tensor, indices: Sequence[Tensor | None], value: Tensor, accumulate: bool = False) -> Tensor:
+    *before, mask = indices
+    if mask is None or mask.dtype != "bool" or any(index is not None for index in before) or value.numel() != 1:
+        raise Unsupported("onepass writes through indices only one value under one mask")
+    if mask.shape != x.shape[len(before) : len(before) + mask.ndim] or mask.ndim == 0:
+        raise Unsupported("the mask does not fit")
+    mask, value = mask.reshape(*mask.shape, *[1] * (x.ndim - len(before) - mask.ndim)), value.reshape(()).to(x.dtype)
+    return _core.where(mask, x + value if accumulate else value, x)
+
+
+def _scatter_one(combine: Callable[[Tensor, Any], Any]) -> Callable[..., Tensor]:
+    """A scatter of one element to each row, such as the gradient of a label's logit."""
+
+    def entry(x: Tensor, dim: int, index: Tensor, source: Any) -> Tensor:
+        if x.numel() == 0 or x.ndim == 0 or index.shape != _slice(x, dim, 0, 1).shape:
+            raise Unsupported("onepass scatters only one element to each row")
+        if isinstance(source, Tensor):
+            source = source[tuple(map(slice, index.shape))]
+        positions = _positions(x, dim).expand(x.shape)
+        # The gather is what checks the index.
+        return _core.where(positions == positions.gather(dim, index), combine(x, source), x)
+
+    return entry
+
+
+_add("scatter.src", _scatter_one(lambda x, source: source))
+_add("scatter.value", _scatter_one(_core.full_like))
+_add("scatter_add", _scatter_one(_core.add))
+
+
+# New tensors
+
+
+def _full(shape: Sequence[int], value: Any, dtype: Any = None, **options: Any) -> Tensor:
+    if isinstance(value, complex):
+        raise Unsupported("the value is complex")
+    return _core.full(shape, value, dtype=dtype or (torch.get_default_dtype() if isinstance(value, float) else None))
+
+
+def _full_like(x: Tensor, value: Any, dtype: Any = None, **options: Any) -> Tensor:
+    return _full(x.shape, value, dtype or x.dtype)
+
+
+_add("full", _full)
+_add("zeros empty.memory_format", lambda shape, **options: _full(shape, 0.0, **options))
+_add("ones", lambda shape, **options: _full(shape, 1.0, **options))
+_add("scalar_tensor", lambda value, dtype=None, **options: _full((), value, dtype or torch.get_default_dtype()))
+_add("full_like fill.Scalar", _full_like)
+_add("zeros_like empty_like zero", lambda x, **options: _full_like(x, 0, **options))
+_add("ones_like", lambda x, **options: _full_like(x, 1, **options))
+_add("fill.Tensor", lambda x, value: value.to(x.dtype).expand(x.shape))
+_add("new_full", lambda x, shape, value, dtype=None, **options: _full(shape, value, dtype or x.dtype))
+_add("new_zeros new_empty", lambda x, shape, dtype=None, **options: _full(shape, 0, dtype or x.dtype))
+_add("new_ones", lambda x, shape, dtype=None, **options: _full(shape, 1, dtype or x.dtype))
+_add("arange arange.start arange.start_step", lambda *bounds, dtype=None, **options: _core.arange(*bounds, dtype=dtype))
+
+
+def arranged(x: Tensor, strides: Sequence[int]) -> Tensor:
+    """A copy of `x` whose axes lie in the order of `strides`."""
+    order = order_of(strides)
+    return x.permute(order).clone().permute([order.index(axis) for axis in range(x.ndim)])

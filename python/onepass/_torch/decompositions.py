@@ -1,0 +1,40 @@
+"""The ATen ops that PyTorch's own decompositions write in terms of those in aten.py."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+
+from .aten import TABLE
+
+_NAMES = """
+    addcdiv addcmul celu deg2rad elu elu_backward frac gelu_backward glu glu_backward hardshrink hardsigmoid
+    hardsigmoid_backward hardswish hardswish_backward hardtanh hardtanh_backward heaviside isneginf isposinf leaky_relu
+    leaky_relu_backward log_sigmoid_backward log_sigmoid_forward logaddexp logaddexp2 logit logit_backward mish
+    mish_backward nan_to_num native_dropout_backward _prelu_kernel _prelu_kernel_backward rad2deg sigmoid_backward
+    silu_backward softplus_backward softshrink special_entr tanh_backward threshold threshold_backward
+
+    aminmax nansum std_mean trace _safe_softmax _softmax_backward_data _log_softmax_backward_data
+
+    native_layer_norm native_layer_norm_backward native_group_norm native_group_norm_backward _fused_rms_norm
+    _fused_rms_norm_backward native_batch_norm native_batch_norm_backward cudnn_batch_norm cudnn_batch_norm_backward
+    _native_batch_norm_legit _native_batch_norm_legit_functional _native_batch_norm_legit_no_training
+
+    binary_cross_entropy binary_cross_entropy_backward binary_cross_entropy_with_logits huber_loss huber_loss_backward
+    mse_loss mse_loss_backward nll_loss_forward nll_loss_backward nll_loss2d_forward nll_loss2d_backward smooth_l1_loss
+    smooth_l1_loss_backward soft_margin_loss soft_margin_loss_backward
+
+    diag_embed diagonal_backward eye pixel_shuffle pixel_unshuffle rot90 select_backward slice_backward
+"""
+
+
+@functools.cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    found = get_decompositions([getattr(torch.ops.aten, name) for name in _NAMES.split()])
+    return {op: function for op, function in found.items() if op not in TABLE and not _has_out_argument(op)}
+
+
+def _has_out_argument(op: Any) -> bool:
+    return any(argument.is_out for argument in op._schema.arguments)

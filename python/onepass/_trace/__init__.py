@@ -1,0 +1,1 @@
+"""Functions that are traced once and replayed on the arrays of another library. Nothing here needs PyTorch."""

@@ -1,0 +1,165 @@
+"""One trace of a `jit` function, and the conditions under which it gives what the function would."""
+
+import contextlib
+import dataclasses
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from .. import _core, _warnings, errors
+from .._core import Device, Explanation
+from .arrays import Key, Library, Spec, StandIn, common_library
+from .guards import Reads
+from .numbers import Number
+from .outline import Leaves, Outline, array_types, rebuild
+from .program import Program, Trace
+from .steps import Fused
+from .tracer import Tracer
+
+
+class Signature(NamedTuple):
+    """What a trace depends on of a call, apart from what its guards and assumptions check."""
+
+    outline: Outline  # Of (args, kwargs).
+    keys: tuple[Key, ...]
+    modes: Any
+
+
+class GuardedTrace:
+    """It keeps none of the call's arguments, and none of the arrays that the function captured."""
+
+    def __init__(self, tracer: Tracer, function: Callable[..., Any], signature: Signature, leaves: Leaves) -> None:
+        self.library, self.device, self._keys = tracer.library, tracer.device, signature.keys
+        reads = tracer.reads = Reads(function, leaves.statics, tracer)
+        kinds = array_types(signature.outline)
+        arrays = [tracer.argument(kinds[place], key) for place, key in enumerate(signature.keys)]
+        numbers = [Number(tracer, operator.itemgetter(place), n) for place, n in enumerate(leaves.numbers)]
+        numbers = [n._fixed() for n in numbers] if tracer.fixes_values else numbers
+        args, kwargs = rebuild(signature.outline, arrays, numbers, leaves.statics)
+        before = _contents((args, kwargs))
+        with _warnings.collect() as self._warnings, tracer.running():
+            returned = function(*args, **kwargs)
+        if _contents((args, kwargs)) != before:
+            raise errors.Error("jit: the function changes a list or dict that it was given; return a new one instead")
+
+        results = Leaves(are_results=True)
+        self.outline = results.outline(returned)
+        self.statics = [_checked_result(value) for value in results.statics]
+        self.formulas = [number._formula for number in results.numbers]
+        tensors = [y for y in map(tracer.result, results.arrays) if y is not None]
+        if len(tensors) < len(results.arrays):
+            raise errors.TypeError("jit: the function returns an array of another library than that of its arguments")
+        self.steps = tracer.steps_to(tensors)
+        self.fused = self.steps[0] if len(self.steps) == 1 and isinstance(self.steps[0], Fused) else None
+
+        self.guards, self.assumptions, self.captured = reads.guards, tracer.assumptions, tracer.captured
+        self.scanned, self.asks_for_grad = frozenset(reads.scanned), reads.has_named("requires_grad")
+        self.is_volatile, self.context = reads.is_volatile, tracer.context
+        # Constants that it uploads under capture exist only once that graph has been replayed.
+        self.is_reusable = not self.is_volatile and not self.library.is_capturing(self.device)
+        self.watchers: list[Any] = []
+        self._held = reads.held
+        self._program: Program | None = None
+
+    def holds_for(self, numbers: Sequence[Any]) -> bool:
+        try:
+            return all(formula(numbers) == value for formula, value in self.assumptions)
+        except ArithmeticError:
+            return False
+
+    def run(self, arrays: Sequence[Any], addresses: list[int], captured: Sequence[Any], numbers: Sequence[Any]) -> Any:
+        """For arrays that have memory, and the keys that were traced."""
+        program, fused = self._program, self.fused
+        if program is None or fused is None:
+            return self._run_first(arrays, addresses, captured, numbers)
+        if self._warnings:
+            self.warn()
+        if captured:
+            addresses += map(self.library.address, captured)
+        results = program.run(addresses, [formula(numbers) for formula in fused.formulas] if numbers else ())
+        return self.returned(results, numbers)
+
+    def _run_first(
+        self, arrays: Sequence[Any], addresses: list[int], captured: Sequence[Any], numbers: Sequence[Any]
+    ) -> Any:
+        """Compiles the Program that later calls launch directly, unless PyTorch must see them."""
+        library = common_library([*arrays, *captured]) if captured else self.library
+        assert library is not None
+        is_plain = not (self.context or library.is_watched([*arrays, *captured]) or library.is_capturing(self.device))
+        if self.fused is None or not is_plain:
+            return self.run_steps(library, arrays, captured, numbers)
+        self._program = self.fused.recording.compile(library, self.device, self._specs(captured))
+        return self.run(arrays, addresses, captured, numbers)
+
+    def run_steps(
+        self, library: Library, arrays: Sequence[Any], captured: Sequence[Any], numbers: Sequence[Any]
+    ) -> Any:
+        self.warn()
+        if self.fused is not None and self.context is None:
+            return self.returned(self.fused.run(library, [*arrays, *captured], numbers), numbers)
+        slots = dict(enumerate(arrays)) | dict(zip(self.captured, captured, strict=True))
+        last_reader = {slot: step for step in self.steps for slot in step.inputs}
+        for step in self.steps:
+            inputs = [slots.pop(slot) if last_reader[slot] is step else slots[slot] for slot in step.inputs]
+            with (self.context or contextlib.nullcontext)():
+                results = step.run(library, inputs, numbers)
+            slots.update((slot, y) for slot, y in zip(step.outputs, results, strict=True) if slot in last_reader)
+        return self.returned(results, numbers)
+
+    def returned(self, results: Sequence[Any], numbers: Sequence[Any]) -> Any:
+        echoed = [formula(numbers) for formula in self.formulas] if self.formulas else ()
+        return rebuild(self.outline, results, echoed, self.statics)
+
+    def warn(self) -> None:
+        for message in self._warnings:
+            _warnings.warn(message)
+
+    def explain(self, captured: Sequence[Any]) -> Explanation:
+        given = dict(zip([*range(len(self._keys)), *self.captured], self._specs(captured), strict=True))
+        parts = []
+        for step in self.steps:
+            if isinstance(step, Fused):
+                recording = step.recording
+                specs = [given.get(slot, spec) for slot, spec in zip(step.inputs, recording.specs, strict=True)]
+                parts.append(
+                    Trace(recording._on_tensors, self.device, specs, recording._number_dtypes).replay.explain()
+                )
+        return _core._joined(parts)
+
+    def _specs(self, captured: Sequence[Any]) -> list[Spec]:
+        return [self.library.spec(key) for key in (*self._keys, *(self.library.inspect(x)[1] for x in captured))]
+
+
+def trace(
+    function: Callable[..., Any], library: Library, device: Device, signature: Signature, leaves: Leaves
+) -> tuple[GuardedTrace, list[Any], list[Any]]:
+    """Also returns the arrays that the function captured, and the objects without which its guards cannot pass.
+
+    If the function fails, that may be for want of the value of a dynamic number or of a captured array. So it is then
+    traced again with those.
+    """
+    for fixes_values in (False, True):
+        with contextlib.closing(library.tracer()(library, device, signature.modes, fixes_values)) as tracer:
+            try:
+                return GuardedTrace(tracer, function, signature, leaves), tracer.reads.handed, tracer.reads.referents
+            except Exception:
+                if fixes_values or not (leaves.numbers or tracer.captured):
+                    raise
+    raise AssertionError
+
+
+def _contents(value: Any) -> Any:
+    """What tells whether the lists and dicts in `value` have been changed."""
+    if type(value) in (list, tuple):
+        return list(map(_contents, value))
+    return {key: _contents(item) for key, item in value.items()} if isinstance(value, dict) else id(value)
+
+
+def _checked_result(value: Any) -> Any:
+    """Every call returns this very object, so it must hold nothing that the trace computed."""
+    parts = getattr(value, "__dict__", {}).values()
+    holds_tensors = any(issubclass(type(part), StandIn) for part in parts)
+    if holds_tensors or dataclasses.is_dataclass(value) or isinstance(value, Iterator | set | SimpleNamespace):
+        raise errors.TypeError(f"jit: cannot look for tensors in a {type(value).__name__}; return a tuple or a dict")
+    return value
