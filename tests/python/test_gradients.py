@@ -166,6 +166,42 @@ def test_masked_and_bad_rows(hardware):
     check(along(-1, ["softmax", "log_softmax", "logsumexp", "amax", "max"]), [rows], hardware)
 
 
+def test_the_extreme_of_all_elements_at_nan(hardware):
+    for row in ([2, NAN, 3], [NAN, NAN, 1], [INF, INF, -INF]):
+        check({name: method(name) for name in ("max", "min", "amax")}, [doubles(row)], hardware)
+
+
+def test_products_at_nan_and_infinities(hardware):
+    no_zero = [[2, INF, 3, 1], [2, NAN, 3, 1], [NAN, NAN, 1, 2], [1, 2, 3, -INF]]
+    zeros = [[0, INF, 3, 1], [2, 0, NAN, 1], [3, INF, 0, 2], [0, 2, 0, NAN], [NAN, 0, 0, 1]]
+    for rows in (no_zero, no_zero + zeros):
+        for name in ("prod", "cumprod"):
+            x, ours = doubles(rows).requires_grad_(), onepass.tensor(rows, "float64", hardware).requires_grad_()
+            (expected,) = torch.autograd.grad(getattr(x, name)(-1).sum(), x)
+            (actual,) = onepass.grad(getattr(ours, name)(-1).sum(), ours)
+            torch.testing.assert_close(torch.from_numpy(actual.numpy()), expected, equal_nan=True)
+
+
+def test_many_indices_into_a_long_axis(hardware):
+    def draw(high, *shape):
+        return torch.randint(high, shape, generator=torch.Generator().manual_seed(0)).tolist()
+
+    rows, columns = draw(40, 1000), draw(5001, 1000)
+    crowded = [0] * 300 + [40 * 5001 - 1] * 300 + list(range(5, 429))
+    batch = [draw(100_020, 700), [7] * 700]
+    functions = {
+        "pairs": lambda m, x: x[index(m, x, rows), index(m, x, columns)],
+        "crowded": lambda m, x: x.flatten()[index(m, x, crowded)],
+        "rows": lambda m, x: x.reshape(-1, 3).index_select(0, index(m, x, columns)),
+        "batch": lambda m, x: x.reshape(2, -1).gather(1, index(m, x, batch)),
+    }
+    x = onepass.empty(40, 5001, device=hardware).requires_grad_()
+    for function in functions.values():
+        plan = onepass.explain(*onepass.grad(function(onepass, x).sum(), x))
+        assert sum(kernel.rows * kernel.length for kernel in plan.kernels) < 20 * x.numel()
+    check(functions, [normal(40, 5001)], hardware)
+
+
 def test_second_derivatives_of_operators(hardware):
     check(along(-1, ["prod", "cumprod"]), [EDGES], hardware, order=2)
     check(along(-1, ["softmax", "log_softmax", "logsumexp", "std", "norm 2"]), [normal(7, 5)], hardware, order=2)
@@ -248,6 +284,32 @@ def test_random_chains_of_views():
         return x
 
     check({seed: lambda m, x, seed=seed: chain(m, x, seed) for seed in range(100)}, [normal(5, 6, 4)], "sim")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_chains_of_writes_and_reads(seed):
+    def chain(m, x):
+        rng = random.Random(seed)
+
+        def part(like=None):
+            keys = [(rng.randrange(6),), (slice(None), rng.randrange(6))]
+            keys += [(rng.randrange(6), slice(rng.randrange(2), None, 2)), (slice(3, None), rng.randrange(6))]
+            kind = rng.randrange(4) if like is None else like // 2 * 2 + rng.randrange(2)
+            return kind, keys[kind]
+
+        y, total = x * 2, 0
+        for _ in range(12):
+            kind, key = part()
+            value = rng.choice([x, y])[part(kind)[1]].clone()
+            y[key] = (value * x[key]).sin() + (y[key] if rng.random() < 0.3 else 0)
+            total = total + rng.choice([y, y[part()[1]], x]).clone().square().sum()
+        return y * total / 1000
+
+    x = normal(6, 6, 128)  # Large enough that its readers are computed before each write.
+    leaves = x.clone().requires_grad_(), onepass.tensor(x.numpy(), device="sim").requires_grad_()
+    (expected,) = torch.autograd.grad(chain(torch, leaves[0]).sum(), leaves[0])
+    (actual,) = onepass.grad(chain(onepass, leaves[1]).sum(), leaves[1])
+    torch.testing.assert_close(torch.from_numpy(actual.numpy()), expected)
 
 
 def test_matrix_products(device):
