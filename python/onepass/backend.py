@@ -19,6 +19,7 @@ An operator uses its own `target`, else the process's default, else the one targ
 device, else the built-in kernels. Its first call that succeeds fixes the choice.
 """
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple
@@ -54,6 +55,7 @@ Builder = Callable[..., Callable[[Any], Any]]
 
 _discovery = threading.RLock()  # Held while backends are imported, which may call an operator.
 _discovered = False
+os.register_at_fork(before=_discovery.acquire, after_in_parent=_discovery.release, after_in_child=_discovery.release)
 
 
 def register_kernel_builder(op: str, target: str, build_kernel: Builder) -> None:

@@ -267,3 +267,22 @@ print(onepass.stats().launches)
     first, second = (int(subprocess.check_output([sys.executable, "-c", program], env=environment)) for _ in range(2))
     assert first > 2
     assert second == 1
+
+
+def test_a_fork_while_backends_load_leaves_the_child_able_to_call(tmp_path):
+    (tmp_path / "slow.py").write_text("import __main__, time\n__main__.loading.set()\ntime.sleep(0.3)")
+    metadata = tmp_path / "plugins-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: plugins\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[onepass.backends]\nslow = slow\n")
+    program = """
+import os, signal, threading, onepass
+loading = threading.Event()
+threading.Thread(target=onepass.backend.registered_targets).start()
+loading.wait()
+if os.fork() == 0:
+    signal.alarm(20)
+    os._exit(onepass.ops.SumFwdOp()(onepass.ones(3, device="sim")).item() != 3)
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

@@ -31,6 +31,8 @@ def reason_to_refuse(op, arguments, keywords):
     leaves = tree_leaves([arguments[1:], keywords])
     if op.name == "__getitem__" and any(isinstance(x, torch.Tensor) and x.dtype == torch.bool for x in leaves):
         return "a mask gives a shape that depends on data"
+    if op.name not in ("arange", "empty", "full", "ones", "randn", "zeros") and not tensors_in(arguments):
+        return "with no tensor among the operands there is no device"
     if any(isinstance(x, complex) or (isinstance(x, torch.dtype) and x.is_complex) for x in leaves):
         return "real tensors do not convert to complex ones"
     return None
@@ -109,6 +111,9 @@ def widened(x):
 def reference(op, arguments, keywords):
     """PyTorch's results. Its 16-bit kernels may round at each step, so rounded float32 results are right too."""
     results = tree_leaves(op(*arguments, **keywords))
+    if op.name == "arange" and keywords.get("dtype") == torch.int64:
+        # In int64 alone, older versions drop the fractions before they count the elements.
+        return [[op(*arguments, **keywords | {"dtype": torch.int32}).long()]]
     if not any(widened(x) is not x for x in tensors_in(arguments)):
         return [[y] for y in results]
     wide = tree_leaves(op(*tree_map(widened, arguments), **tree_map(widened, keywords)))

@@ -41,3 +41,21 @@ def test_writes_go_through():
 def test_an_index_out_of_range():
     with pytest.raises(IndexError, match="index 2"):
         onepass.zeros(2, device="sim")[onepass.tensor(2, device="sim")]
+
+
+def test_a_traced_write_lands_or_is_refused():
+    def write(x, i):
+        y = x * 2
+        y[i, 1:] = x[0, 1:]
+        y[-i, ..., i] = 7
+        return y
+
+    def write_to_a_slice(x, i):
+        y = x * 2
+        y[i][0] = 5
+        return y
+
+    for i in (0, 1, -1):
+        assert torch.equal(onepass.jit(write)(X, torch.tensor(i)), write(X, torch.tensor(i)))
+    with pytest.raises(onepass.Error, match=r"x\[i, ...\] = value"):
+        onepass.jit(write_to_a_slice)(X.numpy(), torch.tensor(1).numpy())
