@@ -6,7 +6,8 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE onepass onepass_internal)
 
-target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+# A RUNPATH would hide the interpreter's RPATH, and so load the system's libstdc++ in place of conda's newer one.
+target_link_options(_core PRIVATE LINKER:--disable-new-dtags LINKER:--exclude-libs,ALL LINKER:--as-needed)
 
 # The wheel carries its own Abseil and TBB.
 set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/libs)

@@ -24,6 +24,6 @@ endif()
 # The files with tests of threads, so that ThreadSanitizer's build need not compile the rest.
 add_executable(onepass_thread_tests EXCLUDE_FROM_ALL
   main.cc engine/faults_test.cc engine/kernel_cache_test.cc engine/threads_test.cc ops/gradients_test.cc
-  ops/operators_test.cc ops/tensor_test.cc support/reference.cc)
+  ops/operators_test.cc ops/tapes_test.cc ops/tensor_test.cc support/reference.cc)
 target_link_libraries(onepass_thread_tests PRIVATE onepass onepass_internal doctest::doctest)
 set_property(TARGET onepass_thread_tests PROPERTY EXPORT_COMPILE_COMMANDS OFF)

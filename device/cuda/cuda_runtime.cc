@@ -239,6 +239,8 @@ class CudaRuntime final : public Runtime {
     return resource.use_count() == 1 && !memory.done.pending();  // Any other holder is a graph.
   }
 
+  bool is_capturing() override { return streams_.capturing(); }
+
   void synchronize() override {
     const ContextScope scope(streams_.context());
     streams_.synchronize();

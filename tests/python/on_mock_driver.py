@@ -5,6 +5,8 @@ import sys
 import types
 import weakref
 
+import pytest
+
 driver = ctypes.CDLL(sys.argv[1])  # First, so that it is what libcuda.so.1 names.
 driver.take_calls.restype = ctypes.c_char_p
 
@@ -90,6 +92,21 @@ def lazy_work_joins_a_capture():
         make_current_in_cupy(Stream(current))
         x.assign(x * 2).realize()
         assert [stream for stream, *_ in launches()] == [expected]
+
+
+def a_capture_refuses_an_assign_from_before_it():
+    x = onepass.empty(4, device="cuda:0")
+    x += 1
+    make_current_in_cupy(Stream(CAPTURED))
+    with pytest.raises(onepass.Error, match="before the capture"):
+        (x * 2).realize()
+    make_current_in_cupy(Stream(SIDE))
+    x.realize()
+    calls()
+    make_current_in_cupy(Stream(CAPTURED))
+    x += 1
+    (x * 2).realize()
+    assert {stream for stream, *_ in launches()} == {CAPTURED}
 
 
 def plans_fit_a_green_context():
