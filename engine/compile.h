@@ -8,8 +8,8 @@
 /// The compiler's passes, in order. Call them inside a Sharing.
 namespace onepass::engine {
 
-/// Expands, simplifies and fuses.
-Schedule schedule(const Template& graph);
+/// Expands, simplifies, fuses, merges and splits.
+Schedule schedule(const Template& graph, const DeviceLimits& limits);
 
 /// A kernel as source code, with what it takes to launch it.
 struct Compiled {
@@ -19,7 +19,7 @@ struct Compiled {
   int64_t mailbox_cells = 0;
 };
 
-/// Merges, lays out, lowers, linearizes and renders. The kernel's hint, if it has a layout, overrules the chooser.
-Compiled compile(const Kernel& fused, const DeviceLimits& limits);
+/// Lays out, lowers, linearizes and renders. The kernel's hint, if it has a layout, overrules the chooser.
+Compiled compile(const Kernel& kernel, const DeviceLimits& limits);
 
 }  // namespace onepass::engine

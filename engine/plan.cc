@@ -31,7 +31,7 @@ bool is_read_late(const Schedule& schedule, int old_slot, int new_slot) {
     const bool writes = own != kernel.stores.end();
     if (writes) write = *own;
     if (!write) continue;
-    const bool one_thread_each = writes && Index(write.src(1)).span() == kernel.rows * kernel.length;
+    const bool one_thread_each = writes && Index(write.src(1)).span() == kernel.points(~set_of(kDepth));
     for (const UOp& read : accesses(kernel)) {
       if (global_of(read).slot == old_slot && !(one_thread_each && read.src(1) == write.src(1))) return true;
     }
@@ -47,7 +47,7 @@ Plan::Plan(const Template& graph)
       graph_(graph),
       overwrites_(graph.overwrites),
       records_(graph.records) {
-  const Schedule kernels = schedule(graph);
+  const Schedule kernels = schedule(graph, runtime_.limits());
   for (size_t output = 0; output < overwrites_.size(); ++output) {
     reads_late_.push_back(overwrites_[output] >= 0 &&
                           is_read_late(kernels, overwrites_[output], graph.inputs + static_cast<int>(output)));

@@ -288,7 +288,7 @@ Explanation explain(std::span<const UOp> roots, Device device) {
   Drawing drawing;
   for (auto graph = graphs.rbegin(); graph != graphs.rend(); ++graph) {
     drawing.begin_plan();
-    for (const Kernel& kernel : schedule(graph->first).kernels) {
+    for (const Kernel& kernel : schedule(graph->first, runtime_of(graph->second).limits()).kernels) {
       const KernelInfo& info =
           explanation.kernels.emplace_back(compile(kernel, runtime_of(graph->second).limits()).info);
       drawing.add(kernel, absl::StrCat(info.name, "\n", info.layout.str()));

@@ -6,6 +6,7 @@
 #include "device/parallel.h"
 #include "engine/debug.h"
 #include "engine/disk_cache.h"
+#include "uop/float_mode.h"
 
 namespace onepass::engine {
 namespace {
@@ -14,6 +15,7 @@ constexpr int kTimings = 5;
 constexpr int kLaunchesPerTiming = 4;
 
 Compiled compile_in(const std::optional<RegisterLayout>& layout, Kernel kernel, const DeviceLimits& limits) {
+  const DefaultFloatMode mode;  // It folds constants, on a worker that may have the host's mode.
   const Sharing sharing;
   kernel.stores = transform(kernel.stores, [](const UOp& u, UOps src) { return u.with_src(std::move(src)); });
   kernel.hint.layout = layout;

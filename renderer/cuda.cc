@@ -132,7 +132,8 @@ class CudaPrinter : CudaValues {
   void print_local(const UOp& u) {
     const std::string array = absl::StrCat(type(u.dtype()), " ", new_name(u, "shared"));
     const int requested = program_.launch.requested_shared_bytes;
-    if (requested > 0) return line("extern __shared__ __align__(128) ", array, "[];  // ", requested, " bytes");
+    if (u.arg<arg::Id>().value == kRequestedLocal)
+      return line("extern __shared__ __align__(128) ", array, "[];  // ", requested, " bytes");
     line("__shared__ __align__(16) ", array, "[", u.size(), "];");
   }
 

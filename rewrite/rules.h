@@ -6,8 +6,8 @@ namespace onepass {
 
 /// Tensor graphs: composites become primitives, and reductions over no elements or one disappear.
 const RuleSet& expand_rules();
-/// Tensor graphs: a matrix product with long sums becomes a batch of shorter ones.
-const RuleSet& product_rules();
+/// Tensor graphs: a reduction for all pairs is not repeated along an axis that nothing beneath it has.
+const RuleSet& pair_rules();
 /// Any graph: algebra that changes no bit of any result.
 const RuleSet& simplify_rules();
 /// Summands: algebra over the real numbers, which brings them to the form that merging takes.

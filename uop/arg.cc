@@ -26,7 +26,7 @@ struct Flatten {
   void operator()(const arg::Storage& a) const { put(std::bit_cast<uintptr_t>(a.memory.get())); }
   void operator()(const arg::Global& a) const { put(a.use, a.slot, a.misalignment, a.aliased); }
   void operator()(const arg::Composite& a) const { put(a.axes, std::bit_cast<uint64_t>(a.parameter)); }
-  void operator()(const arg::Coordinate& a) const { put(a.kind, a.extent); }
+  void operator()(const arg::Coordinate& a) const { put(a.axis, a.extent); }
   void operator()(const arg::Digit& a) const { put(a.divisor, a.extent); }
   void operator()(const arg::Check& a) const { put(a.fault, a.record); }
   void operator()(const arg::Access& a) const { put(a.lanes); }
@@ -49,8 +49,8 @@ struct Flatten {
 }  // namespace
 
 const char* name_of(arg::Var::Role role) {
-  static constexpr std::array kNames = {"scalar", "rows",   "columns", "length", "count", "trips", "blocks",
-                                        "stride", "offset", "extent",  "magic",  "shift", "seed"};
+  static constexpr std::array kNames = {"scalar", "rows",   "length", "depth", "count", "trips", "blocks",
+                                        "stride", "offset", "extent", "magic", "shift", "seed"};
   return kNames.at(static_cast<size_t>(role));
 }
 

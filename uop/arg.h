@@ -37,8 +37,8 @@ struct Var {
   enum class Role : uint8_t {
     Scalar,
     Rows,
-    Columns,
     Length,
+    Depth,
     Count,
     Trips,
     Blocks,
@@ -79,7 +79,7 @@ struct Strides {
 
 struct Reduction {
   std::shared_ptr<const Combiner> combiner;
-  AxisSet axes = 0;
+  AxisSet axes = 0;        ///< In a kernel graph, one of the kernel's axes; inside a `summarise`, none.
   int value_index = 0;     ///< Which member of the combiner's state this node is.
   bool exclusive = false;  ///< A scan that leaves out each element's own value.
 };
@@ -101,10 +101,7 @@ struct Check {
 };
 
 struct Coordinate {
-  /// A matrix product splits the kernel's row into Batch, Row and Column.
-  enum class Kind : uint8_t { Row, Position, Flat, Column, Batch };
-  static constexpr int kKinds = 5;
-  Kind kind;
+  int axis;
   int64_t extent;
 };
 

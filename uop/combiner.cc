@@ -131,7 +131,15 @@ UOps scan_axis(const CombinerPtr& combiner, const UOps& sources, AxisSet axis, b
   return members(Op::ScanAxis, sources[0].shape(), sources, {combiner, axis, 0, exclusive});
 }
 
-UOps reduce(const CombinerPtr& combiner, const UOps& sources) { return members(Op::Reduce, {}, sources, {combiner}); }
+UOps reduce(const CombinerPtr& combiner, const UOps& sources, AxisSet axis) {
+  return members(Op::Reduce, {}, sources, {combiner, axis});
+}
+
+UOps members_of(const UOp& member) {
+  arg::Reduction first = member.arg<arg::Reduction>();
+  first.value_index = 0;
+  return members(member.op(), member.shape(), member.src(), first);
+}
 
 }  // namespace ir
 }  // namespace onepass

@@ -42,6 +42,9 @@ struct Combiner {
 
 namespace ir {
 
+/// All members of the reduction or scan that `member` belongs to.
+UOps members_of(const UOp& member);
+
 /// `graphs` with `arguments` in place of their Params.
 UOps instantiate(const UOps& graphs, const UOps& arguments);
 
@@ -49,8 +52,8 @@ UOps instantiate(const UOps& graphs, const UOps& arguments);
 UOps reduce_axes(const CombinerPtr& combiner, const UOps& sources, AxisSet axes);
 UOps scan_axis(const CombinerPtr& combiner, const UOps& sources, AxisSet axis, bool exclusive = false);
 
-/// The members of a reduction over a kernel's row or, inside `summarise`, over the tile.
-UOps reduce(const CombinerPtr& combiner, const UOps& sources);
+/// The members of a reduction along a kernel's axis or, with none, over the tile of a `summarise`.
+UOps reduce(const CombinerPtr& combiner, const UOps& sources, AxisSet axis = 0);
 inline UOp reduce(Op op, const UOp& source) { return reduce(Combiner::of(op, source.dtype()), {source})[0]; }
 
 }  // namespace ir

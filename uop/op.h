@@ -99,12 +99,12 @@ enum class Op : uint8_t {
                ///< With `start`, a 0-d integer, there is one more stride, by which the view moves that many times.
   Pin,         ///< (x), Hint. x, computed by a kernel that ends here and follows the hint.
 
-  // Kernel graphs: one element, as a function of its row and its position in the row.
-  Axis,    ///< Coordinate. The row or the position.
+  // Kernel graphs: one element, as a function of its coordinates on the kernel's axes.
+  Axis,    ///< Coordinate. The coordinate on one axis.
   Digit,   ///< (x), Digit: x / divisor % extent.
   Affine,  ///< (terms...), Strides: offset + the sum of term * stride.
   Clamp,   ///< (x), Digit: an integer forced into [0, extent), as an index.
-  Reduce,  ///< (sources...), Reduction, over the row; inside a combiner's `summarise`, over the tile.
+  Reduce,  ///< (sources...), Reduction, along one axis; inside a combiner's `summarise`, over the tile.
   Scan,    ///< (sources...), Reduction, along the row.
   Load,    ///< (memory, index), and in a program (memory, index, gate), Access. See Access.
   Store,   ///< (memory, index, value), and in a program (memory, index, value, gate), Access.
@@ -127,13 +127,16 @@ enum class Op : uint8_t {
   Fetch,        ///< Like a Store to shared memory of a Load of 4, 8 or 16 bytes, but it lands only by a later Settle.
   Settle,       ///< (effects...), Id. Ends a batch of Fetches, and waits until at most Id batches are under way.
   Fragment,     ///< (load), Id: whether to transpose. Rows that the lanes load from shared memory, as Wmma takes them.
-  Wmma,         ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/wmma.h.
+  Wmma,         ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/tensor_core.h.
   Raise,        ///< (record, gate, value, size), Check. Where the gate holds, writes three int64s: fault, value, size.
   Group,        ///< (effects...), in that order.
 };
 constexpr int kOpCount = static_cast<int>(Op::Group) + 1;
 
 constexpr bool is_composite(Op op) { return op >= Op::Sum && op <= Op::Cumprod; }
+constexpr bool is_reducing(Op op) {
+  return is_composite(op) || op == Op::Matmul || op == Op::ReduceAxis || op == Op::ScanAxis;
+}
 constexpr bool is_elementwise(Op op) { return op >= Op::Cast && op <= Op::Check; }
 constexpr bool is_transcendental(Op op) { return (op >= Op::Exp && op <= Op::Rsqrt) || op == Op::Pow; }
 constexpr bool is_comparison(Op op) { return op >= Op::Less && op <= Op::NotEqual; }

@@ -45,9 +45,7 @@ struct ArgPrinter {
     return pick(a.fault,
                 {"", "subscript", "divisor", "index of gather", "index of index_select", "start of assign_at"});
   }
-  std::string operator()(const arg::Coordinate& a) const {
-    return absl::StrCat(pick(a.kind, {"row", "position", "flat", "column", "batch"}), " < ", a.extent);
-  }
+  std::string operator()(const arg::Coordinate& a) const { return absl::StrCat(a.axis, " < ", a.extent); }
   std::string operator()(const arg::Digit& a) const { return absl::StrCat("/ ", a.divisor, " % ", a.extent); }
   std::string operator()(const arg::Access& a) const { return absl::StrCat("by ", a.lanes); }
   std::string operator()(const arg::Lanes& a) const { return absl::StrCat("from ", a.first, " step ", a.step); }

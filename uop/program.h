@@ -7,13 +7,15 @@
 
 namespace onepass {
 
+constexpr int64_t kRequestedLocal = -1;
+
 /// How the blocks of a kernel are built and started. All of it shows in the source, so it is part of a kernel's key.
 struct LaunchShape {
   int threads = 1;  ///< Per block; whole warps on a GPU.
   int cluster = 1;  ///< Consecutive blocks that share their shared memory.
   /// The compiler must leave room for this many blocks on a multiprocessor, and need not for more; 0 leaves it free.
   int resident_blocks = 0;
-  /// If not 0, the size of the kernel's only DefineLocal, which it asks for when it is launched.
+  /// If not 0, the size of the DefineLocal with the Id kRequestedLocal, which the kernel asks for when it is launched.
   int requested_shared_bytes = 0;
   /// Blocks wait for each other through a mailbox, so all must be running at once.
   bool cooperative = false;

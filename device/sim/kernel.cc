@@ -8,8 +8,8 @@
 
 #include "device/sim/elementwise.h"
 #include "uop/build.h"
+#include "uop/tensor_core.h"
 #include "uop/walk.h"
-#include "uop/wmma.h"
 
 namespace onepass::sim {
 namespace {
@@ -82,6 +82,9 @@ class Decoder {
         return declare(
             {.name = absl::StrCat("argument ", argument()), .argument = argument(), .use = u.arg<arg::Global>().use});
       case Op::DefineLocal:
+        require(u.arg<arg::Id>().value != kRequestedLocal ||
+                    u.size() * size_of(u.dtype()) == kernel_.shape.requested_shared_bytes,
+                "is not the size that the kernel asks for");
         return declare({.name = absl::StrCat("shared memory ", u.arg<arg::Id>().value),
                         .shared_bytes = static_cast<size_t>(u.size() * size_of(u.dtype()))});
       case Op::Peer: return peer(u);
@@ -106,7 +109,7 @@ class Decoder {
       case Op::Raise: return {access(u)};
       case Op::Fragment:
         require(is_plain_wide_load(u.src(0), true) && is_half(u.dtype()), "needs 8 16-bit floats from shared memory");
-        return {emit(allocate(wmma::kLeftLanes, threads), {value(u.src(0))}).result};
+        return {emit(allocate(lanes(), threads), {value(u.src(0))}).result};
       case Op::Wmma: return {multiply(u)};
       case Op::Settle:
       case Op::Barrier: emit({}); return {};
@@ -190,9 +193,9 @@ class Decoder {
 
   Operand multiply(const UOp& u) {
     const UOps& src = u.src();
-    require(src[0].size() == wmma::kLeftLanes && src[1].size() == wmma::kRightLanes &&
-                src[2].size() == wmma::kSumLanes && is_half(src[0].dtype()) && src[1].dtype() == src[0].dtype() &&
-                src[2].dtype() == DType::Float32,
+    const TensorCore* core = find_tensor_core(src[0].dtype(), src[2].dtype());
+    require(core != nullptr && src[1].dtype() == src[0].dtype() && src[0].size() == lanes_in(core->left) &&
+                src[1].size() == lanes_in(core->right) && src[2].size() == lanes_in(core->sums),
             "has operands of the wrong size or dtype");
     Instruction& instruction =
         emit(allocate(lanes(), kernel_.shape.threads), {value(src[0]), value(src[1]), value(src[2])});
@@ -357,9 +360,9 @@ void check_shared_memory(const Kernel& kernel, const DeviceLimits& limits) {
     if (array.is_shared()) bytes = (bytes + kWidestAccess - 1) / kWidestAccess * kWidestAccess + array.shared_bytes;
   }
   const size_t requested = kernel.shape.requested_shared_bytes;
-  if (requested > 0 && requested != bytes)
-    kernel.fail("asks for ", requested, " bytes of shared memory, and has ", bytes);
-  const size_t most = requested > 0 ? limits.shared_bytes_on_request : limits.shared_bytes_per_block;
+  if (requested > bytes) kernel.fail("asks for ", requested, " bytes of shared memory, and has ", bytes);
+  const size_t most = std::min<size_t>(requested + limits.shared_bytes_per_block,
+                                       std::max(limits.shared_bytes_on_request, limits.shared_bytes_per_block));
   if (bytes > most) kernel.fail("a block cannot have ", bytes, " bytes of shared memory; use up to ", most);
 }
 

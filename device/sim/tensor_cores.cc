@@ -1,33 +1,33 @@
 #include "device/sim/tensor_cores.h"
 
-#include <array>
+#include <numeric>
+#include <vector>
 
-#include "uop/wmma.h"
+#include "uop/tensor_core.h"
 
 namespace onepass::sim {
 namespace {
 
-using wmma::kPiece;
-
-/// Calls `visit(thread, lane, piece, row, column)` for all that the warp from thread `first` holds of `matrix`.
+/// Calls `visit(thread, lane, row, column)` for all that the warp from thread `first` holds of a matrix.
 template <class Visit>
-void for_each_held(const Operand& matrix, int first, Visit visit) {
-  for (int lane = 0; lane < matrix.lanes; ++lane) {
-    for (int i = 0; i < kWarpLanes; ++i) visit(first + i, lane, lane / 2, i / 4, i % 4 * 2 + lane % 2);
+void for_each_held(const RegisterLayout& matrix, int first, Visit visit) {
+  for (int lane = 0, lanes = lanes_in(matrix); lane < lanes; ++lane) {
+    for (int i = 0; i < kWarpLanes; ++i) {
+      const auto [row, column] = place_in(matrix, i, lane);
+      visit(first + i, lane, row, column);
+    }
   }
 }
 
-using Matrix = std::array<std::array<double, wmma::kDepth>, wmma::kRows>;
-
-/// A factor whose pieces count down its rows first.
-Matrix gather(const Operand& factor, DType dtype, int first, Bits* registers) {
-  const int tall = factor.lanes / 2 / (wmma::kDepth / kPiece);
-  Matrix matrix{};
-  for_each_held(factor, first, [&](int thread, int lane, int piece, int row, int column) {
-    matrix[piece % tall * kPiece + row][piece / tall * kPiece + column] =
-        decode(factor.lane(registers, lane)[thread], dtype);
+/// A factor, row by row.
+std::vector<double> gather(const RegisterLayout& matrix, const Operand& factor, DType dtype, int first,
+                           Bits* registers) {
+  const int64_t depth = matrix.size(1);
+  std::vector<double> elements(matrix.size(0) * depth);
+  for_each_held(matrix, first, [&](int thread, int lane, int64_t row, int64_t column) {
+    elements[row * depth + column] = decode(factor.lane(registers, lane)[thread], dtype);
   });
-  return matrix;
+  return elements;
 }
 
 }  // namespace
@@ -35,26 +35,29 @@ Matrix gather(const Operand& factor, DType dtype, int first, Bits* registers) {
 void deal_fragment(const Instruction& instruction, Bits* registers) {
   const bool transposes = std::get<arg::Id>(instruction.arg).value != 0;
   const Operand& result = instruction.result;
+  const int piece_lanes = lanes_in(fragment_piece());
+  const int64_t piece_rows = fragment_piece().size(0);
   for (int first = 0; first < result.threads; first += kWarpLanes) {
-    for_each_held(result, first, [&](int thread, int lane, int piece, int row, int column) {
+    for_each_held(fragment_piece(), first, [&](int thread, int lane, int64_t row, int64_t column) {
       if (transposes) std::swap(row, column);
-      result.lane(registers, lane)[thread] =
-          instruction.operands[0].lane(registers, column)[first + piece * kPiece + row];
+      const Lane loaded = instruction.operands[0].lane(registers, static_cast<int>(column));
+      for (int piece = 0; piece < result.lanes / piece_lanes; ++piece)
+        result.lane(registers, piece * piece_lanes + lane)[thread] = loaded[first + piece * piece_rows + row];
     });
   }
 }
 
 void multiply_fragments(const Instruction& instruction, Bits* registers) {
-  const Operand& result = instruction.result;
-  for (int first = 0; first < result.threads; first += kWarpLanes) {
-    const Matrix a = gather(instruction.operands[0], instruction.operand_dtype, first, registers);
-    const Matrix b = gather(instruction.operands[1], instruction.operand_dtype, first, registers);
-    for_each_held(result, first, [&](int thread, int lane, int piece, int row, int column) {
-      const double* left = a[piece * kPiece + row].data();
-      const double* right = b[column].data();
-      double sum = decode(instruction.operands[2].lane(registers, lane)[thread], DType::Float32);
-      for (int k = 0; k < wmma::kDepth; ++k) sum += left[k] * right[k];
-      result.lane(registers, lane)[thread] = encode(sum, DType::Float32);
+  const TensorCore& core = *find_tensor_core(instruction.operand_dtype, instruction.dtype);
+  const int64_t depth = core.left.size(1);
+  for (int first = 0; first < instruction.result.threads; first += kWarpLanes) {
+    const std::vector<double> a = gather(core.left, instruction.operands[0], core.factor, first, registers);
+    const std::vector<double> b = gather(core.right, instruction.operands[1], core.factor, first, registers);
+    for_each_held(core.sums, first, [&](int thread, int lane, int64_t row, int64_t column) {
+      const double* left = &a[row * depth];
+      const double sum = decode(instruction.operands[2].lane(registers, lane)[thread], core.sum);
+      instruction.result.lane(registers, lane)[thread] =
+          encode(std::inner_product(left, left + depth, &b[column * depth], sum), core.sum);
     });
   }
 }

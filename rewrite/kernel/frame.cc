@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "rewrite/product/recognise.h"
+#include "rewrite/kernel/pairs.h"
 #include "uop/build.h"
 
 namespace onepass {
@@ -24,18 +24,19 @@ std::optional<Placed> place(int64_t root_size, const UOp& reduction, const Index
   const int64_t repeats = root_size / at.span();
   if (reduction.is(Op::ScanAxis)) {
     if (repeats != 1) return std::nullopt;
-    return Placed{frame, at.solve(root_size, frame.element(frame.row()), Index())};
+    return Placed{frame, at.solve(root_size, frame.element(frame.row()), Index()), reduction};
   }
-  const UOp product = is_matrix_product(reduction) ? reduction : UOp();
-  if (repeats != 1 && (product || repeats != frame.length())) return std::nullopt;
-  return Placed{frame, at.solve(root_size, frame.row(), frame.position()), product};
+  if (repeats != 1 && (repeats != frame.length() || is_tiled(reduction))) return std::nullopt;
+  return Placed{frame, at.solve(root_size, frame.row(), frame.position()), reduction};
 }
 
 bool lies_close_beneath(const UOp& node, const UOp& root) {
   std::vector<UOp> near = {root};
+  absl::flat_hash_set<UOp> seen;
   for (size_t i = 0; i < near.size() && i < kSearchLimit; ++i) {
     if (near[i] == node) return true;
-    near.insert(near.end(), near[i].src().begin(), near[i].src().end());
+    const UOps sources = near[i].src();
+    std::ranges::copy_if(sources, std::back_inserter(near), [&](const UOp& u) { return seen.insert(u).second; });
   }
   return false;
 }
@@ -92,17 +93,30 @@ Frame::Frame(Dims shape, AxisSet axes)
       rows_(ir::reduced_size(shape_, ~axes)),
       length_(ir::reduced_size(shape_, axes)) {}
 
-Index Frame::element(const Index& row) const {
+Index Frame::element(const Index& row, const Index& position) const {
   const Dims strides = ir::contiguous_strides(shape_);
   return row.restride(ir::reduced_shape(shape_, axes_), strides) +
-         position().restride(ir::reduced_shape(shape_, ~axes_), strides);
+         position.restride(ir::reduced_shape(shape_, ~axes_), strides);
+}
+
+bool Frame::runs_down_columns() const {
+  const auto last = std::find_if(shape_.rbegin(), shape_.rend(), [](int64_t size) { return size > 1; });
+  return last != shape_.rend() && !has_axis(axes_, shape_.rend() - last - 1);
 }
 
 bool Frame::covers_rows(const Index& at) const {
-  return at.is_permutation() && at.span() == rows_ && at.span(AxisKind::Row) == rows_;
+  return at.is_permutation() && at.span() == rows_ && at.span(kRows) == rows_;
 }
 
-bool Frame::covers_elements(const Index& at) const { return at.is_permutation() && at.span() == rows_ * length_; }
+bool Frame::covers_elements(const Index& at) const {
+  return at.is_permutation() && at.span() == rows_ * length_ && at.span(kDepth) == 1;
+}
+
+bool Frame::is_crossed_by(const UOp& reduction, const Index& at) const {
+  const Frame own(reduction);
+  return reduction.is(Op::ReduceAxis) && own.rows_ == length_ && own.length_ == rows_ && at.is_permutation() &&
+         at.span() == length_ && at.span(kElements) == length_;
+}
 
 bool Frame::admits(const UOp& reduction, const Index& at) const {
   const Frame own(reduction);
@@ -116,15 +130,15 @@ bool Frame::admits(const UOp& reduction, const Index& at) const {
 
 std::optional<Placed> find_frame(const UOp& root) {
   const int64_t size = product(domain_of(root));
-  std::deque<std::pair<UOp, Index>> queue = {{root, Index::axis(AxisKind::Flat, size)}};
+  std::deque<std::pair<UOp, Index>> queue = {{root, Index::axis(kRows, size)}};
   absl::flat_hash_set<UOp> seen;
-  std::optional<Placed> tiled;
+  std::optional<Placed> pairs;
   for (; !queue.empty() && seen.size() < kSearchLimit; queue.pop_front()) {
     const auto [node, at] = queue.front();
     if (node.is(Op::ReduceAxis) || node.is(Op::ScanAxis)) {
       std::optional<Placed> placed = place(size, node, at);
-      if (placed && !placed->product && (!tiled || lies_close_beneath(tiled->product, node))) return placed;
-      if (!tiled) tiled = std::move(placed);
+      if (placed && !find_pairs(node) && (!pairs || lies_close_beneath(pairs->reduction, node))) return placed;
+      if (!pairs) pairs = std::move(placed);
     } else if (node == root || !(node.is(Op::Pin) || node.is(Op::Assign))) {
       define_element(node, at, [&](const UOp& source, const Index& from) {
         if (seen.insert(source).second) queue.emplace_back(source, from);
@@ -132,7 +146,7 @@ std::optional<Placed> find_frame(const UOp& root) {
       });
     }
   }
-  return tiled;
+  return pairs;
 }
 
 }  // namespace onepass

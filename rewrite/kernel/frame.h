@@ -29,16 +29,21 @@ class Frame {
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t length() const { return length_; }
   [[nodiscard]] const Dims& shape() const { return shape_; }
-  [[nodiscard]] Index row() const { return Index::axis(AxisKind::Row, rows_); }
-  [[nodiscard]] Index position() const { return Index::axis(AxisKind::Position, length_); }
+  [[nodiscard]] Index row() const { return Index::axis(kRows, rows_); }
+  [[nodiscard]] Index position() const { return Index::axis(kElements, length_); }
   /// The row-major index in `shape()` of the current position of `row`.
-  [[nodiscard]] Index element(const Index& row) const;
+  [[nodiscard]] Index element(const Index& row) const { return element(row, position()); }
+  [[nodiscard]] Index element(const Index& row, const Index& position) const;
+  /// Whether its reductions keep the last axis, as the gradient of a bias does.
+  [[nodiscard]] bool runs_down_columns() const;
 
   /// Whether `at` takes another value in each row, one that is the same all along it, and none twice.
   [[nodiscard]] bool covers_rows(const Index& at) const;
   [[nodiscard]] bool covers_elements(const Index& at) const;
   /// Whether the element `at` of a reduction or a scan comes from running along the current row.
   [[nodiscard]] bool admits(const UOp& reduction, const Index& at) const;
+  /// Whether it comes from running down the rows at the current position.
+  [[nodiscard]] bool is_crossed_by(const UOp& reduction, const Index& at) const;
 
  private:
   Frame(Dims shape, AxisSet axes);
@@ -53,11 +58,11 @@ class Frame {
 struct Placed {
   Frame frame;
   Index at;
-  UOp product;  ///< The reduction that the frame comes from, if it is a matrix product.
+  UOp reduction;  ///< The one that the frame comes from.
 };
 
-/// The frame of the nearest reduction or scan beneath `root` that can share a kernel with it. A matrix product gives
-/// way to a reduction of its own results.
+/// The frame of the nearest reduction or scan beneath `root` that can share a kernel with it. A reduction for all
+/// pairs, such as a matrix product, gives way to a reduction of its results.
 std::optional<Placed> find_frame(const UOp& root);
 
 }  // namespace onepass

@@ -4,17 +4,19 @@
 
 #include "rewrite/kernel/fuse.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <map>
-#include <set>
 
+#include "rewrite/cost.h"
 #include "rewrite/kernel/frame.h"
+#include "rewrite/kernel/pairs.h"
+#include "rewrite/kernel/worklist.h"
 #include "rewrite/pattern.h"
-#include "rewrite/product/recognise.h"
 #include "uop/build.h"
-#include "uop/combiner.h"
+#include "uop/fail.h"
 #include "uop/print.h"
 
 namespace onepass {
@@ -23,125 +25,83 @@ namespace {
 // What one kernel may hold. These bound its arguments, its registers and the time to compile it.
 constexpr int kMaxOps = 256;
 constexpr int kMaxBuffers = 32;
-constexpr int kMaxReductions = 16;
+constexpr size_t kMaxReductions = 16;
 constexpr size_t kMaxRoots = 16;
-/// A value that costs no more than this is computed again wherever it is needed: that is cheaper than a trip to memory.
-constexpr int kCheap = 32;
-constexpr int kTranscendentalCost = 8;
-constexpr int64_t kManyRepeats = 256;
-
-bool is_reduction(const UOp& u) { return u.is(Op::ReduceAxis) || u.is(Op::ScanAxis); }
-
-/// The tensor graph, and how much of it kernels have taken.
-class Graph {
- public:
-  struct Node {
-    UOp u;
-    int cost = 0;          ///< Of one element, leaving out broadcast operands; at most kCheap + 1.
-    uint64_t buffers = 0;  ///< The inputs beneath it, a bit for each slot modulo 64.
-    int waiting = 0;       ///< Uses by nodes that some kernel has yet to compute.
-    UOp home;              ///< The buffer that it must be written to, if any.
-  };
-
-  Graph(std::span<const UOp> outputs, int first_temporary) : first_temporary_(first_temporary) {
-    const auto is_idle = [](const UOp& u) { return u.is(Op::Assign) && u.src(1).size() == 0; };
-    // An output that is all of a new buffer is computed straight into it, where other kernels can read it too.
-    UOpMap<UOp> homes;
-    std::vector<UOp> roots;
-    for (const UOp& output : outputs) {
-      const UOp& value = output.src(1);
-      const bool direct = !output.src(0).arg<arg::Global>().aliased && !value.src().empty() && !value.is(Op::Assign) &&
-                          !is_idle(output) && homes.emplace(value, output.src(0)).second;
-      roots.push_back(direct ? value : output);
-    }
-    for (const UOp& u : toposort(roots, is_idle)) {
-      ids_.emplace(u, static_cast<int>(nodes_.size()));
-      nodes_.push_back({.u = u, .home = u.is(Op::Assign) ? u.src(0) : homes[u]});
-      if (!is_idle(u)) link(nodes_.back());
-    }
-    for (const UOp& root : roots) {
-      if (!is_idle(root) && (*this)[id(root)].waiting == 0) ready_.insert(id(root));
-    }
-  }
-
-  [[nodiscard]] int id(const UOp& u) const { return ids_.at(u); }
-  const Node& operator[](int id) const { return nodes_[id]; }
-  /// The nodes that need a kernel and that no kernel still to be built reads, the latest first.
-  [[nodiscard]] const auto& ready() const { return ready_; }
-  [[nodiscard]] const std::vector<int64_t>& temporaries() const { return temporaries_; }
-
-  /// Leaves a node to an earlier kernel.
-  void defer(int id) {
-    Node& node = nodes_[id];
-    if (node.home) return;
-    const int slot = first_temporary_ + static_cast<int>(temporaries_.size());
-    node.home = UOp(Op::DefineGlobal, node.u.dtype(), node.u.shape(), {}, arg::Global{arg::Global::Use::Write, slot});
-    temporaries_.push_back(node.u.size() * size_of(node.u.dtype()));
-    if (node.waiting == 0) ready_.insert(id);
-  }
-
-  /// Records that the last kernel to need a node has computed it.
-  void retire(int id) {
-    ready_.erase(id);
-    for (const UOp& source : nodes_[id].u.src()) {
-      Node& beneath = nodes_[ids_.at(source)];
-      if (--beneath.waiting == 0 && beneath.home && product(domain_of(source)) > 0) ready_.insert(ids_.at(source));
-    }
-  }
-
- private:
-  void link(Node& node) {
-    const UOp& u = node.u;
-    if (u.is(Op::DefineGlobal)) node.buffers = uint64_t{1} << u.arg<arg::Global>().slot % 64;
-    node.cost = is_reduction(u) || u.is(Op::Threefry) ? kCheap + 1
-                : is_transcendental(u.op())           ? kTranscendentalCost
-                                                      : 1;
-    for (const UOp& source : u.src()) {
-      Node& beneath = nodes_[id(source)];
-      ++beneath.waiting;
-      node.buffers |= beneath.buffers;
-      if (source.size() >= u.size()) node.cost = std::min(node.cost + beneath.cost, kCheap + 1);
-    }
-  }
-
-  std::vector<Node> nodes_;  // Sources first.
-  UOpMap<int> ids_;
-  std::set<int, std::greater<>> ready_;
-  int first_temporary_;
-  std::vector<int64_t> temporaries_;
-};
 
 arg::Hint hint_of(const UOp& u) { return u.is(Op::Pin) ? u.arg<arg::Hint>() : arg::Hint{}; }
 
-class KernelBuilder {
- public:
+/// What the members of one reduction have in common.
+UOp tuple_of(const UOp& member) { return ir::members_of(member)[0]; }
+
+/// The reduction that `u` is, or is rounded from.
+UOp reduction_behind(const UOp& u) {
+  const bool rounds =
+      u.is(Op::Cast) && !ir::is_widening(u) && u.src(0).is(Op::View) && u.size() == u.src(0).src(0).size();
+  const UOp& reduction = rounds ? u.src(0).src(0) : u;
+  return is_reduction(reduction) ? reduction : UOp();
+}
+
+/// A gathered value that depends on its index, even if all that it could have been are equal: the index has a Check.
+UOp keeping_check(const UOp& value, const UOp& index) {
+  if (std::ranges::count(toposort(value), index) > 0 || std::ranges::count(toposort(index), Op::Check, &UOp::op) == 0)
+    return value;
+  return ir::where(ir::less(index, ir::constant_like(index, 0)), ir::constant_like(value, 0), value);
+}
+
+/// Where in a kernel a value is needed, which decides the axis that a reduction can take there.
+enum Where : unsigned {
+  kInRow = 1,
+  kInDepth = 2,    ///< Beneath a nested reduction.
+  kAfterRows = 4,  ///< In a result that comes from all rows.
+};
+
+/// What a kernel starts from.
+struct Seed {
   struct Root {
     int id;
     Index at;
+    Where where = kInRow;
   };
 
-  /// `product` is the matrix product that the kernel is for, if any.
-  KernelBuilder(Graph& graph, Frame frame, UOp product)
-      : graph_(graph), frame_(std::move(frame)), product_(std::move(product)) {}
+  Frame frame;
+  UOp reduction;  ///< The one that the frame comes from, if any.
+  std::vector<Root> roots;
+  /// Why the kernel is to have one reduced axis and one matrix product at most; empty if it may have more.
+  std::string objection;
+  absl::flat_hash_set<UOp> tiled_products;
 
-  Kernel build(const std::vector<Root>& roots) {
-    kernel_ = {.rows = frame_.rows(), .length = frame_.length(), .hint = hint_of(graph_[roots[0].id].u)};
-    for (const auto& [id, at] : roots) want(graph_[id].u, at);
+  [[nodiscard]] size_t most_products() const { return objection.empty() ? cost::kMostTiledProducts : 1; }
+};
+
+class KernelBuilder {
+ public:
+  KernelBuilder(Worklist& graph, const Seed& seed)
+      : tiled_products(seed.tiled_products),
+        graph_(graph),
+        seed_(seed),
+        frame_(seed.frame),
+        is_for_tiles_(!tiled_products.empty()) {
+    kernel = {.extents = {frame_.rows(), frame_.length(), 1, 1, 1}, .hint = hint_of(graph[seed.roots[0].id].u)};
+    for (const auto& [id, at, where] : seed.roots) want(graph_[id].u, at, where);
     while (!wanted_.empty()) {
       const auto next = wanted_.extract(wanted_.begin());
-      const bool is_root = std::any_of(roots.begin(), roots.end(), [&](const Root& r) { return r.id == next.key(); });
-      visit(next.key(), next.mapped(), is_root);
+      visit(next.key(), next.mapped(), std::ranges::count(seed.roots, next.key(), &Seed::Root::id) > 0);
     }
-    std::reverse(kernel_.stores.begin(), kernel_.stores.end());
-    kernel_.stores = resolve(kernel_.stores);
-    return std::move(kernel_);
+    std::reverse(kernel.stores.begin(), kernel.stores.end());
+    kernel.stores = resolve(kernel.stores);
+    kernel.origins = origins_of(kernel.stores);
   }
+
+  Kernel kernel;
+  absl::flat_hash_set<UOp> tiled_products;
+  bool leaves_columns = false;  ///< It has left a reduction or a scan down its columns to an earlier kernel.
 
  private:
   /// One element of a node, and the Param that stands for it until the node is visited.
   struct Element {
     Index at;
     UOp placeholder;
+    unsigned where;
   };
   using Elements = absl::InlinedVector<Element, 1>;
   struct Definition {
@@ -149,179 +109,290 @@ class KernelBuilder {
     UOp value;
   };
 
-  UOp want(const UOp& node, const Index& at) {
+  UOp want(const UOp& node, const Index& at, unsigned where) {
     Elements& elements = wanted_[graph_.id(node)];
-    for (const Element& element : elements) {
-      if (element.at.uop() == at.uop()) return element.placeholder;
+    for (Element& element : elements) {
+      if (element.at.uop() != at.uop()) continue;
+      element.where |= where;
+      return element.placeholder;
     }
     if (node.is(Op::DefineGlobal)) ++buffers_;
-    elements.push_back({at, UOp(Op::Param, node.dtype(), {}, {}, arg::Id{static_cast<int64_t>(definitions_.size())})});
-    definitions_.push_back({at});
+    elements.push_back({at, graph_.new_placeholder(node.dtype()), where});
+    definitions_[elements.back().placeholder].at = at;
     return elements.back().placeholder;
   }
 
   void visit(int id, const Elements& elements, bool is_root) {
-    const Graph::Node& node = graph_[id];
+    const Worklist::Node& node = graph_[id];
     const UOp& u = node.u;
     const std::string reason = is_root || u.src().empty() ? "" : obstacle(node, elements);
     if (!reason.empty()) {
       graph_.defer(id);
+      leaves_columns =
+          leaves_columns || (is_reduction(u) && Frame(u).runs_down_columns() && Frame(u).rows() == frame_.length());
       buffers_ += static_cast<int>(elements.size());
-      kernel_.boundaries.push_back(absl::StrCat(name_of(u.origin()), " ", type_string(u), " ", reason));
-      for (const auto& [at, placeholder] : elements) define(placeholder, load(node.home, at));
+      kernel.boundaries.push_back(absl::StrCat(name_of(u.origin()), " ", type_string(u), " ", reason));
+      for (const Element& element : elements) define(element.placeholder, load(node.home, element.at));
       return;
     }
     const OriginScope origin(u.origin());
-    for (const auto& [at, placeholder] : elements) define(placeholder, compute(u, at));
+    for (const Element& element : elements)
+      define(element.placeholder, is_reduction(u) ? fold(u, element) : compute(u, element));
     ops_ += static_cast<int>(elements.size());
-    reductions_ += is_reduction(u) ? static_cast<int>(elements.size()) : 0;
     if (node.home) write(node, is_root ? elements[0] : *covering(u, elements));
     if (node.waiting == 0) graph_.retire(id);
   }
 
-  /// Why this kernel should load a node rather than compute it; empty if it should not.
-  [[nodiscard]] std::string obstacle(const Graph::Node& node, const Elements& elements) const {
-    const UOp& u = node.u;
-    const auto any = [&](auto test) {
-      return std::any_of(elements.begin(), elements.end(), [&](const Element& e) { return test(e.at); });
+  /// The kernel's axis that a reduction would run along.
+  [[nodiscard]] std::optional<int> axis_for(const UOp& reduction, const Element& element) const {
+    if (element.where == kAfterRows && frame_.is_crossed_by(reduction, element.at)) return kRows;
+    if (element.where != kInRow) return std::nullopt;
+    if (frame_.admits(reduction, element.at)) return kElements;
+
+    const bool may_nest = seed_.reduction && !is_for_tiles_ && seed_.objection.empty() &&
+                          !(kernel.hint.layout && kernel.hint.layout->rank() <= kDepth);
+    const int64_t depth = kernel.extents[kDepth];
+    const bool fits = frame_.covers_elements(element.at) && element.at.span() == reduction.size() &&
+                      (depth == 1 || depth == Frame(reduction).length());
+    return may_nest && fits && find_pairs(reduction) ? std::optional<int>(kDepth) : std::nullopt;
+  }
+
+  /// Why this kernel cannot run a reduction; empty if it can.
+  [[nodiscard]] std::string obstacle_to_running(const UOp& u, const Elements& elements) const {
+    const auto runs_along = [&](std::optional<int> axis) {
+      return std::ranges::all_of(elements, [&](const Element& e) { return axis_for(u, e) == axis; });
     };
+    if (is_tiled(u)) {
+      const bool has_room = tiled_products.contains(tuple_of(u)) || tiled_products.size() < seed_.most_products();
+      if (has_room && runs_along(is_for_tiles_ ? kElements : kDepth)) return "";
+      return absl::StrCat("is a matrix product, which needs the tiles of a kernel of its own", seed_.objection);
+    }
+    if (is_for_tiles_) return "reduces, and this kernel has the tiles of a matrix product";
+    if (runs_along(kElements) || runs_along(kRows) || runs_along(kDepth)) return "";
+    return absl::StrCat("runs over ", axes_string(u.arg<arg::Reduction>().axes), " of ", type_string(u.src(0)),
+                        ", which is not along this kernel's rows (", frame_.rows(), " of length ", frame_.length(), ")",
+                        seed_.objection);
+  }
+
+  /// Why this kernel should load a node rather than compute it; empty if it should not.
+  [[nodiscard]] std::string obstacle(const Worklist::Node& node, const Elements& elements) const {
+    const UOp& u = node.u;
     if (u.is(Op::Assign)) return "writes in place, and is read once it has";
     if (u.is(Op::Pin)) return "has a layout of its own";
     if (node.home && node.waiting > 0) return "is written by an earlier kernel, which needs it too";
     if (node.home && covering(u, elements) == nullptr)
       return "must be written whole, but is read in part or repeatedly";
-    if (const UOp product = product_behind(u); product && product != product_) {
-      return "is a matrix product, which needs the tiles of a kernel of its own";
+    // A product is stored once it is rounded, which takes half the bytes.
+    if (const UOp reduction = reduction_behind(u); reduction && (reduction == u || is_tiled(reduction))) {
+      if (std::string reason = obstacle_to_running(reduction, elements); !reason.empty()) return reason;
     }
-    if (product_ && is_reduction(u) && u != product_)
-      return "reduces, and this kernel has the tiles of a matrix product";
-    if (product_ && is_much_repeated_factor(u, product_)) {
+    if (much_repeated_.contains(u))
       return "is a factor of a large matrix product, and would be computed again for each tile";
-    }
-    if (is_reduction(u) && any([&](const Index& at) { return !frame_.admits(u, at); })) {
-      return absl::StrCat("runs over ", axes_string(u.arg<arg::Reduction>().axes), " of ", type_string(u.src(0)),
-                          ", which is not along this kernel's rows (", frame_.rows(), " of length ", frame_.length(),
-                          ")");
-    }
-    const bool is_free = u.is(Op::View) && u.src(0).src().empty();
-    if (!is_free && (ops_ + static_cast<int>(wanted_.size() + elements.size()) > kMaxOps || buffers_ >= kMaxBuffers ||
-                     (is_reduction(u) && reductions_ >= kMaxReductions))) {
+    const int most_buffers = kMaxBuffers + static_cast<int>(std::max(seed_.roots.size(), kMaxRoots) - kMaxRoots);
+    const bool is_free =
+        (u.is(Op::View) && u.src(0).src().empty()) || (is_reduction(u) && reductions_.contains(tuple_of(u)));
+    if (!is_free && (ops_ + static_cast<int>(wanted_.size() + elements.size()) > kMaxOps || buffers_ >= most_buffers ||
+                     (is_reduction(u) && reductions_.size() >= kMaxReductions))) {
       return "does not fit: the kernel has reached its limit of ops, buffers or reductions";
     }
     // Beneath a view or a widening cast lies the same work, in a form that is no worse to store.
     if (u.is(Op::View) || ir::is_widening(u)) return "";
-    const bool is_much_repeated =
-        u.size() <= frame_.rows() * frame_.length() / kManyRepeats && moves_along_row(elements[0].at);
-    if (is_much_repeated && find_frame(u))
+    const int64_t points = frame_.rows() * frame_.length();
+    const bool is_repeated = elements[0].where != kAfterRows && moves_along_row(elements[0].at);
+    if (is_repeated && u.size() <= points / cost::kManyRows && find_frame(u))
       return "would be computed again in many rows, and the kernel of a reduction beneath it can take it";
-    if (node.cost <= kCheap) return "";
+    if (node.cost <= cost::kTripToMemory) return "";
     if (node.waiting > 0) return "is costly, and another kernel needs it too";
     if (elements.size() > 1) return "is costly, and is read in more than one order";
-    if (u.size() < frame_.rows() * frame_.length() && moves_along_row(elements[0].at)) {
+    if (is_repeated && u.size() < points)
       return "is costly, and would be computed again for each element that it is broadcast to";
-    }
     return "";
   }
 
   /// A gathered index is not defined yet, but it was asked for at the gather's own element, which says how it moves.
   [[nodiscard]] bool moves_along_row(const Index& at) const {
-    const std::vector<UOp> parts = toposort(at.uop());
-    return std::any_of(parts.begin(), parts.end(), [&](const UOp& u) {
-      return u.is(Op::Param) ? moves_along_row(definitions_[u.arg<arg::Id>().value].at)
-                             : u.is(Op::Axis) && u.arg<arg::Coordinate>().kind == AxisKind::Position;
+    return std::ranges::any_of(toposort(at.uop()), [&](const UOp& u) {
+      return u.is(Op::Param) ? moves_along_row(definitions_.at(u).at)
+                             : u.is(Op::Axis) && u.arg<arg::Coordinate>().axis != kRows;
     });
   }
 
   /// An element that, over the whole kernel, is each of the node's once.
   [[nodiscard]] const Element* covering(const UOp& u, const Elements& elements) const {
-    const auto* found = std::find_if(elements.begin(), elements.end(), [&](const Element& e) {
-      return e.at.span() == u.size() && (frame_.covers_rows(e.at) || frame_.covers_elements(e.at));
+    const auto* found = std::ranges::find_if(elements, [&](const Element& e) {
+      return e.where == kInRow && e.at.span() == u.size() && (frame_.covers_rows(e.at) || frame_.covers_elements(e.at));
     });
     return found == elements.end() ? nullptr : found;
   }
 
-  UOp compute(const UOp& u, const Index& at) {
-    if (!is_reduction(u))
-      return define_element(u, at, [&](const UOp& source, const Index& from) { return want(source, from); });
-    const Index from = u.is(Op::ScanAxis) ? at : Frame(u).element(at);
-    UOps sources;
-    for (const UOp& source : u.src()) sources.push_back(want(source, from));
-    arg::Reduction along_row = u.arg<arg::Reduction>();
-    along_row.axes = 0;
-    return {u.is(Op::ScanAxis) ? Op::Scan : Op::Reduce, u.dtype(), {}, std::move(sources), std::move(along_row)};
+  UOp compute(const UOp& u, const Element& element) {
+    UOps operands;
+    const UOp value = define_element(u, element.at, [&](const UOp& source, const Index& at) {
+      return operands.emplace_back(want(source, at, element.where));
+    });
+    return u.is(Op::Gather) ? UOp(Op::After, u.dtype(), {}, {value, operands[0]}) : value;
   }
 
-  void write(const Graph::Node& node, const Element& element) {
+  UOp fold(const UOp& u, const Element& element) {
+    const int axis = axis_for(u, element).value();
+    const Frame own(u);
+    if (axis == kDepth) kernel.extents[kDepth] = own.length();
+    reductions_.insert(tuple_of(u));
+    const std::optional<Pairs> pairs = find_pairs(u);
+    if (pairs && is_worth_tiling(pairs->extents)) tiled_products.insert(tuple_of(u));
+    if (pairs && (axis == kDepth || is_for_tiles_)) {
+      for (const auto& [operand, side] : pairs->operands) {
+        if (pairs->extents[side == kRows ? kElements : kRows] >= cost::kManyTiledRows) much_repeated_.insert(operand);
+      }
+    }
+
+    const Index at = u.is(Op::ScanAxis) ? element.at : own.element(element.at, kernel.axis(axis));
+    UOps sources;
+    for (const UOp& source : u.src()) sources.push_back(want(source, at, axis == kDepth ? kInDepth : kInRow));
+    arg::Reduction along = u.arg<arg::Reduction>();
+    along.axes = set_of(axis);
+    return {u.is(Op::ScanAxis) ? Op::Scan : Op::Reduce, u.dtype(), {}, std::move(sources), std::move(along)};
+  }
+
+  void write(const Worklist::Node& node, const Element& element) {
     Index at = element.at;
     if (node.u.is(Op::Assign)) {
       const auto& [strides, offset] = node.u.arg<arg::Strides>();
       at = at.restride(domain_of(node.u), strides) + Index(offset);
       if (node.u.src().size() > 2) {
         const int64_t step = strides.back();
-        at = at + Index::clamped(want(node.u.src(2), Index()), node.u.size() / std::abs(step) + 1) * step;
+        const UOp start = want(node.u.src(2), Index(), element.where);
+        at = at + Index::clamped(start, node.u.size() / std::abs(step) + 1) * step;
       }
     }
-    kernel_.stores.push_back(store(node.home, at, element.placeholder));
+    kernel.stores.push_back(store(node.home, at, element.placeholder));
     ++buffers_;
   }
 
-  void define(const UOp& placeholder, UOp value) {
-    definitions_[placeholder.arg<arg::Id>().value].value = std::move(value);
-  }
+  void define(const UOp& placeholder, UOp value) { definitions_.at(placeholder).value = std::move(value); }
 
   [[nodiscard]] UOps resolve(const UOps& stores) const {
     const RuleSet substitute = {
-        {"", Pat::of(Op::Param), [&](const Match& m) { return definitions_[m.root().arg<arg::Id>().value].value; }}};
+        {"", Pat::of(Op::Param), [&](const Match& m) { return definitions_.at(m.root()).value; }},
+        {"", Pat::of(Op::After), [](const Match& m) { return keeping_check(m.root().src(0), m.root().src(1)); }}};
     return substitute(stores);
   }
 
-  Graph& graph_;
-  Frame frame_;
-  UOp product_;
-  Kernel kernel_;
+  Worklist& graph_;
+  const Seed& seed_;
+  const Frame& frame_;
+  const bool is_for_tiles_;  // Its rows are the results of a matrix product.
   std::map<int, Elements, std::greater<>> wanted_;
-  std::vector<Definition> definitions_;  // By placeholder.
+  UOpMap<Definition> definitions_;  // By placeholder.
+  absl::flat_hash_set<UOp> reductions_;
+  absl::flat_hash_set<UOp> much_repeated_;
   int ops_ = 0;
   int buffers_ = 0;
-  int reductions_ = 0;
 };
 
-/// Starts the next kernel from one ready node, and brings along those that read the same inputs in the same frame.
-Kernel next_kernel(Graph& graph) {
-  std::vector<std::pair<int, std::optional<Placed>>> candidates;
-  for (const int id : graph.ready()) {
-    candidates.emplace_back(id, find_frame(graph[id].u));
-    if (candidates.size() == kMaxRoots) break;
-  }
-  std::stable_partition(candidates.begin(), candidates.end(),
-                        [](const auto& candidate) { return candidate.second.has_value(); });
-  const Graph::Node& first = graph[candidates[0].first];
-  const Frame frame = candidates[0].second ? candidates[0].second->frame : Frame(domain_of(first.u));
-  const UOp product = candidates[0].second ? candidates[0].second->product : UOp();
-  const Index element = frame.element(frame.row());
+struct Candidate {
+  int id;
+  std::optional<Placed> placed;
 
-  std::vector<KernelBuilder::Root> roots;
+  [[nodiscard]] bool is_column_total() const {
+    return placed && placed->reduction.is(Op::ReduceAxis) && placed->frame.runs_down_columns() &&
+           placed->at.span(kElements) == 1 && !is_tiled(placed->reduction);
+  }
+};
+
+/// Some of the ready nodes, the best to start a kernel from first. A total of columns may join the kernel of the rows.
+std::vector<Candidate> candidates_in(const Worklist& graph) {
+  std::vector<Candidate> candidates;
+  absl::flat_hash_set<UOp> tuples;
+  for (size_t roots = 0; const int id : graph.ready()) {
+    std::optional<Placed> placed = find_frame(graph[id].u);
+    // The members of one large state count once.
+    if (!placed || placed->reduction.src().size() < kMaxRoots || tuples.insert(tuple_of(placed->reduction)).second)
+      ++roots;
+    if (roots > kMaxRoots) break;
+    candidates.push_back({id, std::move(placed)});
+  }
+  std::ranges::stable_sort(candidates, {}, [](const Candidate& c) {
+    return !c.placed ? 2 : c.is_column_total() ? 1 : 0;
+  });
+  return candidates;
+}
+
+/// Starts from the first candidate, and brings along those that read the same inputs in the same frame, or across it.
+Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, const std::string& objection) {
+  const Worklist::Node& first = graph[candidates[0].id];
+  const std::optional<Placed>& lead = candidates[0].placed;
+  Seed seed{lead ? lead->frame : Frame(domain_of(first.u)), lead ? lead->reduction : UOp(), {}, objection};
+  const Frame& frame = seed.frame;
+  const Index element = frame.element(frame.row());
+  const arg::Hint hint = hint_of(first.u);
+  const bool tiles = lead && is_tiled(lead->reduction);
+  const bool may_cross = lead && !tiles && objection.empty() && !frame.runs_down_columns() &&
+                         (!hint.layout || hint.layout->extent(kRows, Level::Loop) > 1);
+
   uint64_t buffers = first.buffers;
-  for (const auto& [id, placed] : candidates) {
-    const Graph::Node& node = graph[id];
-    const bool fits =
-        placed ? placed->product == product && placed->frame.element(placed->frame.row()).uop() == element.uop()
-               : !product && domain_of(node.u) == frame.shape();
-    if (!roots.empty() && (!fits || (node.buffers & buffers) == 0 || hint_of(node.u) != hint_of(first.u))) continue;
-    roots.push_back({id, placed ? placed->at : element});
+  for (const Candidate& candidate : candidates) {
+    const auto& [id, placed] = candidate;
+    const Worklist::Node& node = graph[id];
+    if (!seed.roots.empty() && ((node.buffers & buffers) == 0 || hint_of(node.u) != hint)) continue;
+    if (!placed) {
+      if (tiles || domain_of(node.u) != frame.shape()) continue;
+      seed.roots.push_back({id, element});
+    } else if (placed->frame.element(placed->frame.row()).uop() == element.uop()) {
+      if (is_tiled(placed->reduction) != tiles) continue;
+      const UOp product = tuple_of(placed->reduction);
+      if (tiles && seed.tiled_products.size() < seed.most_products()) seed.tiled_products.insert(product);
+      if (tiles && !seed.tiled_products.contains(product)) continue;
+      seed.roots.push_back({id, placed->at});
+    } else {
+      if (!may_cross || !candidate.is_column_total() || placed->frame.rows() != frame.length() ||
+          placed->frame.length() != frame.rows() ||
+          placed->frame.element(frame.position(), frame.row()).uop() != element.uop()) {
+        continue;
+      }
+      seed.roots.push_back({id, Index(substitute_axes(UOps{placed->at.uop()}, {frame.position()})[0]), kAfterRows});
+    }
     buffers |= node.buffers;
   }
-  return KernelBuilder(graph, frame, product).build(roots);
+  return seed;
+}
+
+/// Whether every root that was to come from all rows does, with all the work on columns that a kernel of its own would
+/// do.
+bool crosses_as_seeded(const KernelBuilder& built, const Seed& seed) {
+  const auto crosses = [](const UOp& store) { return !Dependence({&store, 1}).reductions(kRows).empty(); };
+  const auto seeded = std::ranges::count(seed.roots, kAfterRows, &Seed::Root::where);
+  return seeded == 0 || (!built.leaves_columns && std::ranges::count_if(built.kernel.stores, crosses) == seeded);
+}
+
+Kernel next_kernel(Worklist& graph, Review review) {
+  const std::vector<Candidate> candidates = candidates_in(graph);
+  graph.commit();
+  for (std::string objection;; graph.undo()) {
+    const Seed seed = seed_from(graph, candidates, objection);
+    KernelBuilder built(graph, seed);
+    const std::string reason = crosses_as_seeded(built, seed)
+                                   ? review(built.kernel, static_cast<int>(built.tiled_products.size()))
+                                   : "its columns need a kernel of their own";
+    if (reason.empty()) return std::move(built.kernel);
+    if (!objection.empty()) fail("internal error: a plain kernel is refused, since ", reason);
+    objection = ", since " + reason;
+  }
 }
 
 }  // namespace
 
-Schedule fuse(std::span<const UOp> outputs, int first_temporary) {
-  Graph graph(outputs, first_temporary);
-  Schedule schedule;
-  while (!graph.ready().empty()) schedule.kernels.push_back(next_kernel(graph));
+UOp Schedule::new_temporary(DType dtype, const Dims& shape) {
+  const int slot = first_temporary + static_cast<int>(temporaries.size());
+  temporaries.push_back(product(shape) * size_of(dtype));
+  return {Op::DefineGlobal, dtype, shape, {}, arg::Global{arg::Global::Use::Write, slot}};
+}
+
+Schedule fuse(std::span<const UOp> outputs, int first_temporary, Review review) {
+  Schedule schedule{.first_temporary = first_temporary};
+  Worklist graph(outputs, schedule);
+  while (!graph.ready().empty()) schedule.kernels.push_back(next_kernel(graph, review));
   std::reverse(schedule.kernels.begin(), schedule.kernels.end());
-  schedule.temporaries = graph.temporaries();
   return schedule;
 }
 

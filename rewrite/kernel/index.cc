@@ -20,9 +20,8 @@ void sort_by_base(Terms& terms) {
   const Terms original = terms;
   const auto key = [&](const Term& t) {
     const auto first = std::find_if(original.begin(), original.end(), [&](const Term& o) { return o.base == t.base; });
-    const int64_t rank = t.base.is(Op::Axis)
-                             ? static_cast<int64_t>(t.base.arg<arg::Coordinate>().kind) - arg::Coordinate::kKinds
-                             : first - original.begin();
+    const int64_t rank =
+        t.base.is(Op::Axis) ? int64_t{t.base.arg<arg::Coordinate>().axis} - kAxisCount : first - original.begin();
     return std::tuple(rank, t.divisor, t.extent);
   };
   std::sort(terms.begin(), terms.end(), [&](const Term& a, const Term& b) { return key(a) < key(b); });
@@ -47,7 +46,7 @@ int64_t extent_of(const UOp& base) {
   return base.is(Op::Clamp) ? base.arg<arg::Digit>().extent : Index(base).max() + 1;
 }
 
-bool Term::is_on(AxisKind kind) const { return base.is(Op::Axis) && base.arg<arg::Coordinate>().kind == kind; }
+bool Term::is_on(int axis) const { return base.is(Op::Axis) && base.arg<arg::Coordinate>().axis == axis; }
 bool Term::is_top() const { return divisor * extent >= extent_of(base); }
 Index Term::digit() const { return {{{base, divisor, extent, 1}}, 0}; }
 
@@ -81,8 +80,8 @@ Index::Index(const UOp& u) {
   }
 }
 
-Index Index::axis(AxisKind kind, int64_t extent) {
-  return Index(UOp(Op::Axis, DType::Index, {}, {}, arg::Coordinate{kind, extent}));
+Index Index::axis(int number, int64_t extent) {
+  return Index(UOp(Op::Axis, DType::Index, {}, {}, arg::Coordinate{number, extent}));
 }
 
 Index Index::clamped(const UOp& value, int64_t extent) {
@@ -111,9 +110,9 @@ int64_t Index::max() const {
   return greatest;
 }
 
-int64_t Index::span(AxisKind kind) const {
+int64_t Index::span(int axis) const {
   int64_t total = 1;
-  for (const Term& t : terms_) total *= t.is_on(kind) ? t.extent : 1;
+  for (const Term& t : terms_) total *= t.is_on(axis) ? t.extent : 1;
   return total;
 }
 
@@ -225,12 +224,12 @@ Index Index::solve(int64_t extent, const Index& target, const Index& rest) const
   return value;
 }
 
-Index Index::memory_order(AxisKind kind) const {
+Index Index::memory_order(int axis) const {
   Terms renumbered;
   int64_t counted = 1;
   int64_t offset = 0;
   for (const Term& t : by_stride()) {
-    if (!t.is_on(kind)) continue;
+    if (!t.is_on(axis)) continue;
     renumbered.push_back({t.base, t.divisor, t.extent, t.stride > 0 ? counted : -counted});
     if (t.stride < 0) offset += counted * (t.extent - 1);
     counted *= t.extent;
@@ -238,9 +237,12 @@ Index Index::memory_order(AxisKind kind) const {
   return {std::move(renumbered), offset};
 }
 
-UOps substitute_axes(std::span<const UOp> roots, const Index& row, const Index& position) {
+UOps substitute_axes(std::span<const UOp> roots, const std::vector<Index>& values) {
   return transform(roots, [&](const UOp& u, UOps src) {
-    if (u.is(Op::Axis)) return (u.arg<arg::Coordinate>().kind == AxisKind::Row ? row : position).uop();
+    if (u.is(Op::Axis)) {
+      const size_t axis = u.arg<arg::Coordinate>().axis;
+      return (axis < values.size() ? values[axis] : Index(u)).uop();
+    }
     if (u.is(Op::Digit)) {
       const auto [divisor, extent] = u.arg<arg::Digit>();
       const Index quotient = Index(src[0]).divide(divisor).first;

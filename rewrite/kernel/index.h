@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <optional>
 
@@ -7,7 +8,17 @@
 
 namespace onepass {
 
-using AxisKind = arg::Coordinate::Kind;
+/// A kernel's axes. A layout spreads the first two over threads, or the first three; the others go by blocks.
+enum : int {
+  kRows,      ///< What the kernel's reductions keep.
+  kElements,  ///< Of a row: what its reductions and scans run along.
+  kDepth,     ///< What a reduction runs along that is nested in each element.
+  kBatch,     ///< Rows for which nothing beneath a nested reduction is the same.
+  kPart,      ///< The parts of a reduction that is split.
+  kAxisCount
+};
+using Extents = std::array<int64_t, kAxisCount>;
+constexpr AxisSet set_of(int axis) { return AxisSet{1} << axis; }
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -30,7 +41,7 @@ class Index {
     int64_t extent;
     int64_t stride;
 
-    [[nodiscard]] bool is_on(AxisKind kind) const;
+    [[nodiscard]] bool is_on(int axis) const;
     /// Whether the digit is all that is left of its base after the division.
     [[nodiscard]] bool is_top() const;
     [[nodiscard]] Index digit() const;
@@ -41,7 +52,7 @@ class Index {
   explicit Index(int64_t constant) : offset_(constant) {}
   /// Reads an Axis, a Clamp, a Digit or an Affine.
   explicit Index(const UOp& u);
-  static Index axis(AxisKind kind, int64_t extent);
+  static Index axis(int number, int64_t extent);
   /// The integer `value`, forced into [0, extent).
   static Index clamped(const UOp& value, int64_t extent);
 
@@ -54,7 +65,7 @@ class Index {
   [[nodiscard]] int64_t min() const;
   [[nodiscard]] int64_t max() const;
   /// The product of the extents of the digits of one axis, or of all digits.
-  [[nodiscard]] int64_t span(AxisKind kind) const;
+  [[nodiscard]] int64_t span(int axis) const;
   [[nodiscard]] int64_t span() const;
 
   Index operator+(const Index& other) const;
@@ -75,7 +86,7 @@ class Index {
   /// while the digits that it leaves out count through `rest`.
   [[nodiscard]] Index solve(int64_t extent, const Index& target, const Index& rest) const;
   /// The digits of one axis renumbered so that the smallest stride counts fastest, and upwards.
-  [[nodiscard]] Index memory_order(AxisKind kind) const;
+  [[nodiscard]] Index memory_order(int axis) const;
 
  private:
   Index(Terms terms, int64_t offset);
@@ -87,7 +98,7 @@ class Index {
 /// One more than the greatest value of the base of a digit.
 int64_t extent_of(const UOp& base);
 
-/// Kernel graphs with new values for the row and the position.
-UOps substitute_axes(std::span<const UOp> roots, const Index& row, const Index& position);
+/// Kernel graphs with `values` in place of the first axes.
+UOps substitute_axes(std::span<const UOp> roots, const std::vector<Index>& values);
 
 }  // namespace onepass

@@ -36,13 +36,14 @@ class Tuple {
       member[place] = twin[place] == place ? kept.size() : member[twin[place]];
       if (twin[place] == place) kept.push_back(place);
     }
-    if (parts_.size() == 1 && kept.size() == twin.size()) return ir::reduce(parts_[0].combiner, sources_);
+    if (parts_.size() == 1 && kept.size() == twin.size())
+      return ir::reduce(parts_[0].combiner, sources_, set_of(kElements));
     const auto name = [](std::string* out, const Part& part) { out->append(part.combiner->name); };
     const CombinerPtr joint = Combiner::make(
         absl::StrJoin(parts_, "+", name), pick(identity_, kept),
         [&](const UOps& a, const UOps& b) { return pick(combine(pick(a, member), pick(b, member)), kept); },
         [&](const UOps& element) { return pick(summarise(pick(element, member)), kept); });
-    return pick(ir::reduce(joint, pick(sources_, kept)), member);
+    return pick(ir::reduce(joint, pick(sources_, kept), set_of(kElements)), member);
   }
 
  private:
@@ -115,7 +116,7 @@ UOps join(UOps stores) {
     Tuple tuple;
     UOpMap<size_t> place;
     for (const UOp& u : graph.nodes()) {
-      if (u.is(Op::Reduce) && graph.pass(u) == pass) place.emplace(u, tuple.add(u));
+      if (reduces(u, kElements) && graph.pass(u) == pass) place.emplace(u, tuple.add(u));
     }
     if (place.empty()) return stores;
     const UOps members = tuple.joined();

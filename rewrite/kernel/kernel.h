@@ -9,16 +9,24 @@
 
 namespace onepass {
 
-/// One fused kernel: `rows` independent rows of `length` elements, which all its reductions and scans run along.
+/// One fused kernel: a graph over a few axes, of which its reductions run along the elements, the depth or the rows.
+///
+///     softmax       y(row, element) = f(x(row, element), reduce over elements of x)
+///     product       c(row, element) = reduce over depth of a(row, depth) * b(element, depth)
+///     neighbour     best(row) = reduce over elements of (reduce over depth of f(x(row, depth), y(element, depth)))
+///     norm, back    dx(row, element) as in a softmax, and dw(element) = reduce over rows of g * x
 struct Kernel {
-  int64_t rows = 1;
-  int64_t length = 1;
+  Extents extents = {1, 1, 1, 1, 1};
   UOps stores;  ///< The roots of its graph.
+  /// The axis whose reductions give a state for each part, which is a block's share of it. See `split`.
+  std::optional<int> split_axis;
   arg::Hint hint;
+  std::vector<Op> origins;              ///< The ops of the user's that it computes.
   std::vector<std::string> boundaries;  ///< Why values that it loads were left to earlier kernels.
 
-  [[nodiscard]] Index row() const { return Index::axis(AxisKind::Row, rows); }
-  [[nodiscard]] Index position() const { return Index::axis(AxisKind::Position, length); }
+  [[nodiscard]] Index axis(int number) const { return Index::axis(number, extents[number]); }
+  /// The number of points that these axes span.
+  [[nodiscard]] int64_t points(AxisSet axes) const;
 };
 
 /// What the nodes of a kernel graph depend on.
@@ -27,28 +35,33 @@ class Dependence {
   explicit Dependence(std::span<const UOp> roots);
 
   [[nodiscard]] const std::vector<UOp>& nodes() const { return nodes_; }
-  [[nodiscard]] bool varies(const UOp& u, AxisKind axis) const { return (facts_.at(u).axes & bit(axis)) != 0; }
+  /// The axes along which a node may vary.
+  [[nodiscard]] AxisSet axes(const UOp& u) const { return facts_.at(u).axes; }
+  [[nodiscard]] bool varies(const UOp& u, int axis) const { return has_axis(axes(u), axis); }
   /// Whether it has a value for each element, rather than one for the row.
-  [[nodiscard]] bool per_element(const UOp& u) const { return varies(u, AxisKind::Position); }
+  [[nodiscard]] bool per_element(const UOp& u) const { return varies(u, kElements); }
   /// How many passes over the row must end before it is known: the longest chain of reductions beneath it.
   [[nodiscard]] int pass(const UOp& u) const { return facts_.at(u).pass; }
+  /// One member of each reduction along `axis`.
+  [[nodiscard]] UOps reductions(int axis) const;
 
  private:
   struct Facts {
-    unsigned axes = 0;
+    AxisSet axes = 0;
     int pass = 0;
   };
-  static constexpr unsigned bit(AxisKind axis) { return 1U << static_cast<unsigned>(axis); }
 
   std::vector<UOp> nodes_;
   UOpMap<Facts> facts_;
 };
 
-/// Whether `u` is a Reduce of floats by that one op, in 32 bits or more.
+inline bool reduces(const UOp& u, int axis) { return u.is(Op::Reduce) && u.arg<arg::Reduction>().axes == set_of(axis); }
+inline const Combiner& combiner_of(const UOp& member) { return *member.arg<arg::Reduction>().combiner; }
+
+/// Whether `u` reduces a row of floats by that one op, in 32 bits or more.
 template <Op kOp>
 bool folds_floats(const UOp& u) {
-  return u.is(Op::Reduce) && u.arg<arg::Reduction>().combiner->single_op() == kOp && is_float(u.dtype()) &&
-         !is_half(u.dtype());
+  return reduces(u, kElements) && combiner_of(u).single_op() == kOp && is_float(u.dtype()) && !is_half(u.dtype());
 }
 
 inline bool is_access(const UOp& u) { return u.is(Op::Load) || u.is(Op::Store); }
@@ -60,9 +73,7 @@ int64_t footprint(const Kernel& kernel, const Dependence& graph, const UOp& acce
 /// The Load or Store that touches the most bytes, which the kernel is arranged around.
 UOp main_access(const Kernel& kernel, const Dependence& graph);
 
-/// Renumbers the rows, and the positions unless a scan fixes their order, to follow memory.
-Kernel arrange(Kernel kernel);
-/// Applies the merge rules, then joins the reductions of each pass into one.
-Kernel merge(Kernel kernel);
+/// The ops of the user's that a kernel graph computes. A cast that such an op begins with does not make it one of them.
+std::vector<Op> origins_of(const UOps& stores);
 
 }  // namespace onepass

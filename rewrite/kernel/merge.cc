@@ -4,7 +4,6 @@
 #include <cfloat>
 #include <cmath>
 
-#include "rewrite/kernel/join.h"
 #include "rewrite/kernel/kernel.h"
 #include "rewrite/kernel/normal_form.h"
 #include "rewrite/rules.h"
@@ -47,7 +46,7 @@ UOp headroom(const UOp& summand) {
   constexpr int kBitsInStep = 10;  // So that most lengths share a kernel.
   uint64_t terms = 1;
   for (const UOp& u : toposort(summand)) {
-    if (u.is(Op::Axis) && Index(u).span(AxisKind::Position) > 1) terms = extent_of(u);
+    if (u.is(Op::Axis) && Index(u).span(kElements) > 1) terms = extent_of(u);
   }
   return constant_like(summand, std::ldexp(1, kBitsInStep * ceil_div(std::bit_width(4 * terms - 1), kBitsInStep)));
 }
@@ -90,7 +89,7 @@ UOp online_weighted_sum(const UOp& summand) {
   }
   if (is_centred) sources.push_back(one);
   sources.push_back(scaled_down(form->value(is_centred ? early : factor)));
-  const UOps state = reduce(combiners::exp_sum(weighting), sources);
+  const UOps state = reduce(combiners::exp_sum(weighting), sources, set_of(kElements));
 
   // From the maxima to the shifts that the user wrote.
   const auto at_maxima = [&](const UOp& function, UOp (*from)(const UOp&)) {
@@ -127,7 +126,7 @@ UOp comoment(const UOp& dx, const UOp& dy) {
   UOps sources = {constant_like(dx, 1), dx.src(0), constant_like(dx, 0)};
   if (dy.src(0) != dx.src(0)) sources.insert(sources.end() - 1, dy.src(0));
   const size_t last_mean = sources.size() - 2;
-  const UOps state = reduce(combiners::comoment(dx.dtype(), static_cast<int>(last_mean)), sources);
+  const UOps state = reduce(combiners::comoment(dx.dtype(), static_cast<int>(last_mean)), sources, set_of(kElements));
   return mulacc((state[1] - dx.src(1)) * state[0], state[last_mean] - dy.src(1), state.back());
 }
 
@@ -147,11 +146,6 @@ RuleSet make_merge_rules() {
 const RuleSet& merge_rules() {
   static const auto* const rules = new RuleSet(make_merge_rules());
   return *rules;
-}
-
-Kernel merge(Kernel kernel) {
-  kernel.stores = join(simplify_rules()(merge_rules()(simplify_rules()(kernel.stores))));
-  return kernel;
 }
 
 }  // namespace onepass

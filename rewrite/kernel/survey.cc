@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "uop/combiner.h"
+#include "rewrite/cost.h"
+#include "rewrite/kernel/staging.h"
 
 namespace onepass {
 namespace {
@@ -19,48 +20,55 @@ Index from_aligned_base(const UOp& access) {
 
 }  // namespace
 
-Survey::Survey(const Kernel& kernel)
-    : rows(kernel.rows), length(kernel.length), graph(kernel.stores), main(main_access(kernel, graph)) {
+Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
+    : kernel(kernel),
+      rows(kernel.extents[kRows]),
+      length(kernel.extents[kElements]),
+      depth(kernel.extents[kDepth]),
+      graph(kernel.stores),
+      main(main_access(kernel, graph)) {
   const Index::Terms digits = Index(main.src(1)).by_stride();
-  if (!digits.empty()) std::tie(columns, run) = std::pair(digits[0].is_on(AxisKind::Row), digits[0].extent);
+  if (!digits.empty() && depth == 1) std::tie(columns, run) = std::pair(digits[0].is_on(kRows), digits[0].extent);
 
   absl::flat_hash_set<UOp> tuples;
   for (const UOp& u : graph.nodes()) {
-    if (u.is(Op::Reduce) || u.is(Op::Scan)) {
-      const auto& [combiner, axes, value_index, exclusive] = u.arg<arg::Reduction>();
-      if (!tuples.emplace(u.op(), DType::Void, Dims{}, u.src(), arg::Reduction{combiner, axes, 0, exclusive}).second)
-        continue;
-      for (const UOp& member : u.src()) (u.is(Op::Reduce) ? reduced_bytes : scanned_bytes) += size_of(member.dtype());
-      ops += static_cast<int>(toposort(combiner->summarise.empty() ? combiner->combine : combiner->summarise).size());
+    if ((u.is(Op::Reduce) || u.is(Op::Scan)) && !reduces(u, kDepth)) {
+      if (!tuples.insert(ir::members_of(u)[0]).second) continue;
+      int& bytes = u.is(Op::Scan) ? scanned_bytes : reduces(u, kRows) ? crossing_bytes : reduced_bytes;
+      for (const UOp& member : u.src()) bytes += size_of(member.dtype());
+      const Combiner& combiner = combiner_of(u);
+      ops += static_cast<int>(toposort(combiner.summarise.empty() ? combiner.combine : combiner.summarise).size());
+      largest_combiner = std::max(largest_combiner, toposort(combiner.combine).size());
     }
-    if (u.is(Op::Reduce)) passes = std::max(passes, graph.pass(u));
+    if (reduces(u, kElements)) passes = std::max(passes, graph.pass(u));
     if (u.is(Op::Store) && !graph.per_element(u)) result_bytes = std::max(result_bytes, element_bytes(u));
     if (!graph.per_element(u)) continue;
-    ops += u.is(Op::Threefry) ? 128 : is_transcendental(u.op()) && !u.is_fast() ? 8 : 1;
+    ops += cost::instructions(u);
     if (u.is(Op::Store)) passes = std::max(passes, graph.pass(u) + 1);
     if (is_access(u) && is_streamed(u)) {
       const Index::Terms own = Index(u.src(1)).by_stride();
-      crossed = crossed || (!own.empty() && own[0].is_on(columns ? AxisKind::Position : AxisKind::Row));
+      transposes = transposes || (!own.empty() && own[0].is_on(columns ? kElements : kRows));
       widest_element = std::max(widest_element, element_bytes(u));
       if (u.is(Op::Load)) loaded_bytes += element_bytes(u);
     }
   }
+  staging = find_staging(*this, limits);
 }
 
 // Memory that the kernel also reads is written last, once no pass can need what it held.
 int Survey::pass_of(const UOp& u) const {
-  if (u.is(Op::Reduce)) return graph.pass(u) - 1;
+  if (u.is(Op::Reduce)) return graph.pass(u) - (reduces(u, kElements) ? 1 : 0);
   return global_of(u).aliased ? passes - 1 : graph.pass(u);
 }
 
 bool Survey::is_streamed(const UOp& access) const {
-  return access == main ||
-         (graph.per_element(access.src(1)) && (rows == 1 || graph.varies(access.src(1), AxisKind::Row)));
+  return (access == main && depth == 1) ||
+         (graph.per_element(access.src(1)) && (rows == 1 || graph.varies(access.src(1), kRows)));
 }
 
-Vectors Survey::vectors(AxisKind axis, int lanes, bool may_peel) const {
+Vectors Survey::vectors(int axis, int lanes, bool may_peel) const {
   Vectors plain{axis, lanes};
-  if (!may_peel || axis == AxisKind::Row || lanes == 1) return plain;
+  if (!may_peel || axis == kRows || lanes == 1) return plain;
   const Vectors peeled{axis, lanes, from_aligned_base(main)};
   return peeled.anchor->is_regular() && lane_step(main.src(1), peeled) == 1 &&
                  aligned_lanes(main, plain) < aligned_lanes(main, peeled)

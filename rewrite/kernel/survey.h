@@ -1,52 +1,80 @@
 #pragma once
 
 #include "rewrite/kernel/kernel.h"
+#include "uop/limits.h"
+#include "uop/tensor_core.h"
 
 namespace onepass {
 
-/// The axes of a kernel's layout.
-constexpr int kRows = 0;
-constexpr int kElements = 1;
-
 /// How a kernel's elements are grouped into vectors.
 struct Vectors {
-  AxisKind axis = AxisKind::Position;
+  int axis = kElements;
   int lanes = 1;
   /// If set, each row begins with single elements, until this index is a multiple of `lanes`.
   std::optional<Index> anchor;
 };
 
+/// How the operands of a kernel's nested reductions pass through shared memory, a tile of each at a time.
+struct Staging {
+  /// A value that varies along the depth, but not along both the rows and the elements.
+  struct Factor {
+    UOp value;
+    int side;      ///< kRows or kElements.
+    int along;     ///< The axis on which it has neighbours in memory: its side, or kDepth.
+    int lanes;     ///< How many of them a GPU's thread takes at once. An edge never falls among those.
+    bool fetched;  ///< They go to shared memory as they are, without passing through registers.
+  };
+
+  std::vector<Factor> factors;
+  DType factor_type;
+  DType state_type;
+  int states;                     ///< The members of all nested reductions.
+  const TensorCore* tensor_core;  ///< Null unless it can multiply them.
+
+  [[nodiscard]] bool fetches() const;
+  /// Whether staging takes the fewest instructions and registers that it can.
+  [[nodiscard]] bool is_direct() const;
+};
+
 /// What choosing a layout and lowering need to know about a merged kernel.
 struct Survey {
-  explicit Survey(const Kernel& kernel);
+  Survey(const Kernel& kernel, const DeviceLimits& limits);
 
   /// The pass over the row in which a reduction or a per-element store happens.
   [[nodiscard]] int pass_of(const UOp& u) const;
   /// Whether an access moves with both the row and the position, so that no cache can be counted on to hold it.
   [[nodiscard]] bool is_streamed(const UOp& access) const;
   [[nodiscard]] bool communicates() const { return reduced_bytes + scanned_bytes > 0; }
+  [[nodiscard]] bool crosses() const { return crossing_bytes > 0; }
+  /// Whether all its reductions run along the elements.
+  [[nodiscard]] bool is_plain() const { return depth == 1 && !crosses(); }
 
   /// Vectors along `axis`, shifted to suit the main access if that is the only way to align it and `may_peel`.
-  [[nodiscard]] Vectors vectors(AxisKind axis, int lanes, bool may_peel) const;
+  [[nodiscard]] Vectors vectors(int axis, int lanes, bool may_peel) const;
   /// How far an index moves from one lane of a vector to the next, if that is always the same.
   [[nodiscard]] std::optional<int64_t> lane_step(const UOp& index, const Vectors& vectors) const;
   /// How many lanes of an access one aligned instruction can move: 1 unless they are neighbours in memory.
   [[nodiscard]] int aligned_lanes(const UOp& access, const Vectors& vectors) const;
 
+  Kernel kernel;
   int64_t rows;
   int64_t length;
+  int64_t depth;
   Dependence graph;
-  UOp main;              ///< See `main_access`.
-  bool columns = false;  ///< In memory, the main access has neighbouring rows closer than neighbouring positions.
-  int64_t run = 1;       ///< How many of those neighbours follow each other before the index jumps.
-  bool crossed = false;  ///< Another streamed access has its neighbours along the other axis.
+  UOp main;                 ///< See `main_access`.
+  bool columns = false;     ///< In memory, the main access has neighbouring rows closer than neighbouring positions.
+  int64_t run = 1;          ///< How many of those neighbours follow each other before the index jumps.
+  bool transposes = false;  ///< Another streamed access has its neighbours along the other axis.
   int passes = 0;
-  int ops = 0;             ///< For each element.
-  int widest_element = 1;  ///< In bytes, among the streamed accesses.
-  int loaded_bytes = 0;    ///< For each element, by the streamed loads.
-  int result_bytes = 0;    ///< The widest of what is stored for each row.
-  int reduced_bytes = 0;   ///< The states of all reductions together.
-  int scanned_bytes = 0;   ///< The states of all scans together.
+  int ops = 0;                     ///< For each element.
+  int widest_element = 1;          ///< In bytes, among the streamed accesses.
+  int loaded_bytes = 0;            ///< For each element, by the streamed loads.
+  int result_bytes = 0;            ///< The widest of what is stored for each row.
+  int reduced_bytes = 0;           ///< The states of all reductions along the elements together.
+  int scanned_bytes = 0;           ///< Those of all scans,
+  int crossing_bytes = 0;          ///< and of all reductions along the rows.
+  size_t largest_combiner = 0;     ///< In instructions.
+  std::optional<Staging> staging;  ///< Without it, each thread reads the operands of nested reductions by itself.
 };
 
 }  // namespace onepass

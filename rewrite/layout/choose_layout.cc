@@ -8,15 +8,25 @@ namespace onepass {
 
 std::vector<RegisterLayout> choose_layouts(const Survey& kernel, const DeviceLimits& limits) {
   std::vector<RegisterLayout> layouts;
-  for (const RegisterLayout& wish : limits.gpu ? gpu_layouts(kernel, limits) : cpu_layouts(kernel, limits)) {
+  const auto wishes = kernel.staging     ? staged_layouts
+                      : !limits.gpu      ? cpu_layouts
+                      : kernel.depth > 1 ? nested_layouts
+                      : kernel.crosses() ? crossing_layouts
+                                         : gpu_layouts;
+  for (const RegisterLayout& wish : wishes(kernel, limits)) {
     const RegisterLayout layout = cover(wish, kernel, limits);
     const bool is_new = std::find(layouts.begin(), layouts.end(), layout) == layouts.end();
     if (is_new && refusal(layout, kernel, limits).empty()) layouts.push_back(layout);
   }
   // A state too large for shared memory can still go from lane to lane.
-  if (layouts.empty())
+  if (layouts.empty() && kernel.is_plain())
     layouts.push_back(fit_pinned({{}, {{limits.gpu ? kWarpLanes : 1, Level::Lane}}}, kernel, limits));
   return layouts;
+}
+
+std::vector<RegisterLayout> layouts_for(const Survey& kernel, const DeviceLimits& limits) {
+  const std::optional<RegisterLayout>& pinned = kernel.kernel.hint.layout;
+  return pinned ? std::vector{fit_pinned(*pinned, kernel, limits)} : choose_layouts(kernel, limits);
 }
 
 }  // namespace onepass

@@ -3,10 +3,15 @@
 
 #include <algorithm>
 
+#include "rewrite/cost.h"
 #include "rewrite/layout/choose_layout.h"
 
 namespace onepass {
 namespace {
+
+constexpr int64_t kLongestRun = 1024;  // Of trips or of blocks: a longer run of sums would lose accuracy.
+constexpr int64_t kShortestRun = 32;
+constexpr int64_t kFewestElements = 16384;  // With fewer trips or elements, a block is not worth its merge.
 
 /// As many lanes as one register has of the widest type that is computed for each element.
 int64_t simd_lanes(const Survey& kernel, const DeviceLimits& limits) {
@@ -39,14 +44,20 @@ int64_t usual_registers(const Survey& kernel, int64_t vectors) {
 
 /// Among how many blocks to share a row's trips: to occupy the cores, and to keep sums short.
 int64_t blocks_per_row(const Survey& kernel, const DeviceLimits& limits, int64_t row_blocks, int64_t trips) {
-  constexpr int64_t kLongestRun = 1024;  // Of trips or of blocks: a longer run of sums would lose accuracy.
-  constexpr int64_t kShortestRun = 32;
-  constexpr int64_t kFewestElements = 16384;  // With fewer trips or elements, a block is not worth its merge.
-  if (kernel.scanned_bytes > 0) return 1;
+  if (kernel.scanned_bytes > 0 || kernel.crosses()) return 1;
   const int64_t for_cores =
       std::min({limits.multiprocessors / row_blocks, kernel.communicates() ? trips / kShortestRun : trips,
                 kernel.rows * kernel.length / row_blocks / kFewestElements});
   return std::max(floor_pow2(for_cores), std::min(ceil_div(trips, kLongestRun), kLongestRun));
+}
+
+/// The same for the rows of a kernel that reduces along them.
+int64_t parts_of_rows(const Survey& kernel, const DeviceLimits& limits) {
+  if (!kernel.crosses()) return 1;
+  const int64_t for_cores = std::min(
+      {int64_t{limits.multiprocessors}, kernel.rows / kShortestRun, kernel.rows * kernel.length / kFewestElements});
+  const int64_t wanted = std::max(floor_pow2(for_cores), ceil_div(kernel.rows, kLongestRun));
+  return ceil_div(kernel.rows, ceil_div(kernel.rows, wanted));
 }
 
 }  // namespace
@@ -54,18 +65,27 @@ int64_t blocks_per_row(const Survey& kernel, const DeviceLimits& limits, int64_t
 std::vector<RegisterLayout> cpu_layouts(const Survey& kernel, const DeviceLimits& limits) {
   constexpr int64_t kShortRow = 8;
   const int64_t simd = simd_lanes(kernel, limits);
-  const bool across_rows = kernel.columns || (kernel.length < kShortRow && kernel.rows >= simd);
-  const int64_t vector = std::min(simd, ceil_pow2(across_rows ? kernel.rows : kernel.length));
+  // Merging the lanes of a vector prints the combiner once more for each halving.
+  const bool is_large = kernel.largest_combiner > cost::kLargeCombiner;
+  const bool prefers_rows =
+      (kernel.length < kShortRow || is_large || (kernel.depth > 1 && kernel.passes == 1)) && kernel.rows >= simd;
+  const bool across_rows = kernel.columns || (prefers_rows && !kernel.crosses());
+  const int64_t vector =
+      std::min(is_large && !across_rows ? 2 : simd, ceil_pow2(across_rows ? kernel.rows : kernel.length));
   const int64_t lanes = kernel.columns && kernel.length > kShortRow ? column_lanes(kernel, vector) : 1;
   const int64_t vectors = across_rows ? kernel.length : ceil_div(kernel.length, vector);
-  const int64_t row_blocks = across_rows ? ceil_div(kernel.rows, vector * lanes) : kernel.rows;
+  const int64_t row_blocks =
+      kernel.kernel.extents[kBatch] * (across_rows ? ceil_div(kernel.rows, vector * lanes) : kernel.rows);
 
   std::vector<RegisterLayout> all;
   for (const int64_t most : std::initializer_list<int64_t>{usual_registers(kernel, vectors), 1, 2, 4, 8}) {
     const int64_t registers = std::min(most, ceil_pow2(vectors));
     const int64_t grid = blocks_per_row(kernel, limits, row_blocks, ceil_div(vectors, registers));
-    all.push_back({{{across_rows ? vector : 1, Level::Vector}, {lanes, Level::Lane}},
-                   {{across_rows ? 1 : vector, Level::Vector}, {registers, Level::Register}, {grid, Level::Grid}}});
+    std::vector<std::vector<RegisterLayout::Digit>> axes = {
+        {{across_rows ? vector : 1, Level::Vector}, {lanes, Level::Lane}, {parts_of_rows(kernel, limits), Level::Grid}},
+        {{across_rows ? 1 : vector, Level::Vector}, {registers, Level::Register}, {grid, Level::Grid}}};
+    if (kernel.depth > 1) axes.push_back({{unrolled_depth(kernel), Level::Register}});
+    all.emplace_back(axes);
   }
   return all;
 }

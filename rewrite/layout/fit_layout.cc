@@ -4,6 +4,8 @@
 #include <bit>
 #include <limits>
 
+#include "rewrite/cost.h"
+#include "rewrite/layout/staged.h"
 #include "uop/fail.h"
 
 namespace onepass {
@@ -13,6 +15,8 @@ constexpr int64_t kMaxLanes = 16;
 constexpr int64_t kMaxCpuLanes = 256;  // Their values live on the stack.
 constexpr int64_t kMaxTile = 512;
 constexpr int64_t kMaxResidentBlocks = 16;
+/// So many on a multiprocessor have 128 registers each.
+constexpr int kThreadsWithRoom = 512;
 
 /// The digits of both axes at one level, multiplied. It saturates, since a pinned layout can hold anything.
 int64_t across_axes(const RegisterLayout& layout, Level level) {
@@ -22,15 +26,33 @@ int64_t across_axes(const RegisterLayout& layout, Level level) {
 }
 
 int64_t shared_bytes(const RegisterLayout& layout, const Survey& kernel) {
-  const auto entries = [&](Level level) {
-    return layout.extent(kElements, level) > 1 ? layout.extent(kElements, level) : 0;
+  const auto entries = [&](Level level, int axis = kElements) {
+    return layout.extent(axis, level) > 1 ? layout.extent(axis, level) : 0;
   };
   // The warps meet again after the grid, or else may pass their result to other threads than worked it out.
-  const int64_t again = entries(Level::Grid) > 0 ? entries(Level::Warp) : std::min<int64_t>(entries(Level::Warp), 1);
+  const bool mail = entries(Level::Grid) > 0 && !kernel.staging;
+  const int64_t again = mail ? entries(Level::Warp) : std::min<int64_t>(entries(Level::Warp), 1);
   const int64_t per_state = entries(Level::Warp) + again + entries(Level::Cluster);
-  // A scan in a loop alternates between two buffers, and every pass may run it again.
+  // What is exchanged in a loop alternates between two buffers, and every pass may run a scan again.
   const int64_t scan_copies = entries(Level::Loop) > 0 ? 2 * kernel.passes : 1;
-  return per_state * layout.step(kRows, Level::Cluster) * (kernel.reduced_bytes + scan_copies * kernel.scanned_bytes);
+  const int64_t copies = entries(Level::Loop, kRows) > 0 ? 2 : 1;
+  const int64_t per_column = entries(Level::Warp, kRows) + std::min<int64_t>(entries(Level::Warp, kRows), 1);
+  return per_state * layout.step(kRows, Level::Cluster) *
+             (copies * kernel.reduced_bytes + scan_copies * kernel.scanned_bytes) +
+         per_column * layout.step(kElements, Level::Cluster) * kernel.crossing_bytes;
+}
+
+std::string refusal_of_axes(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (layout.extent(kRows, Level::Cluster) > 1 || (layout.extent(kRows, Level::Loop) > 1 && !kernel.crosses()))
+    return "rows cannot be spread over a cluster or a loop";
+  if (kernel.depth > 1 && layout.step(kDepth, Level::Loop) != layout.extent(kDepth, Level::Register))
+    return "a depth that is not staged in shared memory can only be spread over registers and a loop";
+  if (!kernel.crosses()) return "";
+  if (layout.extent(kRows, Level::Vector) > 1 || (!limits.gpu && layout.extent(kRows, Level::Lane) > 1))
+    return "totals of columns need vectors along the elements";
+  const bool is_held =
+      layout.extent(kElements, Level::Grid) == 1 && (!limits.gpu || layout.extent(kElements, Level::Loop) == 1);
+  return is_held ? "" : "totals of columns need a block or a cluster to hold whole rows";
 }
 
 std::string refusal_on_cpu(const RegisterLayout& layout, const Survey& kernel) {
@@ -79,31 +101,55 @@ std::string refusal_on_gpu(const RegisterLayout& layout, const Survey& kernel, c
   if (launch.resident_blocks > kMaxResidentBlocks ||
       launch.resident_blocks * launch.threads > limits.threads_per_multiprocessor ||
       launch.resident_blocks * shared > limits.shared_bytes_per_block) {
-    return absl::StrCat("blocks that share a row across the grid must all run at once, and ", block_count(layout),
-                        " do not fit");
+    return absl::StrCat("blocks that share a row across the grid must all run at once, and ",
+                        block_count(layout, kernel), " do not fit");
   }
   return "";
 }
 
 }  // namespace
 
-int64_t block_count(const RegisterLayout& layout) {
-  return across_axes(layout, Level::Grid) * across_axes(layout, Level::Cluster);
+int64_t block_count(const RegisterLayout& layout, const Survey& kernel) {
+  constexpr int64_t kHuge = std::numeric_limits<int32_t>::max();
+  int64_t blocks = across_axes(layout, Level::Grid);
+  for (const int64_t more : {across_axes(layout, Level::Cluster), kernel.kernel.extents[kBatch],
+                             kernel.depth > 1 ? layout.extent(kDepth, Level::Grid) : 1})
+    blocks = std::min(blocks * std::min(more, kHuge), kHuge);
+  return blocks;
 }
 
 RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  // A GPU takes what is left over after the last whole vector as single elements, beside the tile.
-  const int64_t spare = limits.gpu ? kernel.length % layout.extent(kElements, Level::Vector) : 0;
-  const auto times = [](int64_t size, int64_t step) { return std::max<int64_t>(size - 1, 0) / step + 1; };
-  return layout.with(kRows, Level::Grid, times(kernel.rows, layout.step(kRows, Level::Grid)))
-      .with(kElements, Level::Loop, times(kernel.length - spare, layout.step(kElements, Level::Loop)));
+  RegisterLayout covering = layout;
+  if (const std::optional<int> axis = kernel.kernel.split_axis)
+    covering = covering.with(*axis, Level::Grid, kernel.kernel.extents[kPart]);
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const bool by_blocks =
+        axis == kRows ? !kernel.crosses() : axis == kElements && kernel.staging && !kernel.communicates();
+    const Level level = by_blocks ? Level::Grid : Level::Loop;
+    // A GPU takes what is left over after the last whole vector as single elements, beside the tile.
+    const bool has_edges = limits.gpu && axis == kElements && kernel.is_plain();
+    const int64_t size =
+        kernel.kernel.extents[axis] - (has_edges ? kernel.length % layout.extent(axis, Level::Vector) : 0);
+    covering = covering.with(axis, level, std::max<int64_t>(size - 1, 0) / covering.step(axis, level) + 1);
+  }
+  return covering;
+}
+
+std::optional<int> axis_to_split(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (kernel.crosses()) return kRows;
+  if (!kernel.staging) return std::nullopt;
+  if (!kernel.communicates()) return layout.extent(kDepth, Level::Grid) > 1 ? std::optional<int>(kDepth) : std::nullopt;
+  // A CPU takes the rows of a tile in turn, so from tile to tile their states wait in memory.
+  const int64_t parts =
+      layout.extent(kElements, Level::Grid) * (limits.gpu ? 1 : layout.extent(kElements, Level::Loop));
+  return parts > 1 ? std::optional<int>(kElements) : std::nullopt;
 }
 
 std::string refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (block_count(layout, kernel) >= std::numeric_limits<int32_t>::max()) return "it needs 2^31 blocks or more";
+  if (kernel.staging) return staged_refusal(layout, kernel, limits, limits.gpu ? shared_bytes(layout, kernel) : 0);
+  if (std::string reason = refusal_of_axes(layout, kernel, limits); !reason.empty()) return reason;
   const int64_t lanes = across_axes(layout, Level::Vector);
-  if (layout.extent(kRows, Level::Cluster) > 1 || layout.extent(kRows, Level::Loop) > 1) {
-    return "rows cannot be spread over a cluster or a loop";
-  }
   if (layout.extent(kRows, Level::Vector) > 1 && layout.extent(kElements, Level::Vector) > 1) {
     return "a vector lies along one axis, not both";
   }
@@ -114,34 +160,40 @@ std::string refusal(const RegisterLayout& layout, const Survey& kernel, const De
     return absl::StrCat("a thread would hold ", lanes * across_axes(layout, Level::Register),
                         " elements, and it has room for ", kMaxTile);
   }
-  if (block_count(layout) >= std::numeric_limits<int32_t>::max()) return "it needs 2^31 blocks or more";
+  if (kernel.depth > 1 && layout.extent(kDepth, Level::Register) > cost::kDeepestUnstaged)
+    return absl::StrCat("a thread takes at most ", cost::kDeepestUnstaged, " steps of the depth at a time");
   return limits.gpu ? refusal_on_gpu(layout, kernel, limits) : refusal_on_cpu(layout, kernel);
 }
 
 RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  if (layout.rank() != 2)
-    fail("pin: the layout ", layout.str(),
-         " needs two axes, rows and their elements: this kernel is no matrix product, or adds up the runs of a long "
-         "one");
+  if (layout.rank() != (kernel.depth > 1 ? 3 : 2)) {
+    fail<ValueError>("pin: the layout ", layout.str(),
+                     kernel.depth > 1 ? " needs three axes: rows, elements and depth"
+                                      : " needs two axes, rows and their elements: this kernel is no matrix product");
+  }
   RegisterLayout covering = cover(layout, kernel, limits);
   if (const std::string reason = refusal(covering, kernel, limits); !reason.empty()) {
-    fail("pin: the layout ", layout.str(), " cannot run ", kernel.rows, " rows of ", kernel.length, ": ", reason);
+    fail<ValueError>("pin: the layout ", layout.str(), " cannot run ", kernel.rows, " rows of ", kernel.length,
+                     kernel.staging ? absl::StrCat(" with tiles of ", name_of(kernel.staging->factor_type)) : "", ": ",
+                     reason);
   }
-  return limits.gpu ? covering : split_wide_vectors(covering, limits);
+  return limits.gpu || kernel.staging ? covering : split_wide_vectors(covering, limits);
 }
 
 LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (kernel.staging) return staged_launch(layout, kernel, limits);
   LaunchShape launch{.threads = static_cast<int>(across_axes(layout, Level::Lane) * across_axes(layout, Level::Warp)),
                      .cluster = static_cast<int>(across_axes(layout, Level::Cluster))};
   // Left to itself, the assembler would rather fit more threads than keep a whole tile of columns in flight.
   if (limits.gpu && kernel.columns && layout.extent(kElements, Level::Loop) > 1) {
     const bool narrow = layout.extent(kRows, Level::Vector) * kernel.widest_element < 4;
-    launch.resident_blocks = std::max((narrow ? 1024 : 512) / launch.threads, 1);
+    launch.resident_blocks = std::max((narrow ? 2 : 1) * kThreadsWithRoom / launch.threads, 1);
   }
+  if (limits.gpu && kernel.crosses()) launch.resident_blocks = std::max(kThreadsWithRoom / launch.threads, 1);
   if (!kernel.communicates() || layout.extent(kElements, Level::Grid) == 1) return launch;
   if (limits.gpu) {
     launch.cooperative = true;
-    launch.resident_blocks = static_cast<int>(ceil_div(block_count(layout), limits.multiprocessors));
+    launch.resident_blocks = static_cast<int>(ceil_div(block_count(layout, kernel), limits.multiprocessors));
   } else {
     for (const UOp& u : kernel.graph.nodes()) launch.phases = std::max(launch.phases, kernel.graph.pass(u) + 1);
   }

@@ -6,14 +6,17 @@
 
 namespace onepass {
 
-/// `layout` with the rows' grid digit and the elements' loop digit set to cover the kernel.
+/// `layout`, grown to cover the kernel: by the loop along an axis that is reduced, and by the grid along the others.
 RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 /// Why a layout that covers the kernel cannot work for it on this device; empty if it can.
 std::string refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 /// A layout that a user asked for, made to cover the kernel. Throws, with the reason, if it cannot work.
 RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 
-int64_t block_count(const RegisterLayout& layout);
+/// The axis along which the kernel must be `split` to have this layout, with a part for each step of its grid there.
+std::optional<int> axis_to_split(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+
+int64_t block_count(const RegisterLayout& layout, const Survey& kernel);
 LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 
 }  // namespace onepass

@@ -81,7 +81,7 @@ class GpuChooser {
     int lanes = limits_.vector_bytes / kernel_.widest_element;
     for (; lanes > 1; lanes /= 2) {
       const bool may_peel = !kernel_.columns && extent >= kShortestPeeled;
-      const Vectors vectors = kernel_.vectors(kernel_.columns ? AxisKind::Row : AxisKind::Position, lanes, may_peel);
+      const Vectors vectors = kernel_.vectors(kernel_.columns ? kRows : kElements, lanes, may_peel);
       if (kernel_.aligned_lanes(kernel_.main, vectors) == lanes && (may_peel || extent % lanes == 0)) break;
     }
     return lanes;
@@ -116,7 +116,7 @@ class GpuChooser {
     const int64_t threads = std::max(ceil_div(chunks, per_thread), std::min(chunks, together));
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
     // An access that runs across the rows needs enough of them in a warp to fill a sector.
-    if (kernel_.crossed)
+    if (kernel_.transposes)
       r.lanes = std::min<int64_t>(r.lanes, std::max(kWarpLanes * kernel_.widest_element / kSectorBytes, 2));
     // Where short runs of several rows alternate in memory, so do the lanes.
     if (kernel_.run < kernel_.length && kernel_.run * kernel_.widest_element < kLineBytes / 2 &&
@@ -268,7 +268,7 @@ class GpuChooser {
   /// Whether the rows are so few and short that a layout made to measure would gain less than its compile costs.
   /// One that fits them exactly is worth it sooner, because few lengths have one and those are the common ones.
   [[nodiscard]] bool is_slight(const RegisterLayout& tailored) const {
-    const bool plain = !kernel_.columns && !kernel_.crossed && Index(kernel_.main.src(1)).terms().size() <= 2;
+    const bool plain = !kernel_.columns && !kernel_.transposes && Index(kernel_.main.src(1)).terms().size() <= 2;
     const bool small = kernel_.rows <= int64_t{8} * limits_.multiprocessors &&
                        kernel_.length * kernel_.widest_element <= 2 * limits_.vector_bytes * kWarpLanes * block_warps_;
     return plain && small && (bytes_per_processor_ <= int64_t{32} * 1024 || tailored.size(kElements) != kernel_.length);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -10,9 +8,9 @@
 
 namespace onepass {
 
-class UOp;
+class TileOperand;
 
-/// A tile that a group of threads holds in registers. Lowering turns every value of a kernel into one.
+/// A tile that a group of threads holds in registers. It has a dtype, a shape and a layout, but no values.
 ///
 /// The layout may be left out. It is then inferred when the tile meets operands that have one: each axis of the result
 /// is spread as in the operands that are not broadcast along it.
@@ -23,7 +21,7 @@ class RegisterTensor {
   /// A tile of zeros. Throws unless the layout covers the shape.
   static RegisterTensor create(DType dtype, Shape shape, std::optional<RegisterLayout> layout = std::nullopt);
 
-  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] bool has_layout() const { return layout_.has_value(); }
   /// Throws until a layout has been given or inferred.
@@ -31,32 +29,27 @@ class RegisterTensor {
   /// Without `axis`, which must have size 1.
   [[nodiscard]] RegisterTensor squeeze(int axis) const;
 
-  // What lowering builds on.
-
-  /// `chunks` are the vectors that each thread holds, or a single one that stands for them all.
-  RegisterTensor(Shape shape, std::optional<RegisterLayout> layout, std::vector<UOp> chunks);
-  /// Broadcasts `operands`, and applies `function` to their matching chunks.
-  static RegisterTensor map(const std::vector<RegisterTensor>& operands,
-                            const std::function<UOp(const std::vector<UOp>&)>& function);
-  [[nodiscard]] const UOp& chunk(size_t i) const;
-
  private:
+  friend class TileOperand;
+  RegisterTensor(DType dtype, Shape shape, std::optional<RegisterLayout> layout)
+      : dtype_(dtype), shape_(std::move(shape)), layout_(std::move(layout)) {}
+
+  DType dtype_;
   Shape shape_;
   std::optional<RegisterLayout> layout_;
-  std::shared_ptr<const std::vector<UOp>> chunks_;
 };
 
 /// An operand of tile arithmetic: a tile, or a scalar that takes the dtype of the other operand.
 class TileOperand {
  public:
   TileOperand(RegisterTensor tile) : tile_(std::move(tile)) {}  // NOLINT(google-explicit-constructor)
-  TileOperand(double scalar) : scalar_(scalar) {}               // NOLINT(google-explicit-constructor)
+  TileOperand(double /*scalar*/) {}                             // NOLINT(google-explicit-constructor)
 
-  [[nodiscard]] RegisterTensor beside(const TileOperand& other) const;
+  /// The result of the op of this name.
+  [[nodiscard]] RegisterTensor combined(const char* name, const TileOperand& other) const;
 
  private:
   std::optional<RegisterTensor> tile_;
-  double scalar_ = 0;
 };
 
 /// These throw if the dtypes differ, the shapes do not broadcast, or the layouts disagree.

@@ -35,7 +35,7 @@ UOps shift_in(const UOps& first, const UOps& state, int lanes) {
 
 std::vector<UOps> scan_on_cpu(const Placement& threads, const Combiner& combiner, std::vector<UOps> tile, Loop& loop,
                               bool exclusive) {
-  const int lanes = static_cast<int>(threads.extent(Level::Vector));
+  const int lanes = static_cast<int>(threads.layout.extent(kElements, Level::Vector));
   UOps total;
   for (UOps& chunk : tile) {
     chunk = scan_lanes(combiner, chunk, lanes);
@@ -47,7 +47,8 @@ std::vector<UOps> scan_on_cpu(const Placement& threads, const Combiner& combiner
   if (loop.repeats()) {
     // Nothing breaks up a scan's run of additions, and in float32 a long one drifts and then stalls.
     const bool widens = combiner.single_op() == Op::Add && total[0].dtype() == DType::Float32;
-    const UOps carried = loop.carry(widens ? UOps{constant(0, DType::Float64)} : before, threads.row_lanes);
+    const UOps carried =
+        loop.carry(widens ? UOps{constant(0, DType::Float64)} : before, threads.team(kElements).row_lanes);
     loop.update(carried, widens ? UOps{carried[0] + cast(total[0], DType::Float64)} : combiner(carried, total));
     before = widens ? UOps{cast(carried[0], DType::Float32)} : carried;
     for (UOps& chunk : tile) chunk = combiner(before, chunk);

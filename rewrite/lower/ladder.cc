@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rewrite/cost.h"
+
 namespace onepass {
 namespace {
 
@@ -17,22 +19,34 @@ UOps then(const Combiner& combiner, const UOps& a, const UOps& b) {
   return a.empty() ? b : b.empty() ? a : combiner(a, b);
 }
 
-/// The first lane of each group of `lanes` ends up with their states merged in order.
-UOps across_lanes(const Combiner& combiner, const Team& team, UOps state, int64_t lanes) {
-  for (int64_t distance = 1; distance < lanes; distance *= 2) {
-    state = combiner(state, shuffle(state, arg::Shuffle::Xor, index(distance * team.lane_stride)));
-  }
-  return state;
-}
-
 UOps from_lane(const Team& team, const UOps& state, int64_t lane = 0) {
   return team.lanes == 1 ? state
                          : shuffle(state, arg::Shuffle::Index, plus(team.first_lane, index(lane * team.lane_stride)));
 }
 
-/// Each warp merges `count` entries for itself, or those `before` one of them; a row's first lane has the result.
-UOps fold_entries(const Combiner& combiner, const Team& team, const Ladder::Entries& entries, int64_t count,
-                  const UOp& before = {}) {
+}  // namespace
+
+// The first lane of each group of `lanes` ends up with their states merged in order.
+UOps Ladder::across_lanes(const Combiner& combiner, const Team& team, UOps state, int64_t lanes, const Loop& loop) {
+  const auto step = [&](const UOps& own, const UOp& distance) {
+    return combiner(own, shuffle(own, arg::Shuffle::Xor, distance));
+  };
+  if (lanes <= 2 || threads_.kernel.largest_combiner <= cost::kLargeCombiner) {
+    for (int64_t distance = 1; distance < lanes; distance *= 2) state = step(state, index(distance * team.lane_stride));
+    return state;
+  }
+  Loop steps(ids_, index(std::countr_zero(static_cast<uint64_t>(lanes))), &loop);
+  const UOps carried = steps.carry(state, team.row_lanes);
+  const UOps distance = steps.carry({index(team.lane_stride)}, 1);
+  steps.update(carried, step(carried, distance[0]));
+  steps.update(distance, {distance[0] + distance[0]});
+  steps.close({});
+  return steps.result(carried);
+}
+
+// Each warp merges `count` entries for itself, or those `before` one of them; a row's first lane has the result.
+UOps Ladder::fold_entries(const Combiner& combiner, const Team& team, const Entries& entries, int64_t count,
+                          const Loop& loop, const UOp& before) {
   const int64_t per_lane = ceil_div(count, team.lanes);
   const int64_t lanes = ceil_pow2(ceil_div(count, per_lane));
   const UOp lane = lanes == 1 ? index(0) : lanes == team.lanes ? team.lane : team.lane % index(lanes);
@@ -42,17 +56,15 @@ UOps fold_entries(const Combiner& combiner, const Team& team, const Ladder::Entr
     const UOp exists = before || lanes * per_lane > count ? less(entry, before ? before : index(count)) : boolean(true);
     state = then(combiner, state, select(exists, entries(entry, exists), combiner.identity));
   }
-  return across_lanes(combiner, team, state, lanes);
+  return across_lanes(combiner, team, state, lanes, loop);
 }
-
-}  // namespace
 
 UOps Ladder::prologue() const { return announce_ ? UOps{announce_} : UOps{}; }
 
 // Every warp of a row, or every block of its cluster, leaves a state in shared memory for all of them.
 Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& readers, const UOps& state,
                                  const Loop& loop) {
-  const int64_t count = level == Level::Warp ? writers.warps : threads_.extent(level);
+  const int64_t count = level == Level::Warp ? writers.warps : extent(level);
   // Alternate trips use different halves, so one barrier a trip also keeps a write from overtaking the last reads.
   const UOp half = loop.repeats() ? times(loop.trip() & index(1), count) : index(0);
   const auto slot = [half](const Team& team, const UOp& entry) {
@@ -84,7 +96,7 @@ Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& r
     const UOp started = after(memory, peers_started_);
     for (int64_t first = 0; first < count; first += writers.lanes * writers.warps) {
       const UOp peer = plus(plus(times(writers.warp, writers.lanes), writers.lane), index(first));
-      write({Op::Peer, member.dtype(), shape, {started, min(peer, index(count - 1))}}, threads_.rank,
+      write({Op::Peer, member.dtype(), shape, {started, min(peer, index(count - 1))}}, digit(Level::Cluster),
             less(peer, index(count)));
     }
   }
@@ -101,23 +113,24 @@ Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& r
 // The block's first thread of each row leaves a state in the mailbox, as one of the row's `entries`.
 Ladder::Entries Ladder::post(const UOps& state, const UOp& entry, int64_t entries, const UOp& gate) {
   const Placement& t = threads_;
-  const int lanes = t.row_lanes;
+  const int lanes = team_.row_lanes;
   const UOp mailbox(Op::DefineGlobal, DType::Int64, {}, {}, arg::Global{arg::Global::Use::Mailbox});
   const UOp row_start = times(t.row_block, size(Role::Blocks, entries));
-  const auto cell = [=, &t](const UOp& first_cell, const UOp& at, DType dtype) {
+  const auto cell = [=, this](const UOp& first_cell, const UOp& at, DType dtype) {
     return plus(first_cell,
-                times(plus(times(plus(row_start, at), t.team.rows), t.team.row), int64_t{lanes} * cells_of(dtype)));
+                times(plus(times(plus(row_start, at), team_.rows), team_.row), int64_t{lanes} * cells_of(dtype)));
   };
   UOps first_cells;
   UOps posts;
   for (const UOp& member : state) {
     first_cells.push_back(mailbox_cells_ == 0 ? index(0) : size(Role::Offset, mailbox_cells_));
-    mailbox_cells_ += t.layout.extent(kRows, Level::Grid) * entries * t.team.rows * lanes * cells_of(member.dtype());
+    mailbox_cells_ += t.kernel.kernel.extents[kBatch] * t.layout.extent(kRows, Level::Grid) * entries * team_.rows *
+                      lanes * cells_of(member.dtype());
     posts.push_back({Op::Post,
                      DType::Void,
                      {},
                      {mailbox, cell(first_cells.back(), entry, member.dtype()), widen(member, lanes),
-                      both(gate, both(equals(t.team.lane, 0), equals(t.team.warp, 0)))}});
+                      both(gate, both(equals(team_.lane, 0), equals(team_.warp, 0)))}});
   }
   return [=, posted = after(mailbox, group(posts))](const UOp& from, const UOp& wanted) {
     UOps arrived;
@@ -133,33 +146,29 @@ Ladder::Entries Ladder::post(const UOps& state, const UOp& entry, int64_t entrie
 
 // The first lane of every warp of a row ends up with the state of all its threads in the block.
 UOps Ladder::across_block(const Combiner& combiner, const UOps& state, const Loop& loop) {
-  const Team& team = threads_.team;
-  const UOps warp = across_lanes(combiner, team, state, team.lanes);
-  return team.warps == 1 ? warp
-                         : fold_entries(combiner, team, exchange(Level::Warp, team, team, warp, loop), team.warps);
+  const UOps warp = across_lanes(combiner, team_, state, team_.lanes, loop);
+  if (team_.warps == 1) return warp;
+  return fold_entries(combiner, team_, exchange(Level::Warp, team_, team_, warp, loop), team_.warps, loop);
 }
 
-UOps Ladder::across_cluster(const Combiner& combiner, const Team& team, const UOps& state) {
-  const int64_t blocks = threads_.extent(Level::Cluster);
+UOps Ladder::across_cluster(const Combiner& combiner, const Team& team, const UOps& state, const Loop& loop) {
+  const int64_t blocks = extent(Level::Cluster);
   if (blocks == 1) return state;
-  return fold_entries(combiner, team, exchange(Level::Cluster, team, team, from_lane(team, state), Loop(ids_, {})),
-                      blocks);
+  return fold_entries(combiner, team, exchange(Level::Cluster, team, team, from_lane(team, state), loop), blocks, loop);
 }
 
 // The block merges the mailbox entries from `first` up to `end`, at most one for each block of the row; those below
 // zero do not exist.
 UOps Ladder::fold_mail(const Combiner& combiner, const Entries& entries, const UOp& first, const UOp& end,
                        const Loop& loop) {
-  const Placement& t = threads_;
-  const int64_t share = ceil_div(t.extent(Level::Grid), t.team.lanes * t.team.warps);
+  const int64_t share = ceil_div(extent(Level::Grid), team_.lanes * team_.warps);
   const UOp per_thread = share == 1 ? index(1) : size(Role::Count, share);
   Loop walk(ids_, share == 1 ? UOp() : where(less(first, end), per_thread, index(0)), &loop);
-  const UOp entry =
-      plus(plus(first, times(plus(times(t.team.warp, t.team.lanes), t.team.lane), per_thread)), walk.trip());
+  const UOp entry = plus(plus(first, times(plus(times(team_.warp, team_.lanes), team_.lane), per_thread)), walk.trip());
   const UOp exists = less_equal(index(0), entry) & less(entry, end);
   UOps own = select(exists, entries(entry, exists), combiner.identity);
   if (walk.repeats()) {
-    const UOps sum = walk.carry(combiner.identity, t.row_lanes);
+    const UOps sum = walk.carry(combiner.identity, team_.row_lanes);
     walk.update(sum, combiner(sum, own));
     walk.close({});
     own = walk.result(sum);
@@ -167,32 +176,33 @@ UOps Ladder::fold_mail(const Combiner& combiner, const Entries& entries, const U
   return across_block(combiner, own, loop);
 }
 
-UOps Ladder::reduce(const Combiner& combiner, UOps state, int pass, bool leader_only) {
+UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int pass, bool leader_only) {
   const Placement& t = threads_;
-  const Loop once(ids_, {});
+  const bool crosses_grid = extent(Level::Grid) > 1 && t.kernel.kernel.split_axis != axis_;
   // Threads that hold many rows each would all repeat the upper rungs for all of them: so they share the rows out anew.
-  if (t.extent(Level::Grid) == 1 && t.row_lanes * t.team.warps > 4 * t.team.lanes && t.team.warps > 1) {
-    const Team narrow = t.narrow_team();
+  if (!crosses_grid && team_.row_lanes * team_.warps > 4 * team_.lanes && team_.warps > 1) {
+    const Team narrow = team_.narrowed(t.launch.threads);
     const Entries warps =
-        exchange(Level::Warp, t.team, narrow, across_lanes(combiner, t.team, state, t.team.lanes), once);
-    state = across_cluster(combiner, narrow, fold_entries(combiner, narrow, warps, t.team.warps));
-    return exchange(Level::Warp, narrow, t.team, state, once)(index(0), boolean(true));
+        exchange(Level::Warp, team_, narrow, across_lanes(combiner, team_, state, team_.lanes, loop), loop);
+    state = across_cluster(combiner, narrow, fold_entries(combiner, narrow, warps, team_.warps, loop), loop);
+    return exchange(Level::Warp, narrow, team_, state, loop)(index(0), boolean(true));
   }
-  state = across_cluster(combiner, t.team, across_block(combiner, state, once));
-  if (t.extent(Level::Grid) > 1) {
-    const Entries partials = post(state, t.part, t.extent(Level::Grid), t.gpu ? boolean(true) : equals(t.phase, pass));
+  state = across_cluster(combiner, team_, across_block(combiner, state, loop), loop);
+  if (crosses_grid) {
+    const UOp& part = digit(Level::Grid);
+    const Entries partials = post(state, part, extent(Level::Grid), t.gpu ? boolean(true) : equals(t.phase, pass));
     const UOp wanted =
-        both(t.gpu ? boolean(true) : less(index(pass), t.phase), leader_only ? equals(t.part, 0) : boolean(true));
-    state = fold_mail(combiner, partials, index(0), select(wanted, {t.parts}, {index(0)})[0], once);
+        both(t.gpu ? boolean(true) : less(index(pass), t.phase), leader_only ? equals(part, 0) : boolean(true));
+    state = fold_mail(combiner, partials, index(0), select(wanted, {t.parts(axis_)}, {index(0)})[0], loop);
   }
   // A merge need not commute to the bit, so every thread takes one thread's result.
-  return from_lane(t.team, state);
+  return from_lane(team_, state);
 }
 
-std::vector<UOps> Ladder::scan(const Combiner& combiner, const std::vector<UOps>& tile,
-                               const std::vector<Chunk>& chunks, Loop& loop, bool exclusive) {
+std::vector<UOps> Ladder::scan(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks,
+                               Loop& loop, bool exclusive) {
   const Placement& t = threads_;
-  const int64_t lanes = t.team.lanes;
+  const int64_t lanes = team_.lanes;
 
   // Up the ladder: within each vector, across the lanes, and from chunk to chunk.
   std::vector<UOps> within(tile.size());
@@ -210,33 +220,34 @@ std::vector<UOps> Ladder::scan(const Combiner& combiner, const std::vector<UOps>
     for (const UOps& column : columns) within[c].push_back(vectorize(column));
     running = select(chunks[c].any, running, combiner.identity);
     const auto from_below = [&](int64_t distance) {
-      return shuffle(running, arg::Shuffle::Up, index(distance * t.team.lane_stride));
+      return shuffle(running, arg::Shuffle::Up, index(distance * team_.lane_stride));
     };
     for (int64_t distance = 1; distance < lanes; distance *= 2) {
-      running = select(less(t.team.lane, index(distance)), running, combiner(from_below(distance), running));
+      running = select(less(team_.lane, index(distance)), running, combiner(from_below(distance), running));
     }
     before_chunk[c] =
-        then(combiner, total, lanes == 1 ? UOps{} : select(equals(t.team.lane, 0), combiner.identity, from_below(1)));
-    total = then(combiner, total, from_lane(t.team, running, lanes - 1));
+        then(combiner, total, lanes == 1 ? UOps{} : select(equals(team_.lane, 0), combiner.identity, from_below(1)));
+    total = then(combiner, total, from_lane(team_, running, lanes - 1));
   }
 
   // Across warps and the cluster, each learning what lies before it and what they hold together.
   UOps before;
-  for (const auto& [level, own] : {std::pair(Level::Warp, t.team.warp), std::pair(Level::Cluster, t.rank)}) {
-    if (t.extent(level) == 1) continue;
-    const Entries totals = exchange(level, t.team, t.team, total, loop);
-    before = then(combiner, from_lane(t.team, fold_entries(combiner, t.team, totals, t.extent(level), own)), before);
-    total = from_lane(t.team, fold_entries(combiner, t.team, totals, t.extent(level)));
+  for (const auto& [level, own] :
+       {std::pair(Level::Warp, team_.warp), std::pair(Level::Cluster, digit(Level::Cluster))}) {
+    if (extent(level) == 1) continue;
+    const Entries totals = exchange(level, team_, team_, total, loop);
+    before = then(combiner, from_lane(team_, fold_entries(combiner, team_, totals, extent(level), loop, own)), before);
+    total = from_lane(team_, fold_entries(combiner, team_, totals, extent(level), loop));
   }
 
   // Across the grid, a block needs only the tiles that the others have taken since its own last one.
-  const UOps carried = loop.repeats() ? loop.carry(combiner.identity, t.row_lanes) : UOps{};
+  const UOps carried = loop.repeats() ? loop.carry(combiner.identity, team_.row_lanes) : UOps{};
   UOps before_tile = carried;
-  if (t.extent(Level::Grid) > 1) {
-    const UOp own = plus(times(loop.trip(), t.parts), t.part);
-    const Entries totals = post(total, own, t.extent(Level::Grid) * t.extent(Level::Loop), boolean(true));
-    before_tile =
-        then(combiner, carried, from_lane(t.team, fold_mail(combiner, totals, own - t.parts + index(1), own, loop)));
+  if (extent(Level::Grid) > 1) {
+    const UOp own = plus(times(loop.trip(), t.parts(axis_)), digit(Level::Grid));
+    const Entries totals = post(total, own, extent(Level::Grid) * extent(Level::Loop), boolean(true));
+    before_tile = then(combiner, carried,
+                       from_lane(team_, fold_mail(combiner, totals, own - t.parts(axis_) + index(1), own, loop)));
   }
   loop.update(carried, then(combiner, before_tile, total));
   before = then(combiner, before_tile, before);

@@ -6,37 +6,46 @@
 
 namespace onepass {
 
-/// Carries a combiner's states between the threads of a row: across lanes by shuffles, across warps through shared
-/// memory, across a cluster through its blocks' shared memory, and across the grid through a mailbox.
-/// States are always merged in the order of the row, and in an order that the layout alone decides.
+/// Carries a combiner's states between the threads that share an axis: across lanes by shuffles, across warps through
+/// shared memory, across a cluster through its blocks' shared memory, and across the grid through a mailbox. States are
+/// always merged in the order of the row, and in an order that the layout alone decides.
 class Ladder {
  public:
   /// Reads the state that one of the participants of an exchange has left.
   using Entries = std::function<UOps(const UOp& entry, const UOp& gate)>;
 
-  Ladder(const Placement& threads, Ids& ids) : threads_(threads), ids_(ids) {}
+  Ladder(const Placement& threads, int axis, Ids& ids)
+      : threads_(threads), axis_(axis), team_(threads.team(axis)), ids_(ids) {}
 
   /// The row's state from each thread's own. Every thread gets the same bits, except that with `leader_only` the other
-  /// blocks of the grid need not wait for them.
-  UOps reduce(const Combiner& combiner, UOps state, int pass, bool leader_only);
+  /// blocks of the grid need not wait for them. It stops short of the grid if the axis is split. It runs in `loop`.
+  UOps reduce(const Combiner& combiner, UOps state, const Loop& loop, int pass = 0, bool leader_only = false);
 
   /// The scan of a tile, given as one state for each chunk; `loop` carries what came before it.
-  std::vector<UOps> scan(const Combiner& combiner, const std::vector<UOps>& tile, const std::vector<Chunk>& chunks,
-                         Loop& loop, bool exclusive);
+  std::vector<UOps> scan(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks, Loop& loop,
+                         bool exclusive);
 
   /// What the kernel must do before anything else.
   [[nodiscard]] UOps prologue() const;
   [[nodiscard]] int64_t mailbox_cells() const { return mailbox_cells_; }
 
  private:
+  [[nodiscard]] int64_t extent(Level level) const { return threads_.layout.extent(axis_, level); }
+  [[nodiscard]] const UOp& digit(Level level) const { return threads_.digit(axis_, level); }
+
+  UOps across_lanes(const Combiner& combiner, const Team& team, UOps state, int64_t lanes, const Loop& loop);
+  UOps fold_entries(const Combiner& combiner, const Team& team, const Entries& entries, int64_t count, const Loop& loop,
+                    const UOp& before = {});
   UOps across_block(const Combiner& combiner, const UOps& state, const Loop& loop);
-  UOps across_cluster(const Combiner& combiner, const Team& team, const UOps& state);
+  UOps across_cluster(const Combiner& combiner, const Team& team, const UOps& state, const Loop& loop);
   UOps fold_mail(const Combiner& combiner, const Entries& entries, const UOp& first, const UOp& end, const Loop& loop);
 
   Entries exchange(Level level, const Team& writers, const Team& readers, const UOps& state, const Loop& loop);
   Entries post(const UOps& state, const UOp& entry, int64_t entries, const UOp& gate);
 
   const Placement& threads_;
+  int axis_;
+  Team team_;
   Ids& ids_;
   int64_t mailbox_cells_ = 0;
   UOp announce_;

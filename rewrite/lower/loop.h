@@ -16,21 +16,30 @@ class Ids {
 /// Builds a loop. Without a count it is a body that runs once, and leaves no loop in the program.
 class Loop {
  public:
-  Loop(Ids& ids, const UOp& count, const Loop* enclosing = nullptr) : ids_(ids) {
+  Loop(Ids& ids, const UOp& count, const Loop* enclosing = nullptr)
+      : ids_(ids), innermost_(enclosing != nullptr ? enclosing->innermost_ : UOp()) {
     if (!count) return;
-    UOps src = {count};
-    if (enclosing != nullptr && enclosing->repeats()) src.push_back(enclosing->range_);
-    range_ = UOp(Op::Range, DType::Index, {}, std::move(src), ids.next());
+    innermost_ = range_ =
+        UOp(Op::Range, DType::Index, {}, innermost_ ? UOps{count, innermost_} : UOps{count}, ids.next());
+  }
+
+  /// Goes on where a closed loop with the same body stopped: with its next trip, and with the states that it carried.
+  void resume(const Loop& earlier) {
+    first_trip_ = earlier.range_.src(0);
+    resumed_ = earlier.result(earlier.carried_);
   }
 
   [[nodiscard]] bool repeats() const { return static_cast<bool>(range_); }
-  [[nodiscard]] UOp trip() const { return repeats() ? range_ : ir::index(0); }
+  [[nodiscard]] UOp trip() const { return repeats() ? ir::plus(range_, first_trip_) : ir::index(0); }
+  /// `x`, which the linearizer then cannot move out of this loop or those around it.
+  [[nodiscard]] UOp inside(const UOp& x) const { return innermost_ ? ir::after(x, ir::group({innermost_})) : x; }
 
   /// A state that is `initial` on the first trip, and what `update` was given on each later one.
   UOps carry(const UOps& initial, int64_t lanes) {
     if (!repeats()) return initial;
     return ir::each(initial, [&](const UOp& member) {
-      return UOp(Op::Acc, member.dtype(), ir::lanes_shape(lanes), {ir::widen(member, lanes), range_}, ids_.next());
+      const UOp first = resumed_.empty() ? ir::widen(member, lanes) : resumed_[carried_.size()];
+      return carried_.emplace_back(Op::Acc, member.dtype(), ir::lanes_shape(lanes), UOps{first, range_}, ids_.next());
     });
   }
   void update(const UOps& carried, const UOps& next) {
@@ -53,8 +62,12 @@ class Loop {
 
  private:
   Ids& ids_;
+  UOp innermost_;
   UOp range_;
+  UOp first_trip_ = ir::index(0);
   UOp end_;
+  UOps carried_;
+  UOps resumed_;
   UOps updates_;
 };
 

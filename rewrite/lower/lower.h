@@ -17,10 +17,7 @@ struct Lowered {
 };
 
 /// `layout` covers the kernel, and `refusal` has nothing against it.
-Lowered lower(const Kernel& kernel, const Survey& survey, const RegisterLayout& layout, const DeviceLimits& limits);
-
-/// The last step of any lowering: chooses the width of indices, and leaves only ops that a device has.
-Lowered legalize(Lowered lowered);
+Lowered lower(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits);
 
 /// Whether every index of a program stays below 2^30 in magnitude, in every thread.
 bool indices_are_narrow(const Lowered& lowered);

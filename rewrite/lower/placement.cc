@@ -10,12 +10,34 @@ using namespace ir;
 using Role = arg::Var::Role;
 
 Vectors vectors_of(const Survey& kernel, const RegisterLayout& layout, bool gpu) {
-  const int axis = layout.extent(kRows, Level::Vector) > 1 ? kRows : kElements;
-  return kernel.vectors(axis == kRows ? AxisKind::Row : AxisKind::Position,
-                        static_cast<int>(layout.extent(axis, Level::Vector)), gpu);
+  const int axis = layout.extent(kRows, Level::Vector) > 1 && !kernel.staging ? kRows : kElements;
+  // Where a row's first aligned vector lies differs from row to row, so a thread must have one row alone.
+  const bool may_peel = gpu && kernel.is_plain() && layout.extent(kRows, Level::Register) == 1;
+  return kernel.vectors(axis, static_cast<int>(layout.extent(axis, Level::Vector)), may_peel);
+}
+
+Chunk masked_chunk(const UOp& position, int lanes, const UOp& mask, const UOp& any) {
+  return {position, lanes, mask, any, mask};
 }
 
 }  // namespace
+
+Team Team::narrowed(int threads) const {
+  const UOp thread = special(arg::Special::Thread);
+  const int64_t width = ceil_pow2(ceil_div(rows * row_lanes, threads));
+  const int64_t count = rows * row_lanes / width;
+  const int64_t sharers = std::min<int64_t>(floor_pow2(threads / count), kWarpLanes);
+  return {.lane = digit(thread, 1, sharers, threads),
+          .warp = index(0),
+          .lanes = sharers,
+          .warps = 1,
+          .first_lane = times(digit(thread, sharers, kWarpLanes / sharers, threads), sharers),
+          .lane_stride = 1,
+          .row = digit(thread, sharers, count, threads),
+          .rows = count,
+          .row_lanes = static_cast<int>(width),
+          .active = sharers * count == threads ? boolean(true) : less(thread, index(sharers * count))};
+}
 
 Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits)
     : kernel(kernel),
@@ -23,137 +45,232 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
       gpu(limits.gpu),
       launch(launch_shape(layout, kernel, limits)),
       vectors(vectors_of(kernel, layout, gpu)),
-      row_lanes(static_cast<int>(layout.extent(kRows, Level::Vector))),
-
       phase(launch.phases > 1 ? special(arg::Special::Phase) : index(0)) {
-  const UOp thread = special(arg::Special::Thread);
-  const int64_t lanes = extent(Level::Lane);
-  const int64_t warps = extent(Level::Warp);
-  const int64_t row_lane_count = layout.extent(kRows, Level::Lane);
-  // Neighbouring lanes go to whichever axis has neighbours in memory.
-  const int64_t lane_stride = kernel.columns ? row_lane_count : 1;
-  row_lane_ = digit(thread, kernel.columns ? 1 : lanes, row_lane_count, launch.threads);
-  row_warp_ = digit(thread, kWarpLanes * warps, layout.extent(kRows, Level::Warp), launch.threads);
-  team = {.lane = digit(thread, lane_stride, lanes, launch.threads),
-          .warp = digit(thread, kWarpLanes, warps, launch.threads),
-          .lanes = lanes,
-          .warps = warps,
-          .first_lane = times(row_lane_, kernel.columns ? 1 : lanes),
-          .lane_stride = lane_stride,
-          .row = plus(times(row_warp_, row_lane_count), row_lane_),
-          .rows = layout.extent(kRows, Level::Warp) * row_lane_count,
-          .row_lanes = row_lanes,
-          .active = boolean(true)};
+  for (auto& digits : digits_) digits.fill(index(0));
+  for (int axis = 0; axis < layout.rank(); ++axis) overhangs_[axis] = layout.size(axis) != kernel.kernel.extents[axis];
+  number_threads();
+  number_blocks();
+}
 
-  const UOp block = special(arg::Special::Block);
-  const UOp cluster = launch.cluster == 1 ? block : block / index(launch.cluster);
-  rank = launch.cluster == 1 ? index(0) : block % index(launch.cluster);
-  parts = extent(Level::Grid) == 1 ? index(1) : size(Role::Blocks, extent(Level::Grid));
-  if (extent(Level::Grid) == 1) {
-    std::tie(row_block, part) = std::pair(cluster, index(0));
-  } else if (kernel.rows == 1) {
-    std::tie(row_block, part) = std::pair(index(0), cluster);
-  } else {
-    std::tie(row_block, part) = std::pair(cluster / parts, cluster % parts);
+Placement Placement::within_tile(const RegisterLayout& inner, const UOp& trip) const {
+  Placement placement = *this;
+  placement.layout = inner;
+  placement.vectors.lanes = static_cast<int>(inner.extent(kElements, Level::Vector));
+  placement.corner_ = {origin(kRows, index(0)), origin(kElements, trip)};
+  // Its loops stop at the end of the axis.
+  for (const int axis : {kRows, kElements}) {
+    if (inner.extent(axis, Level::Loop) > 1)
+      placement.overhangs_[axis] = kernel.kernel.extents[axis] % inner.step(axis, Level::Loop) != 0;
   }
+  placement.number_threads();
+  return placement;
 }
 
-Team Placement::narrow_team() const {
+// Neighbouring lanes go to whichever axis has neighbours in memory, and neighbouring warps to the elements.
+void Placement::number_threads() {
   const UOp thread = special(arg::Special::Thread);
-  const int64_t all_rows = team.rows * row_lanes;
-  const int64_t width = ceil_pow2(ceil_div(all_rows, launch.threads));
-  const int64_t rows = all_rows / width;
-  const int64_t lanes = std::min<int64_t>(floor_pow2(launch.threads / rows), kWarpLanes);
-  return {.lane = digit(thread, 1, lanes, launch.threads),
-          .warp = index(0),
-          .lanes = lanes,
-          .warps = 1,
-          .first_lane = times(digit(thread, lanes, kWarpLanes / lanes, launch.threads), lanes),
-          .lane_stride = 1,
-          .row = digit(thread, lanes, rows, launch.threads),
-          .rows = rows,
-          .row_lanes = static_cast<int>(width),
-          .active = lanes * rows == launch.threads ? boolean(true) : less(thread, index(lanes * rows))};
+  const auto number = [&](Level level, int64_t unit, int first) {
+    for (const int axis : {first, 1 - first}) {
+      digits_[axis][static_cast<size_t>(level)] = ir::digit(thread, unit, layout.extent(axis, level), launch.threads);
+      unit *= layout.extent(axis, level);
+    }
+  };
+  number(Level::Lane, 1, kernel.columns ? kRows : kElements);
+  if (gpu) number(Level::Warp, kWarpLanes, kElements);
 }
 
-UOp Placement::trips(int pass) const {
-  const UOp count = size(Role::Trips, extent(Level::Loop));
-  if (launch.phases > 1) return where(equals(phase, pass), count, index(0));
-  return extent(Level::Loop) > 1 ? count : UOp();
+void Placement::number_blocks() {
+  const auto set = [&](int axis, Level level, const UOp& value) { digits_[axis][static_cast<size_t>(level)] = value; };
+  // The remainder of `rest` by a count, which then goes on as the quotient.
+  UOp rest = special(arg::Special::Block);
+  const auto take = [&](const UOp& count, bool is_last) {
+    if (is_constant(count, 1)) return index(0);
+    return is_last ? std::exchange(rest, index(0)) : std::exchange(rest, rest / count) % count;
+  };
+  const bool batched = kernel.kernel.extents[kBatch] > 1;
+  const int64_t down = layout.extent(kRows, Level::Grid);
+  const int64_t across = layout.extent(kElements, Level::Grid);
+  if (!kernel.staging) {
+    set(kElements, Level::Cluster, take(index(launch.cluster), false));
+    set(kElements, Level::Grid, take(parts(kElements), kernel.rows == 1));
+    row_block = rest;
+    set(kRows, Level::Grid, take(size(Role::Extent, down), !batched));
+    batch = rest;
+    return;
+  }
+  // Blocks go down a band of a few rows of tiles before they go across. Those that run together then cover a squarish
+  // patch, and find most of their factors in the cache.
+  constexpr int64_t kBand = 8;
+  const UOp tile = take(size(Role::Blocks, down * across), !batched && layout.extent(kDepth, Level::Grid) == 1);
+  set(kDepth, Level::Grid, take(parts(kDepth), !batched));
+  batch = rest;
+  const UOp per_band = size(Role::Count, kBand * across);
+  const UOp top = times(tile / per_band, kBand);
+  const UOp height = max(min(size(Role::Extent, down) - top, index(kBand)), index(1));
+  set(kRows, Level::Grid, top + tile % per_band % height);
+  // The bound changes nothing, but shows that the column fits a narrow index.
+  set(kElements, Level::Grid, min(tile % per_band / height, per_band / index(kBand)));
 }
 
-RowSlot Placement::row_slot(int64_t register_index) const {
-  const auto at = [&](const UOp& coordinate, Level level) { return times(coordinate, layout.step(kRows, level)); };
-  const UOp first = plus(plus(plus(at(row_block, Level::Grid), at(row_warp_, Level::Warp)), at(row_lane_, Level::Lane)),
-                         index(register_index * layout.step(kRows, Level::Register)));
-  if (layout.step(kRows, Level::Grid) == 1) return {first, boolean(true), boolean(true)};
-  const UOp rows = size(Role::Rows, kernel.rows);
-  const UOp clamped = min(first, row_lanes == 1 ? rows - index(1) : (rows - index(1)) & index(-row_lanes));
-  if (kernel.rows % row_lanes == 0) return {clamped, boolean(true), less(first, rows)};
-  return {clamped, less(ramp(clamped, row_lanes), rows), less(ramp(first, row_lanes), rows)};
+UOp Placement::extent(int axis) const {
+  constexpr std::array kRoles = {Role::Rows, Role::Length, Role::Depth};
+  return size(kRoles.at(axis), kernel.kernel.extents[axis]);
 }
 
-std::vector<Chunk> Placement::edge(const UOp& first, const UOp& end, const UOp& gate) const {
-  std::vector<Chunk> singles;
-  for (int64_t offset = 0; offset < vectors.lanes - 1; offset += extent(Level::Lane)) {
-    const UOp position = plus(plus(first, team.lane), index(offset));
+UOp Placement::parts(int axis) const {
+  return layout.extent(axis, Level::Grid) == 1 ? index(1) : size(Role::Blocks, layout.extent(axis, Level::Grid));
+}
+
+Team Placement::team(int axis) const {
+  using enum Level;
+  const int other = 1 - axis;
+  const bool is_first = axis == (kernel.columns ? kRows : kElements);
+  return {.lane = digit(axis, Lane),
+          .warp = digit(axis, Warp),
+          .lanes = layout.extent(axis, Lane),
+          .warps = layout.extent(axis, Warp),
+          .first_lane = times(digit(other, Lane), is_first ? layout.extent(axis, Lane) : 1),
+          .lane_stride = is_first ? 1 : layout.extent(other, Lane),
+          .row = plus(times(digit(other, Warp), layout.extent(other, Lane)), digit(other, Lane)),
+          .rows = layout.extent(other, Warp) * layout.extent(other, Lane),
+          .row_lanes = vectors.axis == other ? vectors.lanes : 1,
+          .active = boolean(true)};
+}
+
+UOp Placement::is_leader(int axis) const {
+  const auto is_first = [&](Level level) { return equals(digit(axis, level), 0); };
+  const UOp first_part = kernel.kernel.split_axis == axis ? boolean(true) : is_first(Level::Grid);
+  const UOp first_block = both(both(is_first(Level::Cluster), first_part), equals(phase, launch.phases - 1));
+  return both(both(is_first(Level::Lane), is_first(Level::Warp)), first_block);
+}
+
+UOp Placement::trips(int axis, int pass) const {
+  const int64_t most = layout.extent(axis, Level::Loop);
+  const UOp count = size(Role::Trips, most);
+  if (launch.phases > 1 && axis == kElements) return where(equals(phase, pass), count, index(0));
+  if (axis == kDepth && kernel.staging) return count;
+  if (most == 1) return {};
+  return corner_[0] ? steps(axis, corner_.at(axis), layout.step(axis, Level::Loop), most) : count;
+}
+
+UOp Placement::steps(int axis, const UOp& first, int64_t step, int64_t most) const {
+  if (kernel.kernel.extents[axis] % (step * most) == 0 && !overhangs_[axis]) return index(most);
+  return (max(min(extent(axis) - first, index(step * most)), index(0)) + index(step - 1)) / index(step);
+}
+
+UOp Placement::origin(int axis, const UOp& trip) const {
+  if (corner_[0]) return corner_.at(axis);
+  const UOp& part = digit(axis, Level::Grid);
+  const int64_t count = layout.extent(axis, Level::Loop);
+  // On a GPU the blocks of a row advance side by side. Elsewhere a cache prefers each to have a stretch of its own.
+  const UOp tile = gpu && axis == kElements && !kernel.staging ? plus(times(trip, parts(axis)), part)
+                   : count == 1                                ? plus(part, trip)
+                                                               : plus(times(part, size(Role::Trips, count)), trip);
+  return times(tile, layout.step(axis, Level::Grid));
+}
+
+Chunk Placement::chunk(int axis, const UOp& trip, const Offset& local, int lanes) const {
+  const UOp position = plus(origin(axis, trip), plus(local.varying, index(local.fixed)));
+  const UOp any = overhangs_[axis] ? less(position, extent(axis)) : boolean(true);
+  const UOp mask = kernel.kernel.extents[axis] % lanes != 0 ? less(ramp(position, lanes), extent(axis)) : any;
+  return {position, lanes, mask, any, mask, local};
+}
+
+Chunks Placement::chunks(int axis, const UOp& trip, const UOp& lead, bool whole) const {
+  if (kernel.staging || axis == kDepth) return chunks_of_warp(axis, trip, digit(axis, Level::Warp));
+  return axis == kRows ? rows(trip) : elements(trip, lead, whole);
+}
+
+Chunks Placement::chunks_of_warp(int axis, const UOp& trip, const UOp& warp) const {
+  using enum Level;
+  UOp start = plus(times(warp, layout.step(axis, Warp)), times(digit(axis, Lane), layout.step(axis, Lane)));
+  if (corner_[0]) start = plus(start, times(trip, layout.step(axis, Loop)));
+  // Only one axis has vectors. On the others a thread holds that digit in registers too.
+  const int lanes = axis == vectors.axis ? vectors.lanes : 1;
+  Chunks all;
+  for (int64_t k = 0; k < layout.extent(axis, Register); ++k) {
+    for (int64_t i = 0; i < layout.extent(axis, Vector); i += lanes)
+      all.push_back(chunk(axis, trip, {start, k * layout.step(axis, Register) + i}, lanes));
+  }
+  return all;
+}
+
+Chunks Placement::rows(const UOp& trip) const {
+  using enum Level;
+  const auto at = [&](Level level) { return times(digit(kRows, level), layout.step(kRows, level)); };
+  const UOp start = plus(plus(origin(kRows, trip), at(Warp)), at(Lane));
+  if (layout.step(kRows, Grid) == 1 && !overhangs_[kRows])
+    return {masked_chunk(start, 1, boolean(true), boolean(true))};
+  const int lanes = static_cast<int>(layout.extent(kRows, Vector));
+  const UOp count = extent(kRows);
+  const UOp last = lanes == 1 ? count - index(1) : (count - index(1)) & index(-lanes);
+  Chunks all;
+  for (int64_t k = 0; k < layout.extent(kRows, Register); ++k) {
+    const UOp first = plus(start, index(k * layout.step(kRows, Register)));
+    const UOp exists = less(first, count);
+    Chunk& chunk = all.emplace_back(Chunk{min(first, last), lanes, exists, exists, boolean(true)});
+    if (kernel.rows % lanes == 0) continue;
+    chunk.mask = less(ramp(first, lanes), count);
+    chunk.readable = less(ramp(chunk.position, lanes), count);
+  }
+  return all;
+}
+
+Chunks Placement::edge(const UOp& first, const UOp& end, const UOp& gate) const {
+  Chunks singles;
+  for (int64_t offset = 0; offset < vectors.lanes - 1; offset += layout.extent(kElements, Level::Lane)) {
+    const UOp position = plus(plus(first, digit(kElements, Level::Lane)), index(offset));
     const UOp exists = both(gate, less(position, end));
-    singles.push_back({position, 1, exists, exists});
+    singles.push_back(masked_chunk(position, 1, exists, exists));
   }
   return singles;
 }
 
-std::vector<Chunk> Placement::chunks(const UOp& trip, const UOp& lead) const {
-  const int lanes = static_cast<int>(extent(Level::Vector));
+Chunks Placement::elements(const UOp& trip, const UOp& lead, bool whole) const {
+  using enum Level;
+  const auto count = [&](Level level) { return layout.extent(kElements, level); };
+  const int lanes = static_cast<int>(count(Vector));
+  const int64_t registers = count(Register);
   const bool ragged = kernel.length % lanes != 0;
-  const bool exact = !lead && layout.size(kElements) == kernel.length;
+  const bool exact = whole || (!lead && !overhangs_[kElements]);
+  const bool has_edges = gpu && kernel.is_plain() && (ragged || lead);
+  const bool one_tile = count(Grid) * count(Loop) == 1;
   // Only a scan minds which thread has which element. A reduction that overhangs its row gives each register one
   // stretch of the whole row instead, so that just the last needs a mask: a GPU has few predicates to hold them in.
-
-  const int64_t registers = extent(Level::Register);
-  const bool striped = gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0;
-  const RegisterLayout steps = striped ? layout.with(kElements, Level::Register, 1) : layout;
-  const int64_t stretch = striped ? steps.size(kElements) : steps.step(kElements, Level::Register);
-  const bool stretch_varies = striped && extent(Level::Grid) * extent(Level::Loop) > 1;
+  const bool striped =
+      gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0 && kernel.depth == 1;
+  const RegisterLayout steps = striped ? layout.with(kElements, Register, 1) : layout;
+  const int64_t stretch = striped ? steps.size(kElements) : steps.step(kElements, Register);
   // A row that takes a CPU's one tile usually fills its first half.
-  const bool half_full =
-      !gpu && extent(Level::Grid) * extent(Level::Loop) == 1 && 2 * kernel.length >= layout.size(kElements);
-  const auto at = [&](const UOp& coordinate, Level level) { return times(coordinate, steps.step(kElements, level)); };
-  const UOp length = size(Role::Length, kernel.length);
-  const UOp trips = size(Role::Trips, extent(Level::Loop));
-  const UOp head = lead ? min(-lead & index(lanes - 1), length) : index(0);
-  // On a GPU the blocks of a row advance side by side; a CPU's cache prefers each to have a stretch of its own.
-  const UOp tile = gpu ? plus(times(trip, parts), part) : plus(times(part, trips), trip);
-  const UOp start =
-      plus(plus(plus(plus(head, at(team.lane, Level::Lane)), at(team.warp, Level::Warp)), at(rank, Level::Cluster)),
-           at(tile, Level::Grid));
+  const bool half_full = !gpu && one_tile && 2 * kernel.length >= layout.size(kElements);
 
-  std::vector<Chunk> tile_chunks;
-  if (lead) tile_chunks = edge(index(0), head, both(both(equals(team.warp, 0), equals(rank, 0)), equals(tile, 0)));
+  const auto at = [&](Level level) { return times(digit(kElements, level), steps.step(kElements, level)); };
+  const auto is = [&](Level level, int64_t value) { return equals(digit(kElements, level), value); };
+  const UOp length = extent(kElements);
+  const UOp head = lead ? min(-lead & index(lanes - 1), length) : index(0);
+  const UOp tile = plus(times(trip, parts(kElements)), digit(kElements, Grid));
+  const UOp start = plus(plus(plus(plus(head, at(Lane)), at(Warp)), at(Cluster)),
+                         striped ? times(tile, steps.step(kElements, Grid)) : origin(kElements, trip));
+
+  Chunks all;
+  if (lead) all = edge(index(0), head, both(both(is(Warp, 0), is(Cluster, 0)), equals(tile, 0)));
   for (int64_t k = 0; k < registers; ++k) {
     const UOp position =
-        plus(start, stretch_varies ? times(index(k), size(Role::Stride, stretch)) : index(k * stretch));
-    const bool whole = exact || (half_full && 2 * (k + 1) <= registers) ||
-                       (striped && (k + 1) * stretch + (lead ? lanes - 1 : 0) <= kernel.length);
-    const UOp fits =
-        whole ? boolean(true) : less(position, gpu && (ragged || lead) ? length - index(lanes - 1) : length);
-    tile_chunks.push_back(
-        {position, lanes, !gpu && ragged && !whole ? less(ramp(position, lanes), length) : fits, fits});
+        plus(start, striped && !one_tile ? times(index(k), size(Role::Stride, stretch)) : index(k * stretch));
+    const bool inside = exact || (half_full && 2 * (k + 1) <= registers) ||
+                        (striped && (k + 1) * stretch + (lead ? lanes - 1 : 0) <= kernel.length);
+    const UOp fits = inside ? boolean(true) : less(position, has_edges ? length - index(lanes - 1) : length);
+    all.push_back(masked_chunk(position, lanes,
+                               ragged && !has_edges && !inside ? less(ramp(position, lanes), length) : fits, fits));
   }
-  if (gpu && (ragged || lead)) {
+  if (has_edges) {
     const UOp last_tile =
-        extent(Level::Grid) * extent(Level::Loop) == 1 ? boolean(true) : equal(tile + index(1), trips * parts);
-    const UOp last =
-        both(both(equals(team.warp, extent(Level::Warp) - 1), equals(rank, launch.cluster - 1)), last_tile);
-    const std::vector<Chunk> tail = edge(length - ((length - head) & index(lanes - 1)), length, last);
-    tile_chunks.insert(tile_chunks.end(), tail.begin(), tail.end());
+        one_tile ? boolean(true) : equal(tile + index(1), size(Role::Trips, count(Loop)) * parts(kElements));
+    const UOp last = both(both(is(Warp, count(Warp) - 1), is(Cluster, launch.cluster - 1)), last_tile);
+    const Chunks tail = edge(length - ((length - head) & index(lanes - 1)), length, last);
+    all.insert(all.end(), tail.begin(), tail.end());
   }
-  return tile_chunks;
-}
-
-UOp Placement::is_leader() const {
-  const UOp first_block = both(both(equals(rank, 0), equals(part, 0)), equals(phase, launch.phases - 1));
-  return both(both(equals(team.lane, 0), equals(team.warp, 0)), first_block);
+  return all;
 }
 
 }  // namespace onepass

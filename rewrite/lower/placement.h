@@ -1,27 +1,12 @@
 #pragma once
 
 #include "rewrite/kernel/survey.h"
-#include "uop/limits.h"
+#include "rewrite/lower/tile.h"
 #include "uop/program.h"
 
 namespace onepass {
 
-/// Consecutive elements of a row that one thread holds: a vector, or a single element.
-struct Chunk {
-  UOp position;  ///< Of the first.
-  int lanes;
-  UOp mask;  ///< Which of them exist: a scalar, or one per lane.
-  UOp any;   ///< Whether the first does.
-};
-
-/// The rows that a thread works on at one time: one, or a vector of them.
-struct RowSlot {
-  UOp first;     ///< Past the last row it repeats an earlier one, so that loads need no gate.
-  UOp readable;  ///< Which lanes of a vector are rows at all.
-  UOp owned;     ///< Which lanes are this thread's to write.
-};
-
-/// How the threads of a block share out its rows.
+/// The threads of a block that reduce along an axis together. Their "row" is what they keep of the other axis.
 struct Team {
   UOp lane, warp;  ///< This thread among those of its row,
   int64_t lanes;   ///< and how many there are.
@@ -32,42 +17,61 @@ struct Team {
   int64_t rows;
   int row_lanes;  ///< The rows in a vector.
   UOp active;     ///< False in threads that only repeat what another does.
+
+  /// The same rows shared out so that each has a warp or less, and each thread as few as can be.
+  [[nodiscard]] Team narrowed(int threads) const;
 };
 
 /// A layout as arithmetic on the thread's and the block's number.
 class Placement {
  public:
   Placement(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits);
+  /// Another layout for the one tile that the block has on a trip along the elements.
+  [[nodiscard]] Placement within_tile(const RegisterLayout& inner, const UOp& trip) const;
 
-  /// The digit of the elements' axis at `level`.
-  [[nodiscard]] int64_t extent(Level level) const { return layout.extent(kElements, level); }
-  /// Null if the tile covers the row, which then stays in registers from pass to pass.
-  [[nodiscard]] UOp trips(int pass) const;
-  [[nodiscard]] RowSlot row_slot(int64_t register_index) const;
-  /// This thread's tile on one trip, in the order of the row. `lead` is the anchor's value where the row begins.
-  [[nodiscard]] std::vector<Chunk> chunks(const UOp& trip, const UOp& lead) const;
-  /// True in one of the threads that share a row.
-  [[nodiscard]] UOp is_leader() const;
-  /// The same rows shared out so that each has a warp or less, and each thread as few as can be.
-  [[nodiscard]] Team narrow_team() const;
+  /// This thread's digit of an axis, at a level that the hardware numbers.
+  [[nodiscard]] const UOp& digit(int axis, Level level) const { return digits_[axis][static_cast<size_t>(level)]; }
+  /// The number of blocks along the grid of an axis.
+  [[nodiscard]] UOp parts(int axis) const;
+  [[nodiscard]] Team team(int axis) const;
+  /// True in one of the threads that end up with the same reduction along `axis`.
+  [[nodiscard]] UOp is_leader(int axis) const;
+
+  /// Null if the tile covers the axis. Elements then stay in registers from pass to pass.
+  [[nodiscard]] UOp trips(int axis, int pass = 0) const;
+  /// Where the block's tile begins on one trip.
+  [[nodiscard]] UOp origin(int axis, const UOp& trip) const;
+  /// How many steps of this length, at most `most`, lie between `first` and the end of the axis.
+  [[nodiscard]] UOp steps(int axis, const UOp& first, int64_t step, int64_t most) const;
+
+  /// This thread's share of an axis on one trip, in order. For elements, `lead` is the anchor's value where the row
+  /// begins, and `whole` says that the tile lies inside the row.
+  [[nodiscard]] Chunks chunks(int axis, const UOp& trip, const UOp& lead = {}, bool whole = false) const;
+  /// The same with another value for the thread's `warp` digit.
+  [[nodiscard]] Chunks chunks_of_warp(int axis, const UOp& trip, const UOp& warp) const;
+  /// Any place in the block's tile.
+  [[nodiscard]] Chunk chunk(int axis, const UOp& trip, const Offset& local, int lanes) const;
 
   const Survey& kernel;
-  const RegisterLayout layout;
+  RegisterLayout layout;
   const bool gpu;
   const LaunchShape launch;
-  const Vectors vectors;
-  const int row_lanes;  ///< The rows in a vector.
-
-  Team team;
-  UOp rank, part;  ///< This block among those that share its rows: in the cluster, and in the grid.
-  UOp parts;
-  UOp row_block;
-  UOp phase;
+  Vectors vectors;
+  const UOp phase;
+  UOp batch;
+  UOp row_block;  ///< Among those of all batches.
 
  private:
-  [[nodiscard]] std::vector<Chunk> edge(const UOp& first, const UOp& end, const UOp& gate) const;
+  void number_threads();
+  void number_blocks();
+  [[nodiscard]] UOp extent(int axis) const;
+  [[nodiscard]] Chunks rows(const UOp& trip) const;
+  [[nodiscard]] Chunks elements(const UOp& trip, const UOp& lead, bool whole) const;
+  [[nodiscard]] Chunks edge(const UOp& first, const UOp& end, const UOp& gate) const;
 
-  UOp row_lane_, row_warp_;
+  std::array<std::array<UOp, kLevelCount>, kDepth + 1> digits_;
+  std::array<bool, kDepth + 1> overhangs_ = {};
+  std::array<UOp, 2> corner_;  // Set within a tile.
 };
 
 }  // namespace onepass

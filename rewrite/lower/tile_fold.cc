@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "rewrite/lower/lanes.h"
-
 namespace onepass {
 namespace {
 
@@ -28,13 +26,16 @@ UOps merge(const Combiner& combiner, const UOps& left, const UOps& right, std::o
   return left.empty() ? each(right, part) : combiner(left, each(right, part));
 }
 
-UOps fold_pieces(const Combiner& combiner, const std::vector<Piece>& pieces, bool across_lanes) {
-  UOps total;
+UOps fold_pieces(const Combiner& combiner, const std::vector<Piece>& pieces, bool across_lanes, UOps total = {}) {
   for (const auto& [state, lanes, mask] : pieces) {
     UOps own;
-    for (int i = 0; across_lanes && i < lanes; ++i) own = merge(combiner, own, state, i);
-    total = select(mask, merge(combiner, total, across_lanes ? own : state, std::nullopt),
-                   total.empty() ? combiner.identity : total);
+    for (int i = 0; across_lanes && i < lanes; ++i) {
+      const UOps more = merge(combiner, own, state, i);
+      own = i > 0 && mask.size() > 1 ? select(lane(mask, i), more, own) : more;
+    }
+    total =
+        select(across_lanes ? lane(mask, 0) : mask, merge(combiner, total, across_lanes ? own : state, std::nullopt),
+               total.empty() ? combiner.identity : total);
   }
   return total;
 }
@@ -70,68 +71,117 @@ void fold_packed(Op op, std::vector<Piece>& pieces) {
   pieces.push_back({{cast(best, wide)}, lanes, boolean(true)});
 }
 
-UOps fold_elements(const Placement& threads, const std::vector<Chunk>& chunks, const Combiner& combiner,
-                   const std::vector<RegisterTensor>& sources) {
-  std::vector<Piece> pieces;
-  for (size_t i = 0; i < chunks.size(); ++i) {
-    UOps state;
-    for (const RegisterTensor& source : sources) state.push_back(source.chunk(i));
-    pieces.push_back({std::move(state), chunks[i].lanes, chunks[i].mask});
+/// Folds the chunks of one axis.
+class TileFold {
+ public:
+  /// For each chunk, or one for all.
+  using Values = UOps;
+
+  TileFold(const Chunks& chunks, bool gpu, int kept_lanes)
+      : chunks_(chunks),
+        gpu_(gpu),
+        lanes_(std::ranges::max(chunks, {}, &Chunk::lanes).lanes),
+        kept_lanes_(kept_lanes) {}
+
+  [[nodiscard]] UOps operator()(const Combiner& combiner, const std::vector<Values>& sources,
+                                const UOps& initial = {}) const {
+    if (combiner.summarise.empty()) return one_by_one(combiner, sources, initial);
+    const UOps tile = summarised(combiner, sources);
+    return initial.empty() ? tile : combiner(initial, tile);
   }
-  const std::optional<Op> op = combiner.single_op();
-  if (threads.gpu && op) fold_packed(*op, pieces);
-  const int lanes = static_cast<int>(threads.extent(Level::Vector));
-  if (threads.gpu) return fold_pieces(combiner, pieces, lanes > 1);
-  return fold_lanes(combiner, fold_pieces(combiner, pieces, false), lanes / lanes_of_state(threads));
-}
+
+ private:
+  static UOps at(const std::vector<Values>& operands, size_t chunk) {
+    UOps values;
+    for (const Values& operand : operands) values.push_back(operand[operand.size() == 1 ? 0 : chunk]);
+    return values;
+  }
+
+  [[nodiscard]] UOps one_by_one(const Combiner& combiner, const std::vector<Values>& sources,
+                                const UOps& initial) const {
+    std::vector<Piece> pieces;
+    for (size_t i = 0; i < chunks_.size(); ++i) pieces.push_back({at(sources, i), chunks_[i].lanes, chunks_[i].mask});
+    if (!gpu_) return fold_lanes(combiner, fold_pieces(combiner, pieces, false, initial), lanes_ / kept_lanes_);
+    if (const std::optional<Op> op = combiner.single_op()) fold_packed(*op, pieces);
+    return fold_pieces(combiner, pieces, lanes_ > 1, initial);
+  }
+
+  [[nodiscard]] UOps summarised(const Combiner& combiner, const std::vector<Values>& sources) const {
+    UOpMap<Values> known;
+    for (const UOp& u : toposort(combiner.summarise)) {
+      std::vector<Values> operands;
+      for (const UOp& source : u.src()) operands.push_back(known.at(source));
+      Values& values = known[u];
+      if (u.is(Op::Param)) {
+        values = sources[u.arg<arg::Id>().value];
+      } else if (u.is(Op::Const)) {
+        values = {literal(u.arg<Bits>(), u.dtype())};
+      } else if (u.is(Op::Reduce)) {
+        values = {(*this)(combiner_of(u), operands)[u.arg<arg::Reduction>().value_index]};
+      } else {
+        for (size_t i = 0; i < std::ranges::max(operands, {}, &Values::size).size(); ++i)
+          values.push_back(reapply(u, at(operands, i)));
+      }
+    }
+
+    // Vectors fill up from the first; single elements at the edges of a row are on their own.
+    UOp occupied = kept_lanes_ == 1 ? chunks_[0].any : chunks_[0].mask;
+    for (size_t i = 1; i < chunks_.size(); ++i) {
+      if (chunks_[i].lanes != chunks_[i - 1].lanes) occupied = occupied | chunks_[i].mask;
+    }
+    UOps state;
+    for (size_t i = 0; i < combiner.size(); ++i) {
+      const UOp& member = combiner.summarise[i];
+      const auto* fold = std::get_if<arg::Reduction>(&member.arg());
+      const bool empty_is_identity = fold != nullptr && fold->combiner->identity[fold->value_index].arg<Bits>() ==
+                                                            combiner.identity[i].arg<Bits>();
+      const UOp& value = known.at(member)[0];
+      state.push_back(empty_is_identity ? value : select(occupied, {value}, {combiner.identity[i]})[0]);
+    }
+    return state;
+  }
+
+  const Chunks& chunks_;
+  bool gpu_;
+  int lanes_;
+  int kept_lanes_;
+};
 
 }  // namespace
 
-int lanes_of_state(const Placement& threads) {
-  return threads.gpu || !threads.trips(0) ? 1 : static_cast<int>(threads.extent(Level::Vector));
+States empty_states(const Scope& scope, const UOp& reduction, int axis) {
+  States states{scope.counts(~(set_of(axis) | set_of(kDepth)))};
+  for (int64_t i = 0; i < states.points(); ++i) append(states.all, combiner_of(reduction).identity);
+  return states;
 }
 
-RegisterTensor map_elementwise(const UOp& u, const std::vector<RegisterTensor>& operands) {
-  return RegisterTensor::map(operands, [&](const std::vector<UOp>& chunk) {
-    return reapply(u, {chunk.begin(), chunk.end()});
-  });
-}
-
-UOps fold_tile(const Placement& threads, const std::vector<Chunk>& chunks, const Combiner& combiner,
-               const std::vector<RegisterTensor>& sources) {
-  if (combiner.summarise.empty()) return fold_elements(threads, chunks, combiner, sources);
-
-  UOpMap<RegisterTensor> tiles;
-  for (const UOp& u : toposort(combiner.summarise)) {
-    std::vector<RegisterTensor> operands;
-    for (const UOp& source : u.src()) operands.push_back(tiles.at(source));
-    if (u.is(Op::Param)) {
-      tiles.emplace(u, sources[u.arg<arg::Id>().value]);
-    } else if (u.is(Op::Reduce)) {
-      const auto& inner = u.arg<arg::Reduction>();
-      tiles.emplace(u,
-                    RegisterTensor({}, {}, {fold_tile(threads, chunks, *inner.combiner, operands)[inner.value_index]}));
-    } else {
-      tiles.emplace(u, u.is(Op::Const) ? RegisterTensor({}, {}, {literal(u.arg<Bits>(), u.dtype())})
-                                       : map_elementwise(u, operands));
+States fold_tile(Scope& scope, const UOp& reduction, int axis, bool gpu, const UOps& initial, int kept_lanes) {
+  const std::vector<Tile> sources = scope.values(reduction.src());
+  const TileFold fold(scope.chunks(axis), gpu, kept_lanes);
+  States states{empty_states(scope, reduction, axis).counts};
+  const States before{states.counts, initial};
+  for_each_point(states.counts, [&](const Point& kept) {
+    std::vector<TileFold::Values> along(sources.size());
+    for (Point point = kept; point[axis] < std::ssize(scope.chunks(axis)); ++point[axis]) {
+      for (size_t i = 0; i < sources.size(); ++i) along[i].push_back(sources[i][point]);
     }
-  }
+    append(states.all, fold(combiner_of(reduction), along, before.at(kept)));
+  });
+  return states;
+}
 
-  // Vectors fill up from the first; single elements at the edges of a row are on their own.
-  UOp occupied = lanes_of_state(threads) == 1 ? chunks[0].any : chunks[0].mask;
-  for (size_t i = 1; i < chunks.size(); ++i) {
-    if (chunks[i].lanes != chunks[i - 1].lanes) occupied = occupied | chunks[i].mask;
-  }
-  UOps state;
-  for (size_t i = 0; i < combiner.size(); ++i) {
-    const UOp& member = combiner.summarise[i];
-    const auto* fold = std::get_if<arg::Reduction>(&member.arg());
-    const bool empty_is_identity =
-        fold != nullptr && fold->combiner->identity[fold->value_index].arg<Bits>() == combiner.identity[i].arg<Bits>();
-    const UOp& value = tiles.at(member).chunk(0);
-    state.push_back(empty_is_identity ? value : select(occupied, {value}, {combiner.identity[i]})[0]);
-  }
-  return state;
+CombinerPtr combiner_for(const UOp& reduction, const States& states) {
+  const CombinerPtr& one = reduction.arg<arg::Reduction>().combiner;
+  if (states.points() == 1) return one;
+  UOps identity;
+  for (int64_t i = 0; i < states.points(); ++i) append(identity, one->identity);
+  return Combiner::make(one->name, identity, [&](const UOps& a, const UOps& b) {
+    const States left{states.counts, a};
+    const States right{states.counts, b};
+    UOps merged;
+    for_each_point(states.counts, [&](const Point& point) { append(merged, (*one)(left.at(point), right.at(point))); });
+    return merged;
+  });
 }
 
 UOps fold_lanes(const Combiner& combiner, UOps state, int lanes) {

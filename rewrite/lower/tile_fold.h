@@ -1,22 +1,21 @@
 #pragma once
 
-#include "rewrite/layout/register_tensor.h"
-#include "rewrite/lower/placement.h"
+#include "rewrite/lower/scope.h"
 #include "uop/combiner.h"
 
 namespace onepass {
 
-/// The first rung of a reduction: the state of the elements that one thread holds, or the identity if it has none.
-UOps fold_tile(const Placement& threads, const std::vector<Chunk>& chunks, const Combiner& combiner,
-               const std::vector<RegisterTensor>& sources);
+/// The first rung of a reduction: the states of what a thread holds of `axis` in a scope, each merged into its
+/// `initial` if that is given. Of a vector along the axis, `kept_lanes` lanes keep a state of their own.
+States fold_tile(Scope& scope, const UOp& reduction, int axis, bool gpu, const UOps& initial = {}, int kept_lanes = 1);
 
-/// In a loop, a CPU keeps one state for each lane of a vector, and leaves them to `fold_lanes`. Otherwise this is 1.
-int lanes_of_state(const Placement& threads);
+/// The identity of a reduction, for each state that `fold_tile` gives.
+States empty_states(const Scope& scope, const UOp& reduction, int axis);
 
 /// Merges the lanes of a state by halves.
 UOps fold_lanes(const Combiner& combiner, UOps state, int lanes);
 
-/// `u`'s elementwise op on tiles.
-RegisterTensor map_elementwise(const UOp& u, const std::vector<RegisterTensor>& operands);
+/// The combiner of all of these states side by side, so that they can climb the ladder together.
+CombinerPtr combiner_for(const UOp& reduction, const States& states);
 
 }  // namespace onepass

@@ -96,7 +96,9 @@ struct Walk {
       shape.push_back(count);
       view.strides.push_back(step == 0 ? 0 : held[along].steps_in(step) * unit[along]);
     }
-    return ir::view(part, shape, view);
+    const bool is_all =
+        shape == part.shape() && view.offset == 0 && view.strides == ir::broadcast_strides(shape, shape);
+    return is_all ? part : ir::view(part, shape, view);
   }
 };
 
@@ -162,7 +164,7 @@ UOps crop(std::span<const UOp> outputs) {
       const std::optional<Walk> walk = reading(u, box, i);
       if (u.is(Op::View))
         return walk ? walk->read(parts[0], boxes.at(u.src(0))) : ir::view(parts[0], shape_of(box), strides_of(u, box));
-      if (walk && shape_of(walk->bounds()) != parts[i].shape()) parts[i] = walk->read(parts[i], boxes.at(u.src(i)));
+      if (walk) parts[i] = walk->read(parts[i], boxes.at(u.src(i)));
     }
     return UOp(u.op(), u.dtype(), shape_of(box), std::move(parts), u.arg());
   });

@@ -81,7 +81,7 @@ int64_t count_kernels(const Tensors& outputs) {
   const Sharing sharing;
   engine::Capture capture;
   capture.run(roots, kSim);
-  return std::ssize(engine::schedule(capture.to_template()).kernels);
+  return std::ssize(engine::schedule(capture.to_template(), {}).kernels);
 }
 
 TEST_CASE("scale: the time to build and schedule a graph is about linear in its nodes") {

@@ -128,9 +128,9 @@ DEVICE_TEST("matmul: every dtype, and any strides") {
   CHECK(is_tiled_product(matmul(left, y).transpose(0, 1).contiguous(), y.transpose(0, 1), left.transpose(0, 1)));
   CHECK(is_tiled_product(matmul(y, y.transpose(0, 1)), y, y.transpose(0, 1)));
   const Tensor same_columns = y.narrow(1, 3, 1).expand({40, 32});
-  CHECK(is_tiled_product(matmul(left, same_columns), left, same_columns));
+  CHECK(is_product(matmul(left, same_columns), left, same_columns));
   const Tensor all_ones = ones({48, 40}, DType::BFloat16, device);
-  CHECK(is_tiled_product(matmul(all_ones, y), all_ones, y));
+  CHECK(is_product(matmul(all_ones, y), all_ones, y));
 }
 
 DEVICE_TEST("matmul: the layouts of large products, and their runners-up, give the same answers") {
@@ -224,7 +224,8 @@ DEVICE_TEST("matmul: a long sum for few results is cut into runs, however it is 
   for (const Tensor& product :
        {matmul(a, b), matmul(a.unsqueeze(1), b), (wide(a, {8, 2, 4100, 1}) * wide(b, {2, 4100, 16})).sum({1, 2})}) {
     const Explanation plan = explain(product);
-    CHECK(std::ranges::any_of(plan.kernels, [](const KernelInfo& k) { return is_tiled(k) && k.rows == 4 * 8 * 16; }));
+    CHECK(std::ranges::any_of(plan.kernels, [](const KernelInfo& k) { return is_tiled(k) && k.rows == 5 * 8 * 16; }));
+    CHECK(plan.kernels.size() == 2);
     CHECK(is_product(product, a, b));
   }
 }
@@ -238,7 +239,7 @@ TEST_CASE("matmul: no tile adds more than 65,536 terms in a row") {
   }
 }
 
-TEST_CASE("matmul: each product has a tiled kernel, and what surrounds it as few as can be") {
+TEST_CASE("matmul: a tiled kernel has one product or two, and what surrounds it as few as can be") {
   const Tensor x = stand_in({1024, 512}, DType::BFloat16);
   const Tensor w = stand_in({512, 512}, DType::BFloat16);
   const Tensor v = stand_in({512, 512}, DType::BFloat16);
@@ -247,8 +248,9 @@ TEST_CASE("matmul: each product has a tiled kernel, and what surrounds it as few
     for (const KernelInfo& kernel : plan.kernels) kinds += is_tiled(kernel) ? 'T' : 'r';
     return kinds;
   };
-  CHECK(kernels(explain(sigmoid(matmul(x, w)) * matmul(x, v))) == "TT");
-  CHECK(kernels(explain(matmul(x, w), matmul(x, v))) == "TT");
+  CHECK(kernels(explain(sigmoid(matmul(x, w)) * matmul(x, v))) == "T");
+  CHECK(kernels(explain(matmul(x, w), matmul(x, v))) == "T");
+  CHECK(kernels(explain(matmul(x, w) + matmul(x, v) + matmul(x, v.transpose(0, 1)))) == "TT");
   CHECK(kernels(explain(matmul(tanh(matmul(x, w) + w[0]), v) + x)) == "TT");
   const Tensor h = matmul(x, w);
   CHECK(kernels(explain(h - h.amax(1, true))) == "Tr");
@@ -266,6 +268,23 @@ TEST_CASE("matmul: each product has a tiled kernel, and what surrounds it as few
 
   const Tensor wide = stand_in({64, 48});
   CHECK(kernels(explain((wide.unsqueeze(1) * wide).sum(2))) == "T");
+}
+
+TEST_CASE("matmul: a factor whose rows are all the same is multiplied once") {
+  const Tensor w = stand_in({512, 512});
+  const Explanation plan = explain(matmul(stand_in({512}).expand({4096, 512}), w));
+  CHECK(plan.kernels.at(0).rows == 512);
+  CHECK(bytes_read(plan) < 2 * bytes_of(w));
+}
+
+TEST_CASE("matmul: a kernel's name and ops say what it holds") {
+  for (const DType dtype : {DType::Float32, DType::BFloat16}) {
+    const Explanation plan = explain(softmax(matmul(stand_in({512, 64}, dtype), stand_in({64, 512}, dtype)), -1));
+    REQUIRE(plan.kernels.size() == 2);
+    CHECK(plan.kernels[0].name == "matmul_kernel");
+    CHECK(plan.kernels[0].ops == std::vector<std::string>{"matmul"});
+    CHECK(plan.kernels[1].name == "softmax_kernel");
+  }
 }
 
 TEST_CASE("matmul: only the 16-bit floats go to tensor cores") {

@@ -88,7 +88,7 @@ DEVICE_TEST("fusion: a costly value that two kernels need is computed once, and 
   };
   const Tensor x = normal({40, 24}, device);
   const Tensor cheap = x * x;
-  const Explanation twice = explain(sum(cheap, 0), sum(cheap, 1));
+  const Explanation twice = explain(cumsum(cheap, 0).amax(0), sum(cheap, 1));
   CHECK(kernels_with(twice, "mul") == 2);
   for (const KernelInfo& kernel : twice.kernels) CHECK(kernel.bytes_written < bytes_of(x));
 
@@ -113,7 +113,9 @@ TEST_CASE("fusion: every boundary has a reason") {
   const Tensor target = counting({4, 4}, kSim);
   const std::vector<std::pair<Tensors, std::string>> cases = {
       {{sum(p, 0)}, "is not along this kernel's rows"},
-      {{sum(costly, 0), sum(costly, 1)}, "another kernel needs it too"},
+      {{cumsum(costly, 0), sum(costly, 1)}, "another kernel needs it too"},
+      {{sum(x, 0), sum(x, 1)}, "split into parts"},
+      {{matmul(x, x).softmax(1)}, "needed after they have been reduced"},
       {{costly + costly.transpose(0, 1)}, "more than one order"},
       {{sum(x * repeated(stand_in({512}), 8), 1)}, "for each element that it is broadcast to"},
       {{repeated(x, 1000)}, "reached its limit"},

@@ -15,7 +15,7 @@ namespace {
 
 /// The value of an index node at one row and position.
 int64_t index_at(const UOp& u, int64_t row, int64_t position) {
-  if (u.is(Op::Axis)) return u.arg<arg::Coordinate>().kind == AxisKind::Row ? row : position;
+  if (u.is(Op::Axis)) return u.arg<arg::Coordinate>().axis == kRows ? row : position;
   if (u.is(Op::Const)) return static_cast<int64_t>(u.arg<Bits>());
   if (u.is(Op::Affine)) {
     const auto& [strides, offset] = u.arg<arg::Strides>();
@@ -105,8 +105,8 @@ class RandomIndices {
   Tracked expression(int64_t rows, int64_t length, int depth) {
     if (depth == 0) {
       const Tracked flat = {Index(), first_integers(rows * length)};
-      if (between(0, 1) == 0) return flat.then(Index::axis(AxisKind::Row, rows), [&](int64_t i) { return i / length; });
-      return flat.then(Index::axis(AxisKind::Position, length), [&](int64_t i) { return i % length; });
+      if (between(0, 1) == 0) return flat.then(Index::axis(kRows, rows), [&](int64_t i) { return i / length; });
+      return flat.then(Index::axis(kElements, length), [&](int64_t i) { return i % length; });
     }
     const Tracked x = expression(rows, length, depth - 1);
     const int64_t top = std::ranges::max(x.values);
@@ -149,7 +149,7 @@ TEST_CASE("index: sums, products, divisions and views have the right values, wit
 
 TEST_CASE("index: a quotient and its remainder join again, and a reshape costs nothing") {
   const Sharing sharing;
-  const Index flat = Index::axis(AxisKind::Row, 10) * 21 + Index::axis(AxisKind::Position, 21);
+  const Index flat = Index::axis(kRows, 10) * 21 + Index::axis(kElements, 21);
   for (int64_t divisor = 1; divisor <= 220; ++divisor) {
     CAPTURE(divisor);
     const auto [quotient, remainder] = flat.divide(divisor);
@@ -158,7 +158,7 @@ TEST_CASE("index: a quotient and its remainder join again, and a reshape costs n
   CHECK(flat.restride({6, 1, 35}, {35, 0, 1}).uop() == flat.uop());
   CHECK(flat.restride({10, 21}, {1, 10}).restride({21, 10}, {1, 21}).uop() == flat.uop());
   CHECK((flat + flat * -1).terms().empty());
-  CHECK(flat.span(AxisKind::Row) == 10);
+  CHECK(flat.span(kRows) == 10);
   CHECK(flat.span() == 210);
 }
 
@@ -170,7 +170,7 @@ TEST_CASE("index: what claims to be a permutation is one, solve inverts it, and 
     const Sharing sharing;
     RandomIndices random(seed);
     const int64_t size = random.between(1, 6) * random.between(2, 12);
-    const Index axis = Index::axis(AxisKind::Position, size);
+    const Index axis = Index::axis(kElements, size);
     Tracked x = random.shuffled({axis, first_integers(size)}, size);
     if (seed % 3 == 1) x = random.shuffled(x, size);
     if (seed % 3 == 2) x = random.expression(1, size, 3);
@@ -183,15 +183,14 @@ TEST_CASE("index: what claims to be a permutation is one, solve inverts it, and 
     const int64_t repeats = size / span;
     for (int64_t value = 0; value < span; ++value) REQUIRE(std::ranges::count(x.values, value) * span == size);
 
-    const Index solved =
-        x.index.solve(size, Index::axis(AxisKind::Row, span), Index::axis(AxisKind::Position, repeats));
+    const Index solved = x.index.solve(size, Index::axis(kRows, span), Index::axis(kElements, repeats));
     Table positions = tabulate(solved, span, repeats);
     for (int64_t i = 0; i < size; ++i) REQUIRE(x.values.at(positions[i]) == i / repeats);
     std::ranges::sort(positions);
     REQUIRE(positions == first_integers(size));
 
-    const Index address = x.index * 3 + Index::axis(AxisKind::Row, 4) * 1000 + Index(7);
-    REQUIRE(tabulate(address.memory_order(AxisKind::Position), 1, size) == x.values);
+    const Index address = x.index * 3 + Index::axis(kRows, 4) * 1000 + Index(7);
+    REQUIRE(tabulate(address.memory_order(kElements), 1, size) == x.values);
   }
   CHECK(permutations > 400);
   CHECK(others > 100);
@@ -205,13 +204,13 @@ TEST_CASE("index: substituting the axes composes") {
     const int64_t rows = random.between(2, 6);
     const int64_t length = random.between(2, 18);
     const Tracked x = random.expression(rows, length, 3);
-    const Tracked row = random.shuffled({Index::axis(AxisKind::Row, rows), first_integers(rows)}, rows);
-    const Tracked position = random.shuffled({Index::axis(AxisKind::Position, length), first_integers(length)}, length);
+    const Tracked row = random.shuffled({Index::axis(kRows, rows), first_integers(rows)}, rows);
+    const Tracked position = random.shuffled({Index::axis(kElements, length), first_integers(length)}, length);
     Table expected;
     for (const int64_t r : row.values) {
       for (const int64_t p : position.values) expected.push_back(x.values[r * length + p]);
     }
-    const UOps composed = substitute_axes(UOps{x.index.uop()}, row.index, position.index);
+    const UOps composed = substitute_axes(UOps{x.index.uop()}, {row.index, position.index});
     REQUIRE(tabulate(Index(composed[0]), rows, length) == expected);
   }
 }

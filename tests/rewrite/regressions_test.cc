@@ -41,5 +41,11 @@ TEST_CASE("regressions: a merged sum keeps the cancellation of a large offset") 
   CHECK(holds(summand.sum(), {-total * std::log(total)}, {1e-5}));
 }
 
+DEVICE_TEST("regressions: a bad index is reported even where every choice has the same value") {
+  const Tensor index = tensor(std::vector<int64_t>{5, 0}, {2, 1}, DType::Int64, device);
+  CHECK_REFUSED(ones({2, 3}, DType::Float32, device).gather(1, index).to_vector<double>(), "5");
+  CHECK_REFUSED(ones({2, 1}, DType::Float32, device).realize().gather(1, index).to_vector<double>(), "5");
+}
+
 }  // namespace
 }  // namespace onepass::testing

@@ -10,6 +10,7 @@
 
 #include "engine/realize.h"
 #include "ops/internal/base.h"
+#include "rewrite/kernel/index.h"
 #include "tests/rewrite/evaluator.h"
 #include "tests/support/tensors.h"
 #include "uop/print.h"
@@ -47,6 +48,7 @@ void explain_products() {
   }
   explain(matmul(input({2, 1, 3, 4}), input({3, 4, 2})), matmul(input({6}), input({2, 6}).transpose(0, 1)));
   explain(matmul(input({2, 1}), input({1, 3})), matmul(input({2, 0}), input({0, 3})));
+  explain(matmul(input({5}).expand({3, 5}), input({5, 4})));
   const UOp x = input({2, 3}).impl().base->value();
   const UOp detached(Op::Detach, x.dtype(), x.shape(), {x});
   engine::explain({&detached, 1}, kSim);
@@ -276,7 +278,7 @@ void check_merge(const Firing& firing) {
   int64_t length = 0;
   for (const UOp& u : nodes) {
     const auto* axis = std::get_if<arg::Coordinate>(&u.arg());
-    if (axis != nullptr && axis->kind == arg::Coordinate::Kind::Position) length = axis->extent;
+    if (axis != nullptr && axis->axis == kElements) length = axis->extent;
   }
   INFO(listing(nodes));
   const DType dtype = firing.before.dtype();
@@ -312,7 +314,7 @@ TEST_CASE("rules: exact rules change no bit") {
 
 TEST_CASE("rules: expansions compute the operators") {
   absl::flat_hash_set<std::string> seen;
-  for_each_firing(expand_rules(), [&](const Firing& firing) {
+  for_each_firing(expand_rules() + pair_rules(), [&](const Firing& firing) {
     if (seen.insert(label(firing.before) + type_string(firing.before.src(0))).second) check_expansion(firing);
   });
 }
@@ -339,7 +341,7 @@ TEST_CASE("rules: a normal form has the value of its summand") {
 }
 
 TEST_CASE("rules: each has a name of its own, and none escapes these tests") {
-  const RuleSet tested = exact_rules() + expand_rules() + normal_form_rules() + merge_rules();
+  const RuleSet tested = exact_rules() + expand_rules() + pair_rules() + normal_form_rules() + merge_rules();
   std::set<std::string> names;
   for (const Rule& rule : tested.rules()) CHECK_MESSAGE(names.insert(rule.name).second, rule.name);
   for (const auto& fired : firings()) CHECK_MESSAGE(names.contains(fired.first), fired.first);

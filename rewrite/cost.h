@@ -1,0 +1,49 @@
+#pragma once
+
+#include "uop/uop.h"
+
+/// What work costs, for the fuser and the choosers of layouts alike. A choice changes speed, never correctness.
+namespace onepass::cost {
+
+// In instructions for one element.
+
+/// Storing a value and loading it again. What takes no longer than this to compute is computed wherever it is needed.
+constexpr int kTripToMemory = 32;
+
+inline int instructions(const UOp& u) {
+  constexpr int kThreefry = 128;
+  constexpr int kMathFunction = 8;
+  return u.is(Op::Threefry) ? kThreefry : is_transcendental(u.op()) && !u.is_fast() ? kMathFunction : 1;
+}
+
+/// A launch of its own pays for a value that would otherwise be computed again in this many rows,
+constexpr int64_t kManyRows = 256;
+/// or for this many rows or columns of a tiled kernel, whose blocks each compute it.
+constexpr int64_t kManyTiledRows = 512;
+
+// Nested reductions.
+
+/// From this depth on, their operands are worth staging in shared memory.
+constexpr int64_t kStagedDepth = 16;
+/// Past this one, a thread that reads them by itself loses to a kernel of their own.
+constexpr int64_t kDeepestUnstaged = 32;
+/// Each product in a kernel halves the tile that a thread has room for.
+constexpr int kMostTiledProducts = 2;
+
+// A GPU's memory, in bytes.
+
+constexpr int64_t kSector = 32;
+constexpr int64_t kCacheLine = 128;
+/// What a thread loads at once: with what is computed from it, about 64 registers.
+constexpr int64_t kThreadTile = 128;
+/// What a multiprocessor could load while blocks wait for each other at a grid-wide barrier.
+constexpr double kGridBarrier = 48 * 1024;
+
+// Compile time.
+
+/// The instructions of one thread's tile, on a GPU.
+constexpr int64_t kMostUnrolled = 8192;
+/// A combiner with more instructions is printed once for each rung of the ladder, rather than for each step.
+constexpr size_t kLargeCombiner = 256;
+
+}  // namespace onepass::cost

@@ -1,0 +1,72 @@
+#include "rewrite/kernel/arrange.h"
+
+#include <algorithm>
+
+namespace onepass {
+namespace {
+
+bool has(const Dependence& graph, Op op) {
+  return std::any_of(graph.nodes().begin(), graph.nodes().end(), [op](const UOp& u) { return u.is(op); });
+}
+
+/// The old value of an axis in terms of a new one that follows `access` through memory.
+Index follow(const Index& access, int number, const Index& axis) {
+  const Index order = access.memory_order(number);
+  if (order.terms().empty() || !order.is_permutation()) return axis;
+  const auto [rest, target] = axis.divide(order.span());
+  return order.solve(axis.span(), target, rest);
+}
+
+/// The same elements as `rows` rows. With nothing to reduce, where a row ends is only a matter of convenience.
+Kernel recut(const Kernel& kernel, int64_t rows) {
+  Kernel cut = kernel;
+  const int64_t length = kernel.extents[kRows] * kernel.extents[kElements] / rows;
+  cut.extents[kRows] = rows;
+  cut.extents[kElements] = length;
+  const auto [row, position] = (cut.axis(kRows) * length + cut.axis(kElements)).divide(kernel.extents[kElements]);
+  cut.stores = substitute_axes(kernel.stores, {row, position});
+  return cut;
+}
+
+/// One long row, unless some access then jumps at a length that vectors do not divide, or is transposed: its neighbours
+/// in memory should be neighbouring rows.
+int64_t elementwise_rows(const Kernel& flat) {
+  constexpr int64_t kWidestVector = 16;
+  constexpr int64_t kShortestRow = 64;
+  const int64_t size = flat.extents[kElements];
+  int64_t length = size;
+  for (const UOp& u : toposort(flat.stores)) {
+    if (u.is(Op::Load)) {
+      const Index at(u.src(1));
+      const int64_t divisor = at.span() == size && size > 1 ? at.by_stride()[0].divisor : 1;
+      if (at.is_regular() && divisor > 1 && size % divisor == 0) return size / divisor;
+    }
+    if (!u.is(Op::Digit) || !u.src(0).is(Op::Axis)) continue;
+    const auto [divisor, extent] = u.arg<arg::Digit>();
+    const int64_t run = divisor == 1 ? extent : divisor;
+    if (run >= kShortestRow && run % kWidestVector != 0 && size % run == 0) length = std::min(length, run);
+  }
+  return size / length;
+}
+
+}  // namespace
+
+Kernel arrange(Kernel kernel) {
+  Dependence graph(kernel.stores);
+  const bool ordered = has(graph, Op::Scan);
+  const auto per_element = [&](const UOp& store) { return graph.per_element(store.src(1)); };
+  const auto wide_stores = static_cast<size_t>(std::count_if(kernel.stores.begin(), kernel.stores.end(), per_element));
+  const bool elementwise =
+      !ordered && !has(graph, Op::Reduce) && (wide_stores == 0 || wide_stores == kernel.stores.size());
+  if (elementwise) {
+    if (wide_stores == 0) kernel.extents[kElements] = 1;
+    kernel = recut(kernel, 1);
+    graph = Dependence(kernel.stores);
+  }
+  const Index main(main_access(kernel, graph).src(1));
+  kernel.stores = substitute_axes(kernel.stores, {follow(main, kRows, kernel.axis(kRows)),
+                                                  follow(ordered ? Index() : main, kElements, kernel.axis(kElements))});
+  return elementwise ? recut(kernel, elementwise_rows(kernel)) : kernel;
+}
+
+}  // namespace onepass

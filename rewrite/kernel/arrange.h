@@ -1,0 +1,10 @@
+#pragma once
+
+#include "rewrite/kernel/kernel.h"
+
+namespace onepass {
+
+/// Renumbers the rows, and the elements unless a scan fixes their order, to follow memory. The kernel has no depth.
+Kernel arrange(Kernel kernel);
+
+}  // namespace onepass

@@ -1,0 +1,246 @@
+#include "rewrite/kernel/pairs.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "rewrite/cost.h"
+#include "rewrite/kernel/frame.h"
+#include "rewrite/rules.h"
+#include "uop/build.h"
+
+namespace onepass {
+namespace {
+
+/// The rows of a kernel, cut wherever one of some nodes cuts them, and which of those digits each node reads.
+class RowDigits {
+ public:
+  using Set = uint64_t;
+
+  RowDigits(int64_t rows, const UOps& nodes) {
+    std::set<int64_t> cuts = {1, rows};
+    for (const UOp& u : toposort(nodes)) {
+      if (is_row_digit(u)) cuts.insert({u.arg<arg::Digit>().divisor, std::min(end_of(u), rows)});
+    }
+    cuts_.assign(cuts.begin(), cuts.end());
+    // Digits that do not fit into each other can only be taken together.
+    if (std::ranges::adjacent_find(cuts_, [](int64_t low, int64_t high) { return high % low != 0; }) != cuts_.end())
+      cuts_ = {1, rows};
+    for (const UOp& u : toposort(nodes)) {
+      Set& read = reads_[u];
+      for (const UOp& source : u.src()) read |= reads_.at(source);
+      if (is_row_digit(u)) read = between(u.arg<arg::Digit>().divisor, end_of(u));
+    }
+  }
+
+  [[nodiscard]] Set all() const { return between(1, cuts_.back()); }
+  [[nodiscard]] Set read_by(const UOp& u) const { return reads_.at(u); }
+  /// The digits that overlap the part of a row's number from the divisor `low` up to `high`.
+  [[nodiscard]] Set between(int64_t low, int64_t high) const {
+    Set digits = 0;
+    for (size_t i = 0; i + 1 < cuts_.size(); ++i) digits |= cuts_[i] < high && low < cuts_[i + 1] ? Set{1} << i : 0;
+    return digits;
+  }
+  [[nodiscard]] int64_t size(Set digits) const {
+    int64_t count = 1;
+    for (size_t i = 0; i + 1 < cuts_.size(); ++i) count *= (digits >> i & 1) != 0 ? cuts_[i + 1] / cuts_[i] : 1;
+    return count;
+  }
+  /// Their share of a row's number, where they count along a new axis.
+  [[nodiscard]] Index along(int axis, Set digits) const {
+    Index row;
+    for (size_t i = 0; i + 1 < cuts_.size(); ++i) {
+      const Set own = digits & Set{1} << i;
+      if (own != 0) row = row + Index::axis(axis, size(digits)).digit(size(digits & (own - 1)), size(own)) * cuts_[i];
+    }
+    return row;
+  }
+
+  /// The digits that only the one side reads, and only the other. Empty unless every operand belongs to a side.
+  [[nodiscard]] std::optional<std::array<Set, 2>> sides(UOps operands) const {
+    std::ranges::stable_sort(operands, std::greater(), [&](const UOp& u) { return std::popcount(read_by(u)); });
+    std::array<Set, 2> widest = {};
+    const auto is_within = [&](const UOp& u, Set side) { return (read_by(u) & ~side) == 0; };
+    for (const UOp& u : operands) {
+      const auto side = std::ranges::find_if(widest, [&](Set s) { return is_within(u, s) || s == 0; });
+      if (side == widest.end()) return std::nullopt;
+      *side |= read_by(u);
+    }
+    const std::array only = {widest[0] & ~widest[1], widest[1] & ~widest[0]};
+    return only[0] != 0 && only[1] != 0 ? std::optional(only) : std::nullopt;
+  }
+
+ private:
+  static bool is_row_digit(const UOp& u) { return u.is(Op::Digit) && Index(u).span(kRows) > 1; }
+  static int64_t end_of(const UOp& digit) { return digit.arg<arg::Digit>().divisor * digit.arg<arg::Digit>().extent; }
+
+  std::vector<int64_t> cuts_;
+  UOpMap<Set> reads_;
+};
+
+/// The nodes nearest to a ReduceAxis that are the same for several of its results, and the elements that it reads of
+/// them.
+struct Repeated {
+  UOps nodes;
+  UOps indices;
+};
+
+/// An element in terms of the node beneath views and widening casts, as far as those cost no division.
+std::pair<UOp, Index> beneath_views(UOp node, Index at) {
+  while (node.is(Op::View) || ir::is_widening(node)) {
+    Index beneath;
+    define_element(node, at, [&](const UOp& source, const Index& from) {
+      beneath = from;
+      return source;
+    });
+    if (!beneath.is_regular()) break;
+    std::tie(node, at) = std::pair(node.src(0), beneath);
+  }
+  return {node, at};
+}
+
+/// Empty if something that it loads is read for one result alone.
+std::optional<Repeated> repeated_beneath(const UOp& reduction) {
+  constexpr size_t kMostNodes = 256;
+  if (!reduction.is(Op::ReduceAxis) || reduction.size() < 2) return std::nullopt;
+  const Frame frame(reduction);
+  std::deque<std::pair<UOp, Index>> queue;
+  absl::flat_hash_set<std::pair<UOp, UOp>> seen;
+  const auto read = [&](const UOp& node, const Index& at) {
+    if (seen.emplace(node, at.uop()).second) queue.emplace_back(node, at);
+    return UOp(Op::Param, node.dtype(), {});
+  };
+  for (const UOp& source : reduction.src()) read(source, frame.element(frame.row()));
+  Repeated repeated;
+  for (; !queue.empty(); queue.pop_front()) {
+    const auto [node, at] = queue.front();
+    if (!at.is_regular() || seen.size() > kMostNodes) return std::nullopt;
+    if (at.span(kRows) < frame.rows()) {
+      const auto [operand, element] = beneath_views(node, at);
+      repeated.nodes.push_back(operand);
+      repeated.indices.push_back(element.uop());
+    } else if (is_elementwise(node.op()) || node.is(Op::View)) {
+      define_element(node, at, read);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return repeated;
+}
+
+UOp reduce_once(const Match& m) {
+  const UOp& u = m.root();
+  const std::optional<Repeated> repeated = repeated_beneath(u);
+  if (!repeated) return {};
+  // With one side alone it is no matter of pairs, and the rows that repeat may well share a kernel with their readers.
+  const RowDigits digits(u.size(), repeated->indices);
+  const auto differ = [&](const UOp& a, const UOp& b) { return digits.read_by(a) != digits.read_by(b); };
+  if (std::ranges::adjacent_find(repeated->indices, differ) == repeated->indices.end()) return {};
+  const Dims unit = ir::contiguous_strides(u.shape());
+  Dims shape = u.src(0).shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const auto reads = [&](const Index::Term& t) {
+      return t.is_on(kRows) && t.divisor < unit[axis] * shape[axis] && unit[axis] < t.divisor * t.extent;
+    };
+    const auto is_read_by = [&](const UOp& at) { return std::ranges::any_of(Index(at).terms(), reads); };
+    if (u.shape()[axis] > 1 && std::ranges::none_of(repeated->indices, is_read_by)) shape[axis] = 1;
+  }
+  if (shape == u.src(0).shape()) return {};
+  UOps sources;
+  for (const UOp& source : u.src())
+    sources.push_back(ir::view(source, shape, {ir::contiguous_strides(source.shape())}));
+  const auto& [combiner, axes, member, exclusive] = u.arg<arg::Reduction>();
+  return ir::expand(ir::reduce_axes(combiner, sources, axes)[member], u.shape());
+}
+
+/// The sources of all reductions along an axis.
+UOps terms_of(const Dependence& graph, int axis) {
+  UOps terms;
+  for (const UOp& reduction : graph.reductions(axis))
+    terms.insert(terms.end(), reduction.src().begin(), reduction.src().end());
+  return terms;
+}
+
+}  // namespace
+
+const RuleSet& pair_rules() {
+  static const auto* const rules = new RuleSet{{"reduce_once", Pat::of(Op::ReduceAxis), reduce_once}};
+  return *rules;
+}
+
+std::optional<Pairs> find_pairs(const UOp& u) {
+  const std::optional<Repeated> repeated = repeated_beneath(u);
+  if (!repeated) return std::nullopt;
+  const RowDigits digits(u.size(), repeated->indices);
+  const auto sides = digits.sides(repeated->indices);
+  if (!sides) return std::nullopt;
+  const auto [rows, columns] = *sides;
+  Pairs pairs{{digits.size(rows), digits.size(columns), Frame(u).length(), digits.size(~(rows | columns)), 1}};
+  for (size_t i = 0; i < repeated->nodes.size(); ++i) {
+    pairs.operands.push_back(
+        {repeated->nodes[i], (digits.read_by(repeated->indices[i]) & columns) != 0 ? kElements : kRows});
+  }
+  return pairs;
+}
+
+bool is_worth_tiling(const Extents& extents) {
+  constexpr int64_t kNarrowestTile = 16;
+  return std::max(extents[kRows], extents[kElements]) >= kNarrowestTile && extents[kDepth] >= cost::kStagedDepth;
+}
+
+bool is_tiled(const UOp& u) {
+  const std::optional<Pairs> pairs = find_pairs(u);
+  return pairs && is_worth_tiling(pairs->extents);
+}
+
+std::optional<Kernel> nest(const Kernel& kernel) {
+  const Dependence graph(kernel.stores);
+  const auto needs_rows = [&](const UOp& u) {
+    return u.is(Op::Scan) || reduces(u, kRows) || graph.pass(u) > 1 || (u.is(Op::Store) && graph.per_element(u));
+  };
+  const UOps terms = terms_of(graph, kElements);
+  if (terms.empty() || kernel.extents[kRows] == 1 || std::ranges::any_of(graph.nodes(), needs_rows))
+    return std::nullopt;
+
+  const RowDigits digits(kernel.extents[kRows], terms);
+  const auto is_operand = [&](const UOp& u) { return digits.read_by(u) != digits.all() || !is_elementwise(u.op()); };
+  std::vector<UOp> operands = toposort(terms, is_operand);
+  std::erase_if(operands, std::not_fn(is_operand));
+  const auto sides = digits.sides({operands.begin(), operands.end()});
+  if (!sides) return std::nullopt;
+  auto [rows, columns] = *sides;
+  const Index::Term fastest = Index(kernel.stores[0].src(1)).by_stride().at(0);
+  if (fastest.is_on(kRows) && (digits.between(fastest.divisor, fastest.divisor + 1) & rows) != 0)
+    std::swap(rows, columns);
+  const RowDigits::Set batch = digits.all() & ~(rows | columns);
+
+  Kernel nested = kernel;
+  nested.extents = {digits.size(rows), digits.size(columns), kernel.extents[kElements], digits.size(batch), 1};
+  const Index row = digits.along(kRows, rows) + digits.along(kElements, columns) + digits.along(kBatch, batch);
+  nested.stores = transform(substitute_axes(kernel.stores, {row, nested.axis(kDepth)}), [](const UOp& u, UOps src) {
+    if (!u.is(Op::Reduce)) return u.with_src(std::move(src));
+    const OriginScope origin(u.origin());
+    const auto& reduction = u.arg<arg::Reduction>();
+    return ir::reduce(reduction.combiner, src, set_of(kDepth))[reduction.value_index];
+  });
+  return nested;
+}
+
+Kernel cut_batch(const Kernel& kernel) {
+  const Dependence graph(kernel.stores);
+  const UOps terms = terms_of(graph, kDepth);
+  const RowDigits digits(kernel.extents[kRows], terms);
+  RowDigits::Set batch = 0;
+  for (const UOp& u : toposort(terms)) {
+    if (u.is(Op::Affine) && graph.per_element(u)) batch |= digits.read_by(u);
+  }
+  Kernel cut = kernel;
+  cut.extents[kBatch] = digits.size(batch);
+  cut.extents[kRows] = digits.size(~batch);
+  cut.stores = substitute_axes(kernel.stores, {digits.along(kRows, ~batch) + digits.along(kBatch, batch)});
+  return cut;
+}
+
+}  // namespace onepass

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "rewrite/kernel/kernel.h"
+
+/// Reductions for all pairs: one side of their terms is the same along the columns of the result, and the other along
+/// its rows. A matrix product is one, and so is a table of distances. Their results may be far larger than their
+/// inputs.
+namespace onepass {
+
+struct Pairs {
+  struct Operand {
+    UOp node;  ///< Beneath its views and widening casts.
+    int side;  ///< kRows or kElements: the one that it varies along.
+  };
+
+  Extents extents;
+  std::vector<Operand> operands;
+};
+
+/// Empty unless `u` is a ReduceAxis for all pairs.
+std::optional<Pairs> find_pairs(const UOp& u);
+
+/// Whether tiles in shared memory would beat the layouts of a plain reduction, which read both sides for each result.
+bool is_worth_tiling(const Extents& extents);
+bool is_tiled(const UOp& u);
+
+/// For a kernel whose reductions are one pass for all pairs: the kernel with the pairs as its rows and elements, and
+/// those reductions along its depth. The elements are those neighbours in the result that follow memory.
+std::optional<Kernel> nest(const Kernel& kernel);
+
+/// For a kernel with a depth: the kernel with a batch of those digits of its rows that both sides vary along.
+Kernel cut_batch(const Kernel& kernel);
+
+}  // namespace onepass

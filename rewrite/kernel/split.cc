@@ -1,0 +1,69 @@
+#include "rewrite/kernel/split.h"
+
+#include <algorithm>
+
+#include "rewrite/kernel/frame.h"
+
+namespace onepass {
+namespace {
+
+/// A `summarise` takes the states of single elements, which those of parts are not.
+CombinerPtr without_summarise(const Combiner& combiner) {
+  return Combiner::make(combiner.name, combiner.identity, [&](const UOps& a, const UOps& b) { return combiner(a, b); });
+}
+
+}  // namespace
+
+std::array<Kernel, 2> split(const Kernel& kernel, int axis, int64_t parts, NewBuffer new_buffer) {
+  Kernel first = kernel;
+  first.split_axis = axis;
+  first.extents[kPart] = parts;
+  first.stores.clear();
+
+  // The results are the second kernel's rows, and the parts its elements.
+  const AxisSet kept = ~(set_of(axis) | set_of(kDepth));
+  const int64_t results = kernel.points(kept);
+  Kernel second{.extents = {results, parts, 1, 1, 1},
+                .boundaries = {"the states of a reduction that is split into parts"}};
+  Index result;
+  std::vector<Index> coordinates(kAxisCount);
+  for (int64_t stride = 1; const int other : {kElements, kRows, kBatch}) {
+    if (!has_axis(kept, other)) continue;
+    result = result + kernel.axis(other) * stride;
+    coordinates[other] = second.axis(kRows).digit(stride, kernel.extents[other]);
+    stride *= kernel.extents[other];
+  }
+
+  UOpMap<UOp> placeholders;
+  UOps totals;
+  UOps state_stores;
+  for (const UOp& reduction : Dependence(kernel.stores).reductions(axis)) {
+    const OriginScope origin(reduction.origin());
+    UOps states;
+    for (const UOp& member : ir::members_of(reduction)) {
+      const UOp buffer = new_buffer(member.dtype(), parts * results);
+      state_stores.push_back(store(buffer, first.axis(kPart) * results + result, member));
+      states.push_back(load(buffer, second.axis(kElements) * results + second.axis(kRows)));
+      placeholders.emplace(member, UOp(Op::Param, member.dtype(), {}, {}, arg::Id{std::ssize(placeholders)}));
+    }
+    if (parts > 1) states = ir::reduce(without_summarise(combiner_of(reduction)), states, set_of(kElements));
+    totals.insert(totals.end(), states.begin(), states.end());
+  }
+
+  const UOps endings = transform(kernel.stores, [&](const UOp& u, UOps src) {
+    return placeholders.contains(u) ? placeholders.at(u) : u.with_src(std::move(src));
+  });
+  for (size_t i = 0; i < endings.size(); ++i)
+    (endings[i] == kernel.stores[i] ? first : second).stores.push_back(endings[i]);
+  first.stores.insert(first.stores.end(), state_stores.begin(), state_stores.end());
+  second.stores = transform(substitute_axes(second.stores, coordinates), [&](const UOp& u, UOps src) {
+    return u.is(Op::Param) ? totals[u.arg<arg::Id>().value] : u.with_src(std::move(src));
+  });
+
+  second.origins = origins_of(second.stores);
+  const std::vector<Op> left = origins_of(first.stores);
+  std::erase_if(first.origins, [&](Op op) { return !is_reducing(op) && std::ranges::count(left, op) == 0; });
+  return {std::move(first), std::move(second)};
+}
+
+}  // namespace onepass

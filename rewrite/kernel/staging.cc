@@ -1,0 +1,108 @@
+#include "rewrite/kernel/staging.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "rewrite/cost.h"
+#include "uop/build.h"
+
+namespace onepass {
+namespace {
+
+/// The axis of the least stride in the largest load.
+int axis_in_memory(const UOp& factor, int side) {
+  Index largest;
+  for (const UOp& u : toposort(factor)) {
+    if (u.is(Op::Load) && Index(u.src(1)).span() > largest.span()) largest = Index(u.src(1));
+  }
+  for (const Index::Term& term : largest.by_stride()) {
+    if (term.is_on(side)) return side;
+    if (term.is_on(kDepth)) break;
+  }
+  return kDepth;
+}
+
+/// The instruction that can take every nested reduction, as a product of two operands that were widened for it.
+const TensorCore* tensor_core_for(const Dependence& graph, const UOps& nested) {
+  const TensorCore* core = nullptr;
+  for (const UOp& reduction : nested) {
+    const UOps factors = factors_of(reduction);
+    const auto sides = [&](const UOp& u) {
+      return graph.axes(u) & (set_of(kRows) | set_of(kElements) | set_of(kDepth));
+    };
+    const auto has_side = [&](int side) {
+      return std::ranges::count(factors, set_of(side) | set_of(kDepth), sides) == 1;
+    };
+    if (!has_side(kRows) || !has_side(kElements)) return nullptr;
+    for (const UOp& factor : factors) {
+      const TensorCore* own = factor.is(Op::Cast) ? find_tensor_core(factor.src(0).dtype(), factor.dtype()) : nullptr;
+      if (own == nullptr || (core != nullptr && own != core)) return nullptr;
+      core = own;
+    }
+  }
+  return core;
+}
+
+Staging::Factor describe(const UOp& value, DType dtype, const Survey& kernel, const DeviceLimits& limits) {
+  const int side = kernel.graph.per_element(value) ? kElements : kRows;
+  const int along = axis_in_memory(value, side);
+  Vectors vectors{along,
+                  static_cast<int>(std::gcd(limits.vector_bytes / size_of(dtype), kernel.kernel.extents[along]))};
+  if (value.is(Op::Load))
+    vectors.lanes = kernel.lane_step(value.src(1), vectors) == 1 ? kernel.aligned_lanes(value, vectors) : 1;
+  const bool fetched =
+      value.is(Op::Load) && value.dtype() == dtype && vectors.lanes * size_of(dtype) >= kNarrowestFetch;
+  return {value, side, along, vectors.lanes, fetched};
+}
+
+}  // namespace
+
+bool Staging::fetches() const { return std::ranges::any_of(factors, &Factor::fetched); }
+
+bool Staging::is_direct() const {
+  return std::ranges::all_of(
+      factors, [&](const Factor& f) { return f.fetched && f.lanes * size_of(factor_type) == kWidestFetch; });
+}
+
+UOps factors_of(const UOp& reduction) {
+  return combiner_of(reduction).single_op() == Op::Add && reduction.src(0).is(Op::Mul) ? reduction.src(0).src()
+                                                                                       : UOps();
+}
+
+std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& limits) {
+  const Dependence& graph = kernel.graph;
+  const UOps nested = graph.reductions(kDepth);
+  if (nested.empty() || (kernel.communicates() && kernel.depth < cost::kStagedDepth)) return std::nullopt;
+
+  UOps terms;
+  for (const UOp& reduction : nested) terms.insert(terms.end(), reduction.src().begin(), reduction.src().end());
+  Staging staging{.state_type = terms[0].dtype(),
+                  .states = static_cast<int>(terms.size()),
+                  .tensor_core = limits.gpu ? tensor_core_for(graph, nested) : nullptr};
+  const auto is_of_pair = [&](const UOp& u) { return graph.varies(u, kRows) && graph.varies(u, kElements); };
+  const auto is_operand = [&](const UOp& u) { return !is_of_pair(u) || !is_elementwise(u.op()) || u.is(Op::Check); };
+  UOps operands;
+  for (const UOp& u : toposort(terms, is_operand)) {
+    if (!is_operand(u) || !graph.varies(u, kDepth)) continue;
+    if (is_of_pair(u)) return std::nullopt;
+    operands.push_back(staging.tensor_core != nullptr ? u.src(0) : u);
+  }
+  if (operands.empty()) return std::nullopt;
+  staging.factor_type =
+      staging.tensor_core != nullptr ? staging.tensor_core->factor : compute_type(operands[0].dtype());
+
+  // One memory holds first the operands and then the states, in vectors of four elements or two.
+  const auto is_staged_alike = [&](const UOp& u) {
+    return compute_type(u.dtype()) == compute_type(staging.factor_type);
+  };
+  const bool is_uniform = std::ranges::all_of(operands, is_staged_alike) &&
+                          std::ranges::count(terms, staging.state_type, &UOp::dtype) == staging.states;
+  if (!is_uniform || staging.factor_type == DType::Index || size_of(compute_type(staging.factor_type)) < 4 ||
+      size_of(staging.state_type) < 4)
+    return std::nullopt;
+  for (const UOp& operand : operands) staging.factors.push_back(describe(operand, staging.factor_type, kernel, limits));
+  std::ranges::stable_sort(staging.factors, {}, &Staging::Factor::side);
+  return staging;
+}
+
+}  // namespace onepass

@@ -1,0 +1,79 @@
+#include "rewrite/kernel/worklist.h"
+
+#include <algorithm>
+
+#include "rewrite/cost.h"
+#include "rewrite/kernel/frame.h"
+
+namespace onepass {
+
+Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule) : schedule_(schedule) {
+  const auto is_idle = [](const UOp& u) { return u.is(Op::Assign) && u.src(1).size() == 0; };
+  // An output that is all of a new buffer is computed straight into it, where other kernels can read it too.
+  UOpMap<UOp> homes;
+  std::vector<UOp> roots;
+  for (const UOp& output : outputs) {
+    const UOp& value = output.src(1);
+    const bool direct = !output.src(0).arg<arg::Global>().aliased && !value.src().empty() && !value.is(Op::Assign) &&
+                        !is_idle(output) && homes.emplace(value, output.src(0)).second;
+    roots.push_back(direct ? value : output);
+  }
+  for (const UOp& u : toposort(roots, is_idle)) {
+    ids_.emplace(u, static_cast<int>(nodes_.size()));
+    nodes_.push_back({.u = u, .home = u.is(Op::Assign) ? u.src(0) : homes[u]});
+    if (!is_idle(u)) link(nodes_.back());
+  }
+  for (const UOp& root : roots) {
+    if (!is_idle(root) && (*this)[id(root)].waiting == 0) ready_.insert(id(root));
+  }
+}
+
+void Worklist::link(Node& node) {
+  constexpr int kCostly = cost::kTripToMemory + 1;
+  const UOp& u = node.u;
+  if (u.is(Op::DefineGlobal)) node.buffers = uint64_t{1} << u.arg<arg::Global>().slot % 64;
+  node.cost = is_reduction(u) ? kCostly : std::min(cost::instructions(u), kCostly);
+  for (const UOp& source : u.src()) {
+    Node& beneath = nodes_[id(source)];
+    ++beneath.waiting;
+    node.buffers |= beneath.buffers;
+    if (source.size() >= u.size()) node.cost = std::min(node.cost + beneath.cost, kCostly);
+  }
+}
+
+Worklist::Node& Worklist::change(int id) {
+  changes_.push_back({id, nodes_[id], ready_.contains(id)});
+  return nodes_[id];
+}
+
+void Worklist::defer(int id) {
+  if (nodes_[id].home) return;
+  Node& node = change(id);
+  node.home = schedule_.new_temporary(node.u.dtype(), node.u.shape());
+  if (node.waiting == 0) ready_.insert(id);
+}
+
+void Worklist::retire(int id) {
+  for (const UOp& source : change(id).u.src()) {
+    Node& beneath = change(ids_.at(source));
+    if (--beneath.waiting == 0 && beneath.home && product(domain_of(source)) > 0) ready_.insert(ids_.at(source));
+  }
+  ready_.erase(id);
+}
+
+void Worklist::commit() {
+  changes_.clear();
+  committed_temporaries_ = schedule_.temporaries.size();
+}
+
+void Worklist::undo() {
+  for (; !changes_.empty(); changes_.pop_back()) {
+    const auto& [id, node, was_ready] = changes_.back();
+    nodes_[id] = node;
+    ready_.erase(id);
+    if (was_ready) ready_.insert(id);
+  }
+  schedule_.temporaries.resize(committed_temporaries_);
+}
+
+}  // namespace onepass

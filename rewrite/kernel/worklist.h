@@ -1,0 +1,62 @@
+#pragma once
+
+#include <set>
+
+#include "rewrite/kernel/fuse.h"
+
+namespace onepass {
+
+inline bool is_reduction(const UOp& u) { return u.is(Op::ReduceAxis) || u.is(Op::ScanAxis); }
+
+/// A tensor graph, and how much of it kernels have taken.
+class Worklist {
+ public:
+  struct Node {
+    UOp u;
+    int cost = 0;          ///< Of one element, leaving out broadcast operands; at most cost::kTripToMemory + 1.
+    uint64_t buffers = 0;  ///< The inputs beneath it, a bit for each slot modulo 64.
+    int waiting = 0;       ///< Uses by nodes that some kernel has yet to compute.
+    UOp home;              ///< The buffer that it must be written to, if any.
+  };
+
+  /// Its temporaries are added to `schedule`.
+  Worklist(std::span<const UOp> outputs, Schedule& schedule);
+
+  /// Sources have lower numbers.
+  [[nodiscard]] int id(const UOp& u) const { return ids_.at(u); }
+  const Node& operator[](int id) const { return nodes_[id]; }
+  /// The nodes that need a kernel and that no kernel still to be built reads, the latest first.
+  [[nodiscard]] const auto& ready() const { return ready_; }
+
+  /// Leaves a node to an earlier kernel.
+  void defer(int id);
+  /// Records that the last kernel to need a node has computed it.
+  void retire(int id);
+
+  /// A Param that no other kernel has, so that what is built on it shares no node, and so no origin, with theirs.
+  UOp new_placeholder(DType dtype) { return {Op::Param, dtype, {}, {}, arg::Id{placeholders_++}}; }
+
+  /// `undo` takes back all that has happened since the last `commit`.
+  void commit();
+  void undo();
+
+ private:
+  struct Change {
+    int id;
+    Node node;
+    bool was_ready;
+  };
+
+  void link(Node& node);
+  Node& change(int id);
+
+  Schedule& schedule_;
+  std::vector<Node> nodes_;
+  UOpMap<int> ids_;
+  std::set<int, std::greater<>> ready_;
+  std::vector<Change> changes_;
+  size_t committed_temporaries_ = 0;
+  int64_t placeholders_ = 0;
+};
+
+}  // namespace onepass

@@ -1,0 +1,62 @@
+// A block walks down many rows, holds each in registers, and carries a state for each of its columns. There are about
+// as many blocks as can run at once, since each leaves a row of states in memory.
+
+#include <algorithm>
+
+#include "rewrite/cost.h"
+#include "rewrite/layout/choose_layout.h"
+
+namespace onepass {
+namespace {
+
+/// Empty if a cluster has no room for the row, with at most `most_chunks` of it in a thread.
+std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_bytes, const Survey& kernel,
+                                        const DeviceLimits& limits) {
+  constexpr int64_t kMostStateBytes = 256;  // Of one thread.
+  constexpr int64_t kResidentWarps = 16;
+  constexpr int64_t kUsualWarps = 8;
+  constexpr int64_t kFewestRows = 8;  // In a part: with fewer, its states would be much of the traffic.
+  using enum Level;
+  int vector = limits.vector_bytes / kernel.widest_element;
+  while (kernel.length % vector != 0 || kernel.aligned_lanes(kernel.main, {kElements, vector}) < vector) vector /= 2;
+  const int64_t widening = limits.vector_bytes / kernel.widest_element / vector;
+  const int64_t room = std::min(most_chunks * widening, kMostStateBytes / (int64_t{vector} * kernel.crossing_bytes));
+  if (room == 0) return std::nullopt;
+
+  const int64_t block_warps = std::min<int64_t>(kResidentWarps, limits.threads_per_block / kWarpLanes);
+  const int64_t chunks = kernel.length / vector;
+  const int64_t together = std::min(chunks, cost::kCacheLine / (int64_t{vector} * kernel.widest_element));
+  const int64_t lanes = std::min<int64_t>(ceil_pow2(std::max(ceil_div(chunks, room), together)), kWarpLanes);
+  const int64_t cluster = ceil_pow2(ceil_div(chunks, lanes * room * block_warps));
+  const int64_t warps = ceil_div(chunks, lanes * room * cluster);
+  const int64_t registers = ceil_div(chunks, lanes * warps * cluster);
+  if (cluster > std::max(limits.blocks_per_cluster / 2, 1)) return std::nullopt;
+
+  const int64_t row_lanes = kWarpLanes / lanes;
+  const int64_t row_warps = warps > 1 ? 1 : floor_pow2(std::min({kUsualWarps, block_warps, kernel.rows / row_lanes}));
+  const int64_t bytes_per_row = registers * vector * std::max(kernel.loaded_bytes, kernel.widest_element);
+  const int64_t rows =
+      floor_pow2(std::min({loaded_bytes / bytes_per_row, cost::kMostUnrolled / (registers * vector * (kernel.ops + 1)),
+                           kernel.rows / (row_lanes * row_warps * limits.multiprocessors)}));
+  const int64_t steps = ceil_div(kernel.rows, row_lanes * rows * row_warps);
+  const int64_t places = limits.multiprocessors * std::max<int64_t>(kResidentWarps / (warps * row_warps), 1) / cluster;
+  const int64_t wanted = std::max<int64_t>(std::min({places, steps, kernel.rows / kFewestRows}), 1);
+  return RegisterLayout{
+      {{row_lanes, Lane}, {rows, Register}, {row_warps, Warp}, {ceil_div(steps, ceil_div(steps, wanted)), Grid}},
+      {{vector, Vector}, {lanes, Lane}, {registers, Register}, {warps, Warp}, {cluster, Cluster}}};
+}
+
+}  // namespace
+
+std::vector<RegisterLayout> crossing_layouts(const Survey& kernel, const DeviceLimits& limits) {
+  std::vector<RegisterLayout> all;
+  for (const int64_t chunks : {2, 4, 1}) {
+    for (const int64_t loaded_bytes : {cost::kThreadTile, cost::kThreadTile / 2}) {
+      if (const std::optional<RegisterLayout> layout = with_tile(chunks, loaded_bytes, kernel, limits))
+        all.push_back(*layout);
+    }
+  }
+  return all;
+}
+
+}  // namespace onepass

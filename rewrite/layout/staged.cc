@@ -1,0 +1,132 @@
+#include "rewrite/layout/staged.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+
+namespace onepass {
+namespace {
+
+/// The lanes of a vector: of the factors on a GPU, and on a CPU of the widest type that is computed.
+int64_t staged_lanes(const Survey& kernel, const DeviceLimits& limits) {
+  const auto is_wide = [&](const UOp& u) {
+    return (u.dtype() == DType::Float64 || u.dtype() == DType::Int64) &&
+           (kernel.graph.per_element(u) || kernel.graph.varies(u, kDepth));
+  };
+  if (limits.gpu) return limits.vector_bytes / size_of(kernel.staging->factor_type);
+  return limits.vector_bytes / (std::ranges::any_of(kernel.graph.nodes(), is_wide) ? 8 : 4);
+}
+
+/// The widest vector that one instruction can store, so that neighbouring threads write neighbouring bytes.
+int64_t stored_lanes(const Survey& kernel, int64_t held) {
+  constexpr int64_t kWidest = 8;
+  int lanes = static_cast<int>(std::min(held, kWidest));
+  while (kernel.length % lanes != 0 || kernel.aligned_lanes(kernel.kernel.stores[0], {kElements, lanes}) < lanes)
+    lanes /= 2;
+  return lanes;
+}
+
+}  // namespace
+
+RegisterLayout epilogue_layout(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  using enum Level;
+  const int64_t rows = tile_extent(layout, kRows);
+  const int64_t columns = tile_extent(layout, kElements);
+  if (!limits.gpu) {
+    const int64_t lanes = layout.extent(kElements, Vector);
+    const int64_t registers = kernel.communicates() ? layout.extent(kElements, Register) : 1;
+    return {{{rows, Loop}}, {{lanes, Vector}, {registers, Register}, {columns / lanes / registers, Loop}}};
+  }
+  constexpr int64_t kMostOps = 256;  // For each trip, in which all loads are in flight together.
+  constexpr int64_t kMostVectors = 4;
+  const int64_t warps = tile_threads(layout) / kWarpLanes;
+  const int64_t vector = stored_lanes(kernel, rows * columns / tile_threads(layout));
+  const int64_t lanes = std::min<int64_t>(columns / vector, kWarpLanes);
+  const int64_t warps_along = std::min(columns / vector / lanes, warps);
+  const int64_t registers = columns / vector / lanes / warps_along;
+  const int64_t rounds = rows / (kWarpLanes / lanes) / (warps / warps_along);
+  const int64_t affordable = std::min(kMostOps / std::ssize(kernel.graph.nodes()), kMostVectors);
+  const int64_t together = std::min(floor_pow2(affordable / registers), rounds);
+  return {{{kWarpLanes / lanes, Lane}, {together, Register}, {warps / warps_along, Warp}, {rounds / together, Loop}},
+          {{vector, Vector}, {lanes, Lane}, {registers, Register}, {warps_along, Warp}}};
+}
+
+SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits)
+    // With this much more than a row, the rows that a warp writes at once fall in different banks.
+    : state_pitch(tile_extent(layout, kElements) + 8) {
+  constexpr int64_t kLargeStage = 24576;
+  const Staging& staging = *kernel.staging;
+  for (const Staging::Factor& factor : staging.factors)
+    stage_elements += tile_extent(layout, factor.side) * tile_extent(layout, kDepth);
+  const int64_t stage_bytes = stage_elements * size_of(staging.factor_type);
+  const int64_t wanted = !staging.fetches() ? 2 : stage_bytes >= kLargeStage ? 3 : 4;
+  stages = std::clamp<int64_t>(limits.shared_bytes_on_request / stage_bytes, 2, wanted);
+  const int64_t state_bytes = staging.states * tile_extent(layout, kRows) * state_pitch * size_of(staging.state_type);
+  bytes = std::max(stages * stage_bytes, converts(kernel, limits) ? state_bytes : 0);
+}
+
+RegisterLayout unit_layout(const Survey& kernel, const DeviceLimits& limits) {
+  using enum Level;
+  const int64_t lanes = staged_lanes(kernel, limits);
+  if (!limits.gpu) return {{}, {{lanes, Vector}}, {}};
+  const TensorCore* core = kernel.staging->tensor_core;
+  if (core == nullptr) return {{{lanes, Vector}, {8, Lane}}, {{lanes, Vector}, {4, Lane}}, {{lanes, Vector}}};
+  // One Fragment holds the right factor for two instructions.
+  const RegisterLayout& sums = core->sums;
+  return {{{sums.extent(0, Lane), Lane}, {sums.extent(0, Register), Register}},
+          {{sums.extent(1, Vector), Vector}, {sums.extent(1, Lane), Lane}, {2, Register}},
+          {{core->left.size(1), Vector}}};
+}
+
+int64_t state_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  const int64_t states = layout.step(kRows, Level::Warp) * layout.step(kElements, Level::Warp) * kernel.staging->states;
+  return states * size_of(kernel.staging->state_type) / 4 / (limits.gpu ? kWarpLanes : 1);
+}
+
+int64_t least_depth(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  return tile_threads(layout) * staged_lanes(kernel, limits) /
+         std::min(tile_extent(layout, kRows), tile_extent(layout, kElements));
+}
+
+std::string staged_refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits,
+                           int64_t ladder_bytes) {
+  const RegisterLayout unit = unit_layout(kernel, limits);
+  RegisterLayout expected = unit;
+  for (const int axis : {kRows, kElements, kDepth}) {
+    const int64_t tile = tile_extent(layout, axis);
+    const int64_t shortest = limits.gpu ? tile_extent(unit, axis) : unit.size(kElements);
+    if (tile != ceil_pow2(std::min(tile, kLongestTile)) || tile < shortest)
+      return absl::StrCat("axis ", axis, " of a tile must be a power of 2 from ", shortest, " to ", kLongestTile);
+    expected = expected.with(axis, Level::Register,
+                             std::max(layout.extent(axis, Level::Register), unit.extent(axis, Level::Register)));
+    const int outermost = kernel.communicates() ? kElements : kDepth;
+    for (const Level level : {Level::Warp, Level::Grid, Level::Loop}) {
+      const bool is_free =
+          level == Level::Loop ? axis >= outermost : axis != kDepth || (level == Level::Grid && axis == outermost);
+      if (is_free) expected = expected.with(axis, level, layout.extent(axis, level));
+    }
+  }
+  if (expected != layout)
+    return absl::StrCat("it must be ", unit.str(), ", with more registers, or warps on the first two axes");
+  if (state_registers(layout, kernel, limits) > kMostStateRegisters * (limits.gpu ? 1 : 4))
+    return "a thread has no room for its sums";
+  if (!limits.gpu) return "";
+  if (tile_threads(layout) > limits.threads_per_block) return "it has more warps than a block can";
+  if (const int64_t least = least_depth(layout, kernel, limits); tile_extent(layout, kDepth) < least)
+    return absl::StrCat("its threads need tiles at least ", least, " deep, to have a vector each to load");
+  const int64_t bytes = SharedPlan(layout, kernel, limits).bytes + ladder_bytes;
+  if (bytes <= limits.shared_bytes_on_request && ladder_bytes <= limits.shared_bytes_per_block) return "";
+  return absl::StrCat("it needs ", bytes, " bytes of shared memory, and a block has ", limits.shared_bytes_on_request);
+}
+
+LaunchShape staged_launch(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (!limits.gpu) return {};
+  // Unless it holds the most states, a thread needs about 128 registers: a few more should not cost a second block.
+  constexpr int64_t kMostThreadsOfTwo = 256;
+  const bool holds_most = kernel.staging->tensor_core != nullptr && kernel.staging->is_direct();
+  return {.threads = static_cast<int>(tile_threads(layout)),
+          .resident_blocks = !holds_most && tile_threads(layout) <= kMostThreadsOfTwo ? 2 : 1,
+          .requested_shared_bytes = static_cast<int>(SharedPlan(layout, kernel, limits).bytes)};
+}
+
+}  // namespace onepass

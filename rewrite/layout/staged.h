@@ -1,0 +1,56 @@
+#pragma once
+
+#include "rewrite/kernel/survey.h"
+#include "uop/program.h"
+
+/// The layout of a kernel that stages the operands of its nested reductions. On the rows and the elements it says who
+/// holds each state; a block has one tile of them at a time. On the depth it says how much of the operands a block
+/// keeps in shared memory. A CPU's warps take turns.
+namespace onepass {
+
+/// How far a block's tile reaches along an axis.
+inline int64_t tile_extent(const RegisterLayout& layout, int axis) { return layout.step(axis, Level::Grid); }
+
+/// The threads of a GPU's block.
+inline int64_t tile_threads(const RegisterLayout& layout) {
+  return kWarpLanes * layout.extent(kRows, Level::Warp) * layout.extent(kElements, Level::Warp);
+}
+
+/// Whether the states pass through memory into another layout, `epilogue_layout`, for the rest of the kernel.
+inline bool converts(const Survey& kernel, const DeviceLimits& limits) {
+  return kernel.staging && (!limits.gpu || !kernel.communicates());
+}
+/// It covers one tile. A GPU stores whole cache lines in it, and a CPU takes a row at a time.
+RegisterLayout epilogue_layout(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+
+/// What a GPU's block keeps in shared memory: first tiles of the factors, in `stages` sets, and perhaps then its
+/// states.
+struct SharedPlan {
+  SharedPlan(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+
+  int64_t stage_elements = 0;
+  int64_t stages;
+  int64_t state_pitch;
+  int64_t bytes;
+};
+
+/// What every layout is a multiple of.
+RegisterLayout unit_layout(const Survey& kernel, const DeviceLimits& limits);
+/// The 32-bit registers that the states of one thread take.
+int64_t state_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+/// The depth at which each thread of a GPU has a vector of each factor to load.
+int64_t least_depth(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+
+/// A tile adds its terms one after another. A long chain of them loses accuracy, and with few tiles most of the machine
+/// would be idle meanwhile: so a great depth is split.
+int64_t parts_of_depth(const Extents& extents);
+
+constexpr int64_t kLongestTile = 256;
+constexpr int64_t kMostStateRegisters = 128;  ///< For one thread of a GPU.
+
+/// As `refusal` and `launch_shape`. The ladder needs `ladder_bytes` of shared memory as well.
+std::string staged_refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits,
+                           int64_t ladder_bytes);
+LaunchShape staged_launch(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+
+}  // namespace onepass

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <functional>
+
+#include "rewrite/lower/loop.h"
+#include "rewrite/lower/placement.h"
+
+namespace onepass {
+
+/// What all parts of one kernel's lowering share.
+struct Context {
+  const Survey& kernel;
+  const DeviceLimits& limits;
+  const Placement threads;
+  Ids ids;
+  int pass = 0;
+  absl::flat_hash_set<std::pair<UOp, int>> loads;  ///< Each Load of the kernel, with the passes that read it.
+};
+
+/// A stretch of the program in which a thread has certain chunks of some axes. It is the one evaluator: it turns the
+/// nodes that vary along those axes into tiles, and leaves the others to the scope around it.
+class Scope {
+ public:
+  /// An outermost scope, with no axis yet but those that the block's number gives.
+  Scope(Context& context, Vectors vectors);
+  Scope(Scope& outer, int axis, Chunks chunks);
+  Scope& bind(int axis, Chunks chunks);
+
+  [[nodiscard]] const Chunks& chunks(int axis) const { return chunks_[axis]; }
+  [[nodiscard]] const Chunk& chunk(int axis, const Point& point) const { return chunks_[axis][point[axis]]; }
+  [[nodiscard]] Point counts(AxisSet axes) const;
+
+  Tile value(const UOp& u);
+  std::vector<Tile> values(const UOps& nodes);
+  void define(const UOp& u, Tile tile) { tiles_.insert_or_assign(u, std::move(tile)); }
+  void define_members(const UOp& reduction, const States& states);
+  /// An Affine at the first lane of a point.
+  UOp address(const UOp& at, const Point& point);
+
+  /// Carries out Stores, where the chunks of these axes exist and `gate` holds.
+  void write(const UOps& stores, AxisSet axes, const UOp& gate = ir::boolean(true));
+  /// What a Store's memory holds, where `gate` does.
+  Tile read_back(const UOp& store, const UOp& gate);
+
+  /// For a scope that lasts from pass to pass: keeps what is cheapest to keep, and forgets the rest.
+  void begin_pass();
+  /// Hands what it has done to the scope around it: as the body of `loop`, which it closes.
+  void end(Loop& loop);
+  /// What it has done, in order.
+  UOps take_body();
+
+  /// Defines a Scan or a nested Reduce, and its other members.
+  std::function<void(Scope&, const UOp&)> fold;
+  UOp leader = ir::boolean(true);  ///< True in one of the threads that have the same value of a row.
+  UOps prologue;                   ///< What must come before the loads.
+  UOps loads;                      ///< To be issued before anything waits for one of them.
+  UOps effects;
+
+ private:
+  Tile compute(const UOp& u);
+  Tile load(const UOp& u);
+  Tile check(const UOp& u);
+  int kept_bytes(const UOp& u);
+
+  [[nodiscard]] UOp mask(AxisSet axes, const Point& point, UOp Chunk::*which = &Chunk::mask) const;
+  [[nodiscard]] int width(const Point& point) const;
+  [[nodiscard]] std::optional<int64_t> lane_step(const UOp& at, const Point& point) const;
+  UOp index_at(const UOp& at, const Point& point, int lanes);
+  UOp addresses(const UOp& at, const Point& point);
+  UOp access(const UOp& u, const Point& point, const UOp& gate, const UOp& data = {});
+
+  Context& context_;
+  const Survey& kernel_;
+  const Dependence& graph_;
+  Scope* outer_ = nullptr;
+  Vectors vectors_;
+  std::array<Chunks, kAxisCount> chunks_;
+  AxisSet own_axes_ = 0;
+  UOpMap<Tile> tiles_;
+  UOpMap<int> kept_bytes_;
+};
+
+}  // namespace onepass

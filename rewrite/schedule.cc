@@ -1,0 +1,96 @@
+#include "rewrite/schedule.h"
+
+#include <algorithm>
+
+#include "rewrite/cost.h"
+#include "rewrite/kernel/arrange.h"
+#include "rewrite/kernel/join.h"
+#include "rewrite/kernel/pairs.h"
+#include "rewrite/kernel/split.h"
+#include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/fit_layout.h"
+#include "rewrite/layout/staged.h"
+#include "rewrite/rules.h"
+
+namespace onepass {
+namespace {
+
+bool has_layout(const Survey& kernel, const DeviceLimits& limits) {
+  return kernel.kernel.hint.layout || !choose_layouts(kernel, limits).empty();
+}
+
+std::string objection_to_nesting(const Survey& kernel, const DeviceLimits& limits) {
+  if (!kernel.communicates() || kernel.crosses()) return "the kernel does more than reduce rows of its results";
+  if (kernel.rows == 1) return "no operand is the same for several rows of its results";
+  const auto is_stored_for_pair = [&](const UOp& store) { return kernel.graph.per_element(store); };
+  if (kernel.staging) {
+    if (kernel.passes > 1 || kernel.scanned_bytes > 0 || std::ranges::any_of(kernel.kernel.stores, is_stored_for_pair))
+      return "its results are needed after they have been reduced";
+    if (parts_of_depth(kernel.kernel.extents) > 1) return "its depth is better split";
+  } else {
+    const auto is_nested_work = [&](const UOp& u) { return is_elementwise(u.op()) && kernel.graph.varies(u, kDepth); };
+    const int64_t instructions = kernel.depth * (1 + std::ranges::count_if(kernel.graph.nodes(), is_nested_work));
+    if (kernel.depth > cost::kDeepestUnstaged) return "its operands cannot be staged in shared memory";
+    if (kernel.transposes) return "the kernel moves a value for each pair, but not along its rows";
+    if ((kernel.passes - 1) * instructions > cost::kTripToMemory)
+      return "computing it in each pass would cost more than storing it";
+  }
+  return has_layout(kernel, limits) ? "" : "no layout fits both reductions";
+}
+
+std::string objection_to_crossing(const Survey& kernel, const DeviceLimits& limits) {
+  if (kernel.reduced_bytes == 0 || kernel.scanned_bytes > 0 || kernel.columns || kernel.transposes)
+    return "the kernel does not reduce rows that follow memory";
+  return has_layout(kernel, limits) ? "" : "a block has no room for the totals of all columns";
+}
+
+/// The kernel with all pairs as its rows and elements, if it reduces for all pairs and its operands can be staged.
+std::optional<Kernel> in_tiles(const Kernel& kernel, const DeviceLimits& limits) {
+  if (kernel.hint.layout && kernel.hint.layout->rank() <= kDepth) return std::nullopt;
+  std::optional<Kernel> nested = nest(kernel);
+  if (!nested) return std::nullopt;
+  const Survey survey(*nested, limits);
+  return survey.staging && has_layout(survey, limits) ? nested : std::nullopt;
+}
+
+std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limits) {
+  kernel.stores = simplify_rules()(merge_rules()(simplify_rules()(kernel.stores)));
+  if (kernel.extents[kDepth] > 1) {
+    kernel.stores = join(kernel.stores);
+    kernel = cut_batch(kernel);
+    return objection_to_nesting(Survey(kernel, limits), limits);
+  }
+  if (std::optional<Kernel> tiled = in_tiles(kernel, limits)) {
+    kernel = std::move(*tiled);
+    return "";
+  }
+  if (tiled_products > 1) return "the products do not fit the same tiles";
+  kernel.stores = join(kernel.stores);
+  kernel = arrange(std::move(kernel));
+  return Dependence(kernel.stores).reductions(kRows).empty() ? ""
+                                                             : objection_to_crossing(Survey(kernel, limits), limits);
+}
+
+}  // namespace
+
+Schedule schedule(std::span<const UOp> outputs, int first_temporary, const DeviceLimits& limits) {
+  Schedule plan = fuse(outputs, first_temporary,
+                       [&](Kernel& kernel, int tiled_products) { return review(kernel, tiled_products, limits); });
+  for (Kernel& kernel : std::exchange(plan.kernels, {})) {
+    if (kernel.extents[kDepth] > 1 || !Dependence(kernel.stores).reductions(kRows).empty()) {
+      const Survey survey(kernel, limits);
+      const RegisterLayout layout = layouts_for(survey, limits)[0];
+      if (const std::optional<int> axis = axis_to_split(layout, survey, limits)) {
+        auto [states, totals] = split(kernel, *axis, layout.extent(*axis, Level::Grid),
+                                      [&](DType dtype, int64_t size) { return plan.new_temporary(dtype, {size}); });
+        plan.kernels.push_back(std::move(states));
+        totals.stores = join(simplify_rules()(totals.stores));
+        kernel = arrange(std::move(totals));
+      }
+    }
+    plan.kernels.push_back(std::move(kernel));
+  }
+  return plan;
+}
+
+}  // namespace onepass
