@@ -6,8 +6,6 @@
 
 namespace onepass::api {
 
-using onepass::toposort_along;
-
 /// A node, as it can be read without the graph's lock.
 struct TapeEntry {
   /// Whether the gradient of the node goes on to that source of its definition.
