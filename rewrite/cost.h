@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "uop/uop.h"
 
 /// What work costs, for the fuser and the choosers of layouts alike. A choice changes speed, never correctness.
@@ -34,10 +36,21 @@ constexpr int kMostTiledProducts = 2;
 
 constexpr int64_t kSector = 32;
 constexpr int64_t kCacheLine = 128;
-/// What a thread loads at once: with what is computed from it, about 64 registers.
+/// What a thread loads at once, and the registers that it needs for those and for what is computed from them.
 constexpr int64_t kThreadTile = 128;
+constexpr int kThreadRegisters = 64;
 /// What a multiprocessor could load while blocks wait for each other at a grid-wide barrier.
 constexpr double kGridBarrier = 48 * 1024;
+
+// Shares of the speed of memory.
+
+/// With this share of the machine's threads at work. Half of them come close to filling it.
+inline double share_of_bandwidth(double busy) { return std::cbrt(busy); }
+/// At best, where blocks across the grid share a row, and where they scan it.
+constexpr double kSharedRow = 0.97;
+constexpr double kSharedScan = 0.75;
+/// A ratio too near 1 to tell two layouts apart.
+constexpr double kNoise = 1.01;
 
 // Compile time.
 

@@ -19,6 +19,11 @@ bool has_layout(const Survey& kernel, const DeviceLimits& limits) {
   return kernel.kernel.hint.layout || !choose_layouts(kernel, limits).empty();
 }
 
+bool fits_pin(const Survey& kernel, const DeviceLimits& limits) {
+  const std::optional<RegisterLayout>& pinned = kernel.kernel.hint.layout;
+  return !pinned || (pinned->rank() == kDepth + 1 && refusal(cover(*pinned, kernel, limits), kernel, limits).empty());
+}
+
 std::string objection_to_nesting(const Survey& kernel, const DeviceLimits& limits) {
   if (!kernel.communicates() || kernel.crosses()) return "the kernel does more than reduce rows of its results";
   if (kernel.rows == 1) return "no operand is the same for several rows of its results";
@@ -60,7 +65,8 @@ std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limit
     kernel = cut_batch(kernel);
     return objection_to_nesting(Survey(kernel, limits), limits);
   }
-  if (std::optional<Kernel> tiled = in_tiles(kernel, limits)) {
+  std::optional<Kernel> tiled = in_tiles(kernel, limits);
+  if (tiled && (tiled_products <= 1 || fits_pin(Survey(*tiled, limits), limits))) {
     kernel = std::move(*tiled);
     return "";
   }

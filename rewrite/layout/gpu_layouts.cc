@@ -2,20 +2,24 @@
 // ladder is a small part of the work. So a thread gets a good tile, and a row as few threads as that allows.
 
 #include <algorithm>
-#include <cmath>
 
+#include "rewrite/cost.h"
 #include "rewrite/layout/choose_layout.h"
 
 namespace onepass {
 namespace {
 
-constexpr int kSectorBytes = 32;
-constexpr int64_t kLineBytes = 128;
-constexpr int64_t kTileBytes = 128;          ///< Of one thread: with what is computed from them, about 64 registers.
-constexpr int64_t kLargeState = 24;          ///< In bytes.
-constexpr double kMailboxBytes = 48 * 1024;  ///< What a multiprocessor could load while blocks wait for each other.
+using cost::kCacheLine;
+using cost::kSector;
+using cost::kThreadTile;
+
+constexpr int64_t kLargeState = 24;  ///< In bytes.
 constexpr int64_t kMostChunks = 32;
-constexpr int64_t kMostInstructions = 8192;  ///< For one tile; more would take long to compile.
+constexpr int kBlockWarps = 16;          ///< The most that share a row in a block,
+constexpr int64_t kSmallBlockWarps = 4;  ///< and the fewest in a block that need not be larger.
+constexpr int64_t kFullGridWaves = 2;    ///< With this many blocks for each multiprocessor, none waits for a lone one.
+constexpr int64_t kBusyThreads = 1536;   ///< On a multiprocessor.
+constexpr int64_t kLittleWork = 4096;    ///< In bytes for each multiprocessor.
 
 /// The free choices. The sizes decide the rest of a layout.
 struct Recipe {
@@ -34,13 +38,14 @@ class GpuChooser {
       : kernel_(kernel),
         limits_(limits),
         element_bytes_(std::max({kernel.loaded_bytes, kernel.scanned_bytes, kernel.widest_element})),
-        block_warps_(std::min(16, limits.threads_per_block / kWarpLanes)),
+        block_warps_(std::min(kBlockWarps, limits.threads_per_block / kWarpLanes)),
         bytes_per_processor_(kernel.rows * kernel.length * element_bytes_ / limits.multiprocessors) {}
 
   [[nodiscard]] std::vector<RegisterLayout> layouts() const {
+    if (kernel_.largest_combiner > cost::kLargeCombiner) return {one_element_at_a_time()};
     const Recipe best = spread(kernel_.columns ? across_columns() : along_rows());
     std::vector<RegisterLayout> all = {build(best)};
-    if (is_slight(all[0])) all.insert(all.begin(), generic());
+    if (is_too_small_to_tailor(all[0])) all.insert(all.begin(), generic());
     for (const auto choice : {&Recipe::registers, &Recipe::warps, best.grid > 1 ? &Recipe::grid : &Recipe::cluster}) {
       if (choice == &Recipe::cluster && chunks_per_lane(best) < 16 * best.registers) continue;
       for (const int64_t value : {best.*choice / 2, best.*choice * 2}) {
@@ -91,14 +96,17 @@ class GpuChooser {
   [[nodiscard]] int64_t chunks_in(int64_t bytes, int64_t vector) const {
     const int64_t register_bytes = std::max<int64_t>(vector * element_bytes_, 4);
     return floor_pow2(
-        std::min({bytes / register_bytes, kMostChunks, kMostInstructions / (vector * (kernel_.ops + 1))}));
+        std::min({bytes / register_bytes, kMostChunks, cost::kMostUnrolled / (vector * (kernel_.ops + 1))}));
   }
 
   /// A smaller tile where a full one would leave much of the machine without threads, or where there is no ladder to
   /// pay for.
   [[nodiscard]] int64_t usual_chunks(int64_t vector) const {
-    const bool plenty = kernel_.communicates() && bytes_per_processor_ >= 1024 * kTileBytes * 3 / 2;
-    return chunks_in(plenty ? kTileBytes : bytes_per_processor_ >= 4096 ? kTileBytes / 2 : kTileBytes / 4, vector);
+    const bool plenty = kernel_.communicates() && bytes_per_processor_ >= kBusyThreads * kThreadTile;
+    return chunks_in(plenty                                ? kThreadTile
+                     : bytes_per_processor_ >= kLittleWork ? kThreadTile / 2
+                                                           : kThreadTile / 4,
+                     vector);
   }
 
   [[nodiscard]] Recipe along_rows() const {
@@ -108,8 +116,8 @@ class GpuChooser {
     // bound by instructions rather than by memory, and a shuffle saved is worth more than a line.
     const int64_t chunk_bytes = r.vector * kernel_.widest_element;
     const bool writes = kernel_.main.is(Op::Store);
-    int64_t together = writes ? kSectorBytes / chunk_bytes : std::min(8 / chunk_bytes, ceil_div(chunks, 8));
-    if (chunk_bytes == limits_.vector_bytes) together = kLineBytes / chunk_bytes / (writes ? 1 : 2);
+    int64_t together = writes ? kSector / chunk_bytes : std::min(8 / chunk_bytes, ceil_div(chunks, 8));
+    if (chunk_bytes == limits_.vector_bytes) together = kCacheLine / chunk_bytes / (writes ? 1 : 2);
     // A scan crosses the lanes for every chunk, so it saves no shuffles by taking fewer.
     const int64_t per_thread =
         std::min<int64_t>(usual_chunks(r.vector), kernel_.scanned_bytes > 0 && r.vector > 1 ? 2 : 16);
@@ -117,9 +125,9 @@ class GpuChooser {
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
     // An access that runs across the rows needs enough of them in a warp to fill a sector.
     if (kernel_.transposes)
-      r.lanes = std::min<int64_t>(r.lanes, std::max(kWarpLanes * kernel_.widest_element / kSectorBytes, 2));
+      r.lanes = std::min<int64_t>(r.lanes, std::max(kWarpLanes * kernel_.widest_element / kSector, 2));
     // Where short runs of several rows alternate in memory, so do the lanes.
-    if (kernel_.run < kernel_.length && kernel_.run * kernel_.widest_element < kLineBytes / 2 &&
+    if (kernel_.run < kernel_.length && kernel_.run * kernel_.widest_element < kCacheLine / 2 &&
         kernel_.rows >= kWarpLanes) {
       r.lanes = std::min(r.lanes, floor_pow2(kernel_.run / r.vector));
     }
@@ -135,19 +143,19 @@ class GpuChooser {
     // A narrower strip lets a block hold more of their length, and gives more blocks.
     const auto too_wide = [&] {
       const int64_t bytes = strip() * kernel_.widest_element;
-      return bytes > kLineBytes && (kernel_.length * bytes > block_warps_ * kWarpLanes * kTileBytes / 2 ||
+      return bytes > kCacheLine && (kernel_.length * bytes > block_warps_ * kWarpLanes * kThreadTile / 2 ||
                                     row_groups(r) < limits_.multiprocessors);
     };
 
     // A thread takes the whole of short columns. Their results are much of the traffic, and should go out in one piece.
     if (kernel_.length <= kMostChunks) {
       halve_vector(ceil_div(4, kernel_.widest_element),
-                   [&] { return kernel_.length * r.vector * element_bytes_ > 2 * kTileBytes; });
+                   [&] { return kernel_.length * r.vector * element_bytes_ > 2 * kThreadTile; });
       halve_vector(
           1, [&] { return r.vector * kernel_.result_bytes > limits_.vector_bytes * ceil_div(kernel_.length - 1, 2); });
     }
     // Every column of a vector has a state of its own.
-    halve_vector(4, [&] { return r.vector * (kernel_.reduced_bytes + kernel_.scanned_bytes) > kTileBytes / 2; });
+    halve_vector(4, [&] { return r.vector * (kernel_.reduced_bytes + kernel_.scanned_bytes) > kThreadTile / 2; });
     // A strip narrows by its vector first, since lanes cost shuffles: once for a reduction, in every chunk for a scan.
     halve_vector(kernel_.scanned_bytes > 0 ? 2 : std::max(4, 8 / kernel_.widest_element), too_wide);
     const auto overhangs = [&] { return strip() >= 2 * kernel_.run && r.lanes * 4 <= kernel_.length; };
@@ -159,26 +167,27 @@ class GpuChooser {
   [[nodiscard]] Recipe spread(Recipe r) const {
     const int64_t chunks = chunks_per_lane(r);
     const int64_t usual = usual_chunks(r.vector);
-    const int64_t full = chunks_in(kTileBytes, r.vector);
-    const int64_t largest = chunks_in(2 * kTileBytes, r.vector);
+    const int64_t full = chunks_in(kThreadTile, r.vector);
+    const int64_t largest = chunks_in(2 * kThreadTile, r.vector);
     // Columns take many registers, so two blocks fit on a multiprocessor only if they are smaller.
-    const int64_t most_warps =
-        kernel_.columns && row_groups(r) >= 2 * limits_.multiprocessors ? ceil_div(block_warps_, 2) : block_warps_;
+    const int64_t most_warps = kernel_.columns && row_groups(r) >= kFullGridWaves * limits_.multiprocessors
+                                   ? ceil_div(block_warps_, 2)
+                                   : block_warps_;
     r.warps = most_warps;
     if (!kernel_.communicates()) {
       r.registers = usual;
-      r.warps = std::min<int64_t>(4, block_warps_);
+      r.warps = std::min(kSmallBlockWarps, block_warps_);
       r.grid = ceil_div(chunks, r.registers * r.warps);
       return r;
     }
     // Columns do without the ladder if they can: each of its rungs is repeated for every column of a vector.
-    if (kernel_.columns && chunks <= std::max(largest, chunks_in(3 * kTileBytes, r.vector) * 3 / 4)) {
+    if (kernel_.columns && chunks <= std::max(largest, chunks_in(3 * kThreadTile, r.vector) * 3 / 4)) {
       r.registers = chunks;
       return r;
     }
     // A large state is better carried through a loop than up the ladder.
     if (kernel_.passes == 1 && kernel_.reduced_bytes >= kLargeState && usual == full &&
-        row_groups(r) >= 64 * limits_.multiprocessors) {
+        row_groups(r) >= limits_.multiprocessors * (limits_.threads_per_multiprocessor / kWarpLanes)) {
       r.registers = full;
       r.warps = 1;
       return r;
@@ -209,32 +218,34 @@ class GpuChooser {
   /// Long blocks end together only if their number suits the machine: tries each size of block for the best fit.
   [[nodiscard]] Recipe in_a_loop(Recipe r, int64_t chunks) const {
     const bool dividing = Index(kernel_.main.src(1)).terms().size() > 2;
-    r.registers = chunks_in(dividing && !kernel_.columns ? kTileBytes / 2 : kTileBytes, r.vector);
+    r.registers = chunks_in(dividing && !kernel_.columns ? kThreadTile / 2 : kThreadTile, r.vector);
     // Strips that begin in the middle of a sector each write part of it, so neighbours should be in one block.
-    const bool straddles = kernel_.columns && kernel_.run * kernel_.widest_element % kSectorBytes != 0;
+    const bool straddles = kernel_.columns && kernel_.run * kernel_.widest_element % kSector != 0;
     if (straddles && kernel_.passes > 1 && r.lanes <= 2 && row_groups(r) >= 16 && block_warps_ >= 8) r.row_warps = 4;
     // Threads that hold a full tile beside a large state need twice the registers, and half as many of them will do.
-    const bool wide =
-        r.vector * kernel_.widest_element >= 4 &&
-        (kernel_.columns || (kernel_.scanned_bytes == 0 && row_groups(r) < 2 * limits_.multiprocessors && !dividing));
-    const int64_t resident_warps = std::min<int64_t>(limits_.registers_per_multiprocessor / (wide ? 128 : 64),
-                                                     limits_.threads_per_multiprocessor) /
-                                   kWarpLanes;
+    const bool wide = r.vector * kernel_.widest_element >= 4 &&
+                      (kernel_.columns || (kernel_.scanned_bytes == 0 &&
+                                           row_groups(r) < kFullGridWaves * limits_.multiprocessors && !dividing));
+    const int64_t resident_warps =
+        std::min<int64_t>(limits_.registers_per_multiprocessor / (wide ? 2 : 1) / cost::kThreadRegisters,
+                          limits_.threads_per_multiprocessor) /
+        kWarpLanes;
     const int64_t largest_block =
-        row_groups(r) >= 2 * limits_.multiprocessors ? std::min<int64_t>(block_warps_, 8) : block_warps_;
+        row_groups(r) >= kFullGridWaves * limits_.multiprocessors ? std::min<int64_t>(block_warps_, 8) : block_warps_;
     const auto bytes = static_cast<double>(bytes_per_processor_);
-    const double sharing = std::min(bytes / (bytes + kMailboxBytes), 0.97);
+    const double sharing = kernel_.scanned_bytes > 0 ? cost::kSharedScan
+                                                     : std::min(bytes / (bytes + cost::kGridBarrier), cost::kSharedRow);
     Recipe best = r;
     double best_score = 0;
-    for (int64_t block = largest_block; block >= std::min<int64_t>(block_warps_, 4); block /= 2) {
+    for (int64_t block = largest_block; block >= std::min(kSmallBlockWarps, block_warps_); block /= 2) {
       const int64_t places = limits_.multiprocessors * std::max<int64_t>(resident_warps / block, 1);
       r.warps = block / r.row_warps;
       r.grid = std::clamp<int64_t>(places / row_groups(r), 1, ceil_div(chunks, r.registers * r.warps));
       const int64_t blocks = row_groups(r) * r.grid;
       const double busy = static_cast<double>(blocks) / static_cast<double>(ceil_div(blocks, places) * places);
-      // Half of the machine's threads come close to filling memory, and sharing a row has its price.
-      const double score = std::cbrt(busy) * (r.grid == 1 ? 1.0 : kernel_.scanned_bytes > 0 ? 0.75 : sharing);
-      if (score > best_score * 1.01) std::tie(best, best_score) = std::pair(r, score);
+      // Splitting a row across blocks adds a grid-wide barrier.
+      const double score = cost::share_of_bandwidth(busy) * (r.grid == 1 ? 1.0 : sharing);
+      if (score > best_score * cost::kNoise) std::tie(best, best_score) = std::pair(r, score);
     }
     if (best.grid == 2 && limits_.blocks_per_cluster >= 2) std::swap(best.grid, best.cluster);
     return best;
@@ -247,10 +258,10 @@ class GpuChooser {
     const int64_t registers = ceil_div(chunks, warps * trips);
 
     // Short rows share a block, and a thread too if they leave it too few loads.
-    const int64_t spare = r.cluster * r.grid > 1 ? 1 : row_groups(r) / (2 * limits_.multiprocessors);
+    const int64_t spare = r.cluster * r.grid > 1 ? 1 : row_groups(r) / (kFullGridWaves * limits_.multiprocessors);
     const int64_t row_warps =
-        std::max(r.row_warps, floor_pow2(std::min(std::min<int64_t>(4, block_warps_) / warps, spare)));
-    const int64_t few = chunks_in(kTileBytes / 4, r.vector) * (kernel_.main.is(Op::Store) ? 1 : 2);
+        std::max(r.row_warps, floor_pow2(std::min(std::min(kSmallBlockWarps, block_warps_) / warps, spare)));
+    const int64_t few = chunks_in(kThreadTile / 4, r.vector) * (kernel_.main.is(Op::Store) ? 1 : 2);
     const int64_t row_registers =
         warps > 1 ? 1 : floor_pow2(std::min({few / registers, spare / row_warps, int64_t{8}}));
     return {{{kernel_.columns ? r.vector : 1, Level::Vector},
@@ -267,14 +278,28 @@ class GpuChooser {
 
   /// Whether the rows are so few and short that a layout made to measure would gain less than its compile costs.
   /// One that fits them exactly is worth it sooner, because few lengths have one and those are the common ones.
-  [[nodiscard]] bool is_slight(const RegisterLayout& tailored) const {
+  [[nodiscard]] bool is_too_small_to_tailor(const RegisterLayout& tailored) const {
     const bool plain = !kernel_.columns && !kernel_.transposes && Index(kernel_.main.src(1)).terms().size() <= 2;
-    const bool small = kernel_.rows <= int64_t{8} * limits_.multiprocessors &&
+    constexpr int64_t kFewRows = 8;  // For each multiprocessor, as is the next.
+    constexpr int64_t kFewBytes = 32768;
+    const bool small = kernel_.rows <= kFewRows * limits_.multiprocessors &&
                        kernel_.length * kernel_.widest_element <= 2 * limits_.vector_bytes * kWarpLanes * block_warps_;
-    return plain && small && (bytes_per_processor_ <= int64_t{32} * 1024 || tailored.size(kElements) != kernel_.length);
+    return plain && small && (bytes_per_processor_ <= kFewBytes || tailored.size(kElements) != kernel_.length);
   }
 
-  /// One of a few layouts that serve all slight kernels, so that a new length seldom needs a compile.
+  /// A large combiner is bound by instructions, and each further element or rung would print it once more.
+  [[nodiscard]] RegisterLayout one_element_at_a_time() const {
+    constexpr int64_t kFewestTrips = 8;
+    const int64_t sharers =
+        floor_pow2(std::min(kBusyThreads * limits_.multiprocessors / kernel_.rows, kernel_.length / kFewestTrips));
+    const int64_t lanes = std::min<int64_t>(sharers, kWarpLanes);
+    const int64_t warps = std::min(sharers / lanes, block_warps_ / 2 + 1);
+    const int64_t grid = std::clamp<int64_t>(limits_.multiprocessors / kernel_.rows, 1, sharers / lanes / warps);
+    return {{{kWarpLanes / lanes, Level::Lane}},
+            {{lanes, Level::Lane}, {floor_pow2(warps), Level::Warp}, {grid, Level::Grid}}};
+  }
+
+  /// One of a few layouts that serve all such small kernels, so that a new length seldom needs a compile.
   [[nodiscard]] RegisterLayout generic() const {
     if (kernel_.length <= int64_t{2} * kWarpLanes) return {{}, {{kWarpLanes, Level::Lane}, {2, Level::Register}}};
     const int64_t vector = limits_.vector_bytes / kernel_.widest_element;

@@ -334,6 +334,9 @@ TEST_CASE("matmul: a layout that cannot work is refused with the reason") {
   CHECK_REFUSED(plan("[lane 8, register 8, warp 2][vector 2, lane 4, register 8, warp 2][vector 16, register 16]"),
                 "shared memory");
   CHECK_REFUSED(explain(pin(x.sum(1), RegisterLayout::parse("[][][]"))), "no matrix product");
+  const RegisterLayout for_one = RegisterLayout::parse(
+      "[lane 8, register 8, warp 2][vector 2, lane 4, register 8, warp 2][vector 16, register 4]");
+  CHECK(explain(pin(matmul(x, x) * matmul(x, x.transpose(0, 1)), for_one)).kernels.size() == 2);
   CHECK(!is_tiled(plan("[][vector 8, lane 32]").kernels.at(0)));
 }
 
