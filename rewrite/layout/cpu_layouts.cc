@@ -44,7 +44,11 @@ int64_t usual_registers(const Survey& kernel, int64_t vectors) {
 
 /// Among how many blocks to share a row's trips: to occupy the cores, and to keep sums short.
 int64_t blocks_per_row(const Survey& kernel, const DeviceLimits& limits, int64_t row_blocks, int64_t trips) {
-  if (kernel.scanned_bytes > 0 || kernel.crosses()) return 1;
+  // Merging blocks prints the combiner again, which for a large one takes longer than one core needs for this many.
+  constexpr int64_t kFewForLargeCombiner = 1 << 22;
+  const bool is_brief =
+      kernel.largest_combiner > cost::kLargeCombiner && kernel.rows * kernel.length < kFewForLargeCombiner;
+  if (kernel.scanned_bytes > 0 || kernel.crosses() || is_brief) return 1;
   const int64_t for_cores =
       std::min({limits.multiprocessors / row_blocks, kernel.communicates() ? trips / kShortestRun : trips,
                 kernel.rows * kernel.length / row_blocks / kFewestElements});
@@ -65,13 +69,12 @@ int64_t parts_of_rows(const Survey& kernel, const DeviceLimits& limits) {
 std::vector<RegisterLayout> cpu_layouts(const Survey& kernel, const DeviceLimits& limits) {
   constexpr int64_t kShortRow = 8;
   const int64_t simd = simd_lanes(kernel, limits);
-  // Merging the lanes of a vector prints the combiner once more for each halving.
+  // Merging the lanes of a vector prints the combiner once more.
   const bool is_large = kernel.largest_combiner > cost::kLargeCombiner;
   const bool prefers_rows =
       (kernel.length < kShortRow || is_large || (kernel.depth > 1 && kernel.passes == 1)) && kernel.rows >= simd;
   const bool across_rows = kernel.columns || (prefers_rows && !kernel.crosses());
-  const int64_t vector =
-      std::min(is_large && !across_rows ? 2 : simd, ceil_pow2(across_rows ? kernel.rows : kernel.length));
+  const int64_t vector = std::min(simd, ceil_pow2(across_rows ? kernel.rows : kernel.length));
   const int64_t lanes = kernel.columns && kernel.length > kShortRow ? column_lanes(kernel, vector) : 1;
   const int64_t vectors = across_rows ? kernel.length : ceil_div(kernel.length, vector);
   const int64_t row_blocks =

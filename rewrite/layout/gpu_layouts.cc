@@ -125,7 +125,7 @@ class GpuChooser {
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
     // An access that runs across the rows needs enough of them in a warp to fill a sector.
     if (kernel_.transposes)
-      r.lanes = std::min<int64_t>(r.lanes, std::max(kWarpLanes * kernel_.widest_element / kSector, 2));
+      r.lanes = std::min<int64_t>(r.lanes, std::max<int64_t>(kWarpLanes * kernel_.widest_element / kSector, 2));
     // Where short runs of several rows alternate in memory, so do the lanes.
     if (kernel_.run < kernel_.length && kernel_.run * kernel_.widest_element < kCacheLine / 2 &&
         kernel_.rows >= kWarpLanes) {

@@ -5,15 +5,6 @@ namespace {
 
 using namespace ir;
 
-/// Lane i of the result is lane `source(i)` of `state`.
-UOps permute(const UOps& state, int lanes, absl::FunctionRef<int(int)> source) {
-  return each(state, [&](const UOp& v) {
-    UOps scalars;
-    for (int i = 0; i < lanes; ++i) scalars.push_back(lane(v, source(i)));
-    return vectorize(scalars);
-  });
-}
-
 /// Sklansky's scan: in each group of lanes, the upper half takes in the last lane of the lower. Groups double each
 /// step, so only the last steps cross the halves of a register, which is slow.
 UOps scan_lanes(const Combiner& combiner, UOps state, int lanes) {

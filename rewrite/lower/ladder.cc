@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewrite/cost.h"
+#include "rewrite/lower/tile_fold.h"
 
 namespace onepass {
 namespace {
@@ -26,22 +27,36 @@ UOps from_lane(const Team& team, const UOps& state, int64_t lane = 0) {
 
 }  // namespace
 
-// The first lane of each group of `lanes` ends up with their states merged in order.
-UOps Ladder::across_lanes(const Combiner& combiner, const Team& team, UOps state, int64_t lanes, const Loop& loop) {
-  const auto step = [&](const UOps& own, const UOp& distance) {
-    return combiner(own, shuffle(own, arg::Shuffle::Xor, distance));
-  };
+// A large combiner is printed once, in a loop, rather than for each step.
+UOps Ladder::in_steps(UOps state, int64_t lanes, int width, const Loop& loop, Step step) {
   if (lanes <= 2 || threads_.kernel.largest_combiner <= cost::kLargeCombiner) {
-    for (int64_t distance = 1; distance < lanes; distance *= 2) state = step(state, index(distance * team.lane_stride));
+    for (int64_t distance = 1; distance < lanes; distance *= 2) state = step(state, index(distance));
     return state;
   }
   Loop steps(ids_, index(std::countr_zero(static_cast<uint64_t>(lanes))), &loop);
-  const UOps carried = steps.carry(state, team.row_lanes);
-  const UOps distance = steps.carry({index(team.lane_stride)}, 1);
-  steps.update(carried, step(carried, distance[0]));
-  steps.update(distance, {distance[0] + distance[0]});
+  state = steps.carry(state, width);
+  const UOp distance = steps.carry({index(1)}, 1)[0];
+  steps.update(state, step(state, distance));
+  steps.update({distance}, {distance + distance});
   steps.close({});
-  return steps.result(carried);
+  return steps.result(state);
+}
+
+UOps Ladder::across_vector(const Combiner& combiner, const UOps& state, int lanes, const Loop& loop) {
+  if (threads_.kernel.largest_combiner <= cost::kLargeCombiner) return fold_lanes(combiner, state, lanes);
+  const UOps folded = in_steps(state, lanes, lanes, loop, [&](const UOps& own, const UOp& /*distance*/) {
+    return combiner(permute(own, lanes, [&](int i) { return 2 * i % lanes; }),
+                    permute(own, lanes, [&](int i) { return (2 * i + 1) % lanes; }));
+  });
+  return lanes == 1 ? state : each(folded, [](const UOp& v) { return lane(v, 0); });
+}
+
+// The first lane of each group of `lanes` ends up with their states merged in order.
+UOps Ladder::across_lanes(const Combiner& combiner, const Team& team, const UOps& state, int64_t lanes,
+                          const Loop& loop) {
+  return in_steps(state, lanes, team.row_lanes, loop, [&](const UOps& own, const UOp& distance) {
+    return combiner(own, shuffle(own, arg::Shuffle::Xor, times(distance, team.lane_stride)));
+  });
 }
 
 // Each warp merges `count` entries for itself, or those `before` one of them; a row's first lane has the result.

@@ -57,6 +57,15 @@ UOps each(const UOps& state, Function function) {
   for (const UOp& member : state) result.push_back(function(member));
   return result;
 }
+/// Lane i of each member is what lane `source(i)` was.
+template <class Source>
+UOps permute(const UOps& state, int lanes, Source source) {
+  return each(state, [&](const UOp& v) {
+    UOps scalars;
+    for (int i = 0; i < lanes; ++i) scalars.push_back(lane(v, source(i)));
+    return vectorize(scalars);
+  });
+}
 inline UOps select(const UOp& mask, const UOps& a, const UOps& b) {
   UOps result = a;
   for (size_t i = 0; i < a.size() && !is_constant(mask, 1); ++i) result[i] = where(mask, a[i], b[i]);

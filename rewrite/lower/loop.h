@@ -55,9 +55,9 @@ class Loop {
     updates_.insert(updates_.begin(), {range_, end_});
     return end_ = UOp(Op::End, DType::Void, {}, updates_);
   }
-  /// What a carried state holds once a loop that repeats is closed.
+  /// What a carried state holds once the loop is closed.
   [[nodiscard]] UOps result(const UOps& carried) const {
-    return ir::each(carried, [&](const UOp& member) { return ir::after(member, end_); });
+    return ir::each(carried, [&](const UOp& member) { return repeats() ? ir::after(member, end_) : member; });
   }
 
  private:

@@ -26,25 +26,6 @@ using namespace ir;
 
 constexpr AxisSet kPair = set_of(kRows) | set_of(kElements);
 
-/// Carries the states of a reduction from trip to trip of a loop, if that repeats.
-class Carried {
- public:
-  Carried(Loop& loop, States empty, int lanes) : loop_(loop), states_(std::move(empty)) {
-    states_.all = loop.repeats() ? loop.carry(states_.all, lanes) : UOps();
-  }
-
-  /// Those of the trips before this one; none if there is no loop.
-  [[nodiscard]] const UOps& earlier() const { return states_.all; }
-  void update(const UOps& next) { loop_.repeats() ? loop_.update(states_.all, next) : void(states_.all = next); }
-  [[nodiscard]] States result() const {
-    return {states_.counts, loop_.repeats() ? loop_.result(states_.all) : states_.all};
-  }
-
- private:
-  Loop& loop_;
-  States states_;
-};
-
 class LoopNest {
  public:
   /// It runs inside `tiles`, and takes its nested reductions from `shared` if that is not null.
@@ -117,8 +98,8 @@ class LoopNest {
 
     const CombinerPtr combiner = combiner_for(reductions[0], *states);
     const bool is_last = context_.pass + 1 == kernel_.passes;
-    states->all =
-        ladder.reduce(*combiner, fold_lanes(*combiner, states->all, kept_lanes), row_loop_, context_.pass, is_last);
+    states->all = ladder.reduce(*combiner, ladder.across_vector(*combiner, states->all, kept_lanes, row_loop_),
+                                row_loop_, context_.pass, is_last);
     states->all = each(states->all, [&](const UOp& member) { return widen(member, rows_.chunks(kRows)[0].lanes); });
     rows_.define_members(reductions[0],
                          shared_ != nullptr ? with_stored(rows_, reductions[0], *states, tiles_) : *states);
@@ -141,27 +122,26 @@ class LoopNest {
     scope.write(stores([&](const UOp& store) { return is_due(store) && !is_column_total(store); }), kPair);
     for (const UOp& reduction : reductions_of_pass(kRows)) {
       if (loop.repeats()) {
-        scope.define_members(reduction,
-                             with_stored(scope, reduction, fold_tile(scope, reduction, kRows, t_.gpu), row_loop_));
+        scope.define_members(reduction, with_stored(scope, reduction, fold_tile(scope, reduction, kRows), row_loop_));
       } else {
-        Carried& carried =
-            columns_
-                .emplace_back(reduction, Carried(row_loop_, empty_states(scope, reduction, kRows), t_.vectors.lanes))
-                .second;
-        carried.update(fold_tile(scope, reduction, kRows, t_.gpu, carried.earlier()).all);
+        columns_.emplace_back(reduction, Carried(scope, reduction, kRows, row_loop_));
       }
     }
     if (loop.repeats())
-      scope.write(stores([&](const UOp& store) { return is_due(store) && is_column_total(store); }), set_of(kElements));
+      scope.write(stores([&](const UOp& u) { return is_due(u) && is_column_total(u); }), set_of(kElements));
 
-    std::optional<Carried> carried;
-    if (!reductions.empty()) {
-      const States tile = fold_tile(scope, reductions[0], kElements, t_.gpu, {}, kept_lanes);
-      carried.emplace(loop, empty_states(scope, reductions[0], kElements), kept_lanes * rows_.chunks(kRows)[0].lanes);
-      carried->update(loop.repeats() ? (*combiner_for(reductions[0], tile))(carried->earlier(), tile.all) : tile.all);
+    // A tile is folded by itself first, which shortens the chain of roundings.
+    std::optional<States> states;
+    if (!reductions.empty()) states = fold_tile(scope, reductions[0], kElements, {}, kept_lanes);
+    if (states && loop.repeats()) {
+      const UOps carried =
+          loop.carry(empty_states(scope, reductions[0], kElements).all, kept_lanes * rows_.chunks(kRows)[0].lanes);
+      loop.update(carried, (*combiner_for(reductions[0], *states))(carried, states->all));
+      states->all = carried;
     }
     scope.end(loop);
-    return carried ? std::optional(carried->result()) : std::nullopt;
+    if (states) states->all = loop.result(states->all);
+    return states;
   }
 
   /// The anchor's value at the first element of the row.
@@ -181,12 +161,7 @@ class LoopNest {
       stored.push_back(
           Tile::map({scope.read_back(own.at(0), has_earlier)}, [&](UOps v) { return cast(v[0], member.dtype()); }));
     }
-    const Combiner& combiner = combiner_of(reduction);
-    States merged{states.counts};
-    for_each_point(states.counts, [&](const Point& point) {
-      append(merged.all, combiner(select(has_earlier, Tile::at(stored, point), combiner.identity), states.at(point)));
-    });
-    return merged;
+    return after_earlier(reduction, stored, has_earlier, states);
   }
 
   UOp finish_columns() {
@@ -219,10 +194,7 @@ class LoopNest {
     Loop loop(context_.ids, t_.trips(kDepth), &elements);
     Scope scope(pairs, kDepth, t_.chunks(kDepth, loop.trip()));
     std::vector<Carried> all;
-    for (const UOp& reduction : nested) {
-      Carried& carried = all.emplace_back(loop, empty_states(scope, reduction, kDepth), t_.vectors.lanes);
-      carried.update(fold_tile(scope, reduction, kDepth, t_.gpu, carried.earlier()).all);
-    }
+    for (const UOp& reduction : nested) all.emplace_back(scope, reduction, kDepth, loop);
     scope.end(loop);
     for (size_t i = 0; i < nested.size(); ++i) pairs.define_members(nested[i], all[i].result());
   }

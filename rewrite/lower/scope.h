@@ -30,6 +30,8 @@ class Scope {
 
   [[nodiscard]] const Chunks& chunks(int axis) const { return chunks_[axis]; }
   [[nodiscard]] const Chunk& chunk(int axis, const Point& point) const { return chunks_[axis][point[axis]]; }
+  [[nodiscard]] bool is_on_gpu() const { return context_.threads.gpu; }
+  [[nodiscard]] int lanes() const { return vectors_.lanes; }
   [[nodiscard]] Point counts(AxisSet axes) const;
 
   Tile value(const UOp& u);

@@ -26,23 +26,24 @@ struct SharedTile {
     return address(stage, scope.chunk(across, point).local, scope.chunk(along, point).local);
   }
 
-  [[nodiscard]] UOp load(const UOp& memory, const UOp& at, int count) const {
+  [[nodiscard]] UOp load(const UOp& memory, const UOp& at, int count, const UOp& gate = ir::boolean(true)) const {
     const arg::Access pieces = is_aligned ? ir::widest_access(memory.dtype(), count) : arg::Access{};
-    return {Op::Load, memory.dtype(), ir::lanes_shape(count), {memory, at, ir::boolean(true)}, pieces};
+    return {Op::Load, memory.dtype(), ir::lanes_shape(count), {memory, at, gate}, pieces};
   }
 
   /// What a scope holds of it. Where its vectors do not lie along the lines, whole vectors are loaded and taken apart.
-  [[nodiscard]] Tile read(const UOp& memory, const UOp& stage, const Scope& scope) const {
+  [[nodiscard]] Tile read(const UOp& memory, const UOp& stage, const Scope& scope,
+                          const UOp& gate = ir::boolean(true)) const {
     return {scope.counts(set_of(across) | set_of(along)), [&](const Point& point) {
               const Chunk& line = scope.chunk(across, point);
               const Chunk& element = scope.chunk(along, point);
-              if (element.lanes > 1) return load(memory, address(stage, scope, point), element.lanes);
+              if (element.lanes > 1) return load(memory, address(stage, scope, point), element.lanes, gate);
               const int within = static_cast<int>(element.local.fixed % lanes);
               UOps scalars;
               for (int i = 0; i < line.lanes; ++i) {
                 const UOp at = address(stage, {line.local.varying, line.local.fixed + i},
                                        {element.local.varying, element.local.fixed - within});
-                scalars.push_back(ir::lane(load(memory, at, lanes), within));
+                scalars.push_back(ir::lane(load(memory, at, lanes, gate), within));
               }
               return ir::vectorize(scalars);
             }};

@@ -97,30 +97,23 @@ class Turns {
     }
 
     const UOps nested = context_.kernel.graph.reductions(kDepth);
-    std::vector<States> carried;
-    for (const UOp& reduction : nested) {
-      States& states = carried.emplace_back(empty_states(scope, reduction, kDepth));
-      states.all = positions.carry(states.all, t_.vectors.lanes);
-      positions.update(states.all, fold_tile(scope, reduction, kDepth, false, states.all).all);
-    }
+    std::vector<Carried> carried;
+    for (const UOp& reduction : nested) carried.emplace_back(scope, reduction, kDepth, positions);
     UOps effects = pairs.effects;
     effects.push_back(positions.close({}));
 
     const UOp has_earlier = less(index(0), depth_.trip());
     const SharedTile* tile = shared.tiles.data();
-    for (size_t i = 0; i < nested.size(); tile += nested[i++].src().size()) {
-      const Combiner& combiner = combiner_of(nested[i]);
-      const States folded{carried[i].counts, positions.result(carried[i].all)};
-      for_each_point(folded.counts, [&](const Point& point) {
-        UOps earlier;
-        for (size_t m = 0; m < combiner.size(); ++m) {
-          const UOps load = {shared.memory, tile[m].address(index(0), pairs, point), has_earlier};
-          earlier.push_back({Op::Load, staging_.state_type, lanes_shape(t_.vectors.lanes), load, arg::Access{}});
-        }
-        const UOps total = combiner(select(has_earlier, earlier, combiner.identity), folded.at(point));
-        append(effects, earlier);
-        for (size_t m = 0; m < combiner.size(); ++m)
-          effects.push_back(store_local(shared.memory, earlier[m].src(1), widen(total[m], t_.vectors.lanes)));
+    for (size_t i = 0; i < nested.size(); ++i) {
+      std::vector<Tile> earlier;
+      while (earlier.size() < nested[i].src().size())
+        earlier.push_back(tile++->read(shared.memory, index(0), pairs, has_earlier));
+      const States total = after_earlier(nested[i], earlier, has_earlier, carried[i].result());
+      for_each_point(total.counts, [&](const Point& point) {
+        append(effects, Tile::at(earlier, point));
+        for (size_t m = 0; m < earlier.size(); ++m)
+          effects.push_back(
+              store_local(shared.memory, earlier[m][point].src(1), widen(total.at(point)[m], t_.vectors.lanes)));
       });
     }
     return columns.close({rows.close(effects)});

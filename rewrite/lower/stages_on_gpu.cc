@@ -217,17 +217,16 @@ class Ring {
     // Where there are registers for it, each trip folds its own terms first, which shortens the chain of roundings.
     constexpr int64_t kFewStates = 32;
     const bool in_two_steps = empty_states(scope, nested_[0], kDepth).points() * staging_.states * lanes <= kFewStates;
-    std::vector<States> inner;
+    std::vector<Carried> inner;
     for (const UOp& reduction : nested_) {
-      States& states = inner.emplace_back(empty_states(scope, reduction, kDepth));
-      carried_.push_back(depth.carry(states.all, lanes));
-      states.all = positions.carry(in_two_steps ? states.all : carried_.back(), lanes);
-      positions.update(states.all, fold_tile(scope, reduction, kDepth, true, states.all).all);
+      carried_.push_back(depth.carry(empty_states(scope, reduction, kDepth).all, lanes));
+      inner.emplace_back(scope, reduction, kDepth, positions, in_two_steps ? UOps() : carried_.back());
     }
     const UOp end = positions.close({});
     for (size_t i = 0; i < nested_.size(); ++i) {
-      const UOps folded = positions.result(inner[i].all);
-      depth.update(carried_[i], in_two_steps ? (*combiner_for(nested_[i], inner[i]))(carried_[i], folded) : folded);
+      const States folded = inner[i].result();
+      depth.update(carried_[i],
+                   in_two_steps ? (*combiner_for(nested_[i], folded))(carried_[i], folded.all) : folded.all);
     }
     return {group({}), end};
   }

@@ -155,9 +155,9 @@ States empty_states(const Scope& scope, const UOp& reduction, int axis) {
   return states;
 }
 
-States fold_tile(Scope& scope, const UOp& reduction, int axis, bool gpu, const UOps& initial, int kept_lanes) {
+States fold_tile(Scope& scope, const UOp& reduction, int axis, const UOps& initial, int kept_lanes) {
   const std::vector<Tile> sources = scope.values(reduction.src());
-  const TileFold fold(scope.chunks(axis), gpu, kept_lanes);
+  const TileFold fold(scope.chunks(axis), scope.is_on_gpu(), kept_lanes);
   States states{empty_states(scope, reduction, axis).counts};
   const States before{states.counts, initial};
   for_each_point(states.counts, [&](const Point& kept) {
@@ -168,6 +168,16 @@ States fold_tile(Scope& scope, const UOp& reduction, int axis, bool gpu, const U
     append(states.all, fold(combiner_of(reduction), along, before.at(kept)));
   });
   return states;
+}
+
+States after_earlier(const UOp& reduction, const std::vector<Tile>& earlier, const UOp& has_earlier,
+                     const States& states) {
+  const Combiner& combiner = combiner_of(reduction);
+  States merged{states.counts};
+  for_each_point(states.counts, [&](const Point& point) {
+    append(merged.all, combiner(select(has_earlier, Tile::at(earlier, point), combiner.identity), states.at(point)));
+  });
+  return merged;
 }
 
 CombinerPtr combiner_for(const UOp& reduction, const States& states) {

@@ -1,6 +1,6 @@
 // Faults that the fuzzer has found, each as a small program.
 
-#include "tests/support/tensors.h"
+#include "tests/support/plans.h"
 
 namespace onepass::testing {
 namespace {
@@ -45,6 +45,30 @@ DEVICE_TEST("regressions: a bad index is reported even where every choice has th
   const Tensor index = tensor(std::vector<int64_t>{5, 0}, {2, 1}, DType::Int64, device);
   CHECK_REFUSED(ones({2, 3}, DType::Float32, device).gather(1, index).to_vector<double>(), "5");
   CHECK_REFUSED(ones({2, 1}, DType::Float32, device).realize().gather(1, index).to_vector<double>(), "5");
+}
+
+DEVICE_TEST("regressions: a large state is one kernel, which prints its combiner only a few times") {
+  constexpr int kCount = 40;
+  const Reducer greatest("greatest", std::vector<Scalar>(kCount, -kInf), [](const Tensors& a, const Tensors& b) {
+    Tensors merged;
+    for (int i = 0; i < kCount; ++i) {
+      merged.push_back(maximum(a[i], b[i]));
+      for (int j = 0; j < i; ++j) merged[i] = maximum(merged[i], minimum(a[j], b[i - 1 - j]));
+    }
+    return merged;
+  });
+  const Tensor x = to_tensor(random_array({2, 300}, 1), DType::Float32, device);
+  Tensors sources(kCount, full_like(x, -kInf));
+  sources[0] = x;
+  const Tensors results = reduce(sources, greatest, {.dim = 1});
+  const Explanation plan = explain(results);
+  REQUIRE(plan.kernels.size() == 1);
+  constexpr int kMinima = kCount * (kCount - 1) / 2;
+  CHECK(occurrences(plan.kernels[0].source, "min_") <= 3 * kMinima);
+  realize(results);
+  Values row = x[1].to_vector<double>();
+  std::ranges::sort(row, std::greater());
+  for (int i = 0; i < kCount; ++i) CHECK(results[i][1].item() == row[i]);
 }
 
 }  // namespace
