@@ -6,6 +6,17 @@ import onepass
 HAS_GPU = onepass.cuda_available()
 
 
+def register_backend():
+    """A source tree has no entry points, by which an installed package is found."""
+    if "onepass" not in torch.compiler.list_backends(exclude_tags=()):
+        from onepass._torch.backend import compile_graph
+
+        torch._dynamo.register_backend(compile_graph, name="onepass")
+
+
+register_backend()
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
 

@@ -50,7 +50,9 @@ def test_a_warm_backward_pass_only_launches(hardware, count, monkeypatch):
 
 
 def test_second_derivatives(hardware):
-    assert torch.autograd.gradgradcheck(onepass.jit(lambda x: x.sigmoid() * onepass.silu(x)), [leaf(3, device=hardware)])
+    assert torch.autograd.gradgradcheck(
+        onepass.jit(lambda x: x.sigmoid() * onepass.silu(x)), [leaf(3, device=hardware)]
+    )
 
 
 def test_repeated_elements_and_unused_results(hardware):

@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch._ops import OpOverload
 
@@ -75,9 +76,9 @@ _add_namesakes("remainder bitwise_and bitwise_or bitwise_xor", "Tensor Scalar Sc
 _add_namesakes("bitwise_left_shift bitwise_right_shift", "Tensor Scalar_Tensor")
 _add("bitwise_left_shift.Tensor_Scalar __lshift__.Tensor __lshift__.Scalar", _core.bitwise_left_shift)
 _add("bitwise_right_shift.Tensor_Scalar __rshift__.Tensor __rshift__.Scalar", _core.bitwise_right_shift)
-_add("add.Tensor add.Scalar", lambda a, b, alpha=1: _core.add(a, b, alpha=alpha))
-_add("sub.Tensor sub.Scalar", lambda a, b, alpha=1: _core.sub(a, b, alpha=alpha))
-_add("rsub.Tensor rsub.Scalar", lambda a, b, alpha=1: _core.sub(b, a, alpha=alpha))
+_add("add.Tensor add.Scalar", lambda a, b, alpha=1: _core.add(a, b, alpha=None if alpha == 1 else alpha))
+_add("sub.Tensor sub.Scalar", lambda a, b, alpha=1: _core.sub(a, b, alpha=None if alpha == 1 else alpha))
+_add("rsub.Tensor rsub.Scalar", lambda a, b, alpha=1: _core.sub(b, a, alpha=None if alpha == 1 else alpha))
 _add("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode", _core.div)
 _add("floor_divide floor_divide.Scalar", _core.floor_divide)
 _add("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar", _core.pow)
@@ -226,9 +227,8 @@ def _index(x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     if any(index is not None and index.dtype in ("bool", "uint8") for index in indices):
         raise Unsupported("a mask gives a shape that depends on data")
     # Unlike in `x[...]`, a 0-d index counts here when it is decided where the indexed axes go.
-    given = [index for index in indices if index is not None]
-    shape = torch.broadcast_shapes(*(index.shape for index in given)) if any(i.ndim == 0 for i in given) else None
-    return x[tuple(slice(None) if i is None else i if shape is None else i.expand(tuple(shape)) for i in indices)]
+    shape = np.broadcast_shapes(*(index.shape for index in indices if index is not None))
+    return x[tuple(slice(None) if i is None else i.expand(shape) if i.ndim == 0 else i for i in indices)]
 
 
 @_entry("index_put")
@@ -268,7 +268,8 @@ _add("scatter_add", _scatter_one(_core.add))
 def _full(shape: Sequence[int], value: Any, dtype: Any = None, **options: Any) -> Tensor:
     if isinstance(value, complex):
         raise Unsupported("the value is complex")
-    return _core.full(shape, value, dtype=dtype or (torch.get_default_dtype() if isinstance(value, float) else None))
+    dtype = dtype or (torch.get_default_dtype() if isinstance(value, float) else None)
+    return _core.full(shape, value, dtype=dtype)
 
 
 def _full_like(x: Tensor, value: Any, dtype: Any = None, **options: Any) -> Tensor:

@@ -1,7 +1,10 @@
 """The ATen ops that PyTorch's own decompositions write in terms of those in aten.py."""
 
 import functools
-from collections.abc import Callable
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -33,7 +36,19 @@ _NAMES = """
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     found = get_decompositions([getattr(torch.ops.aten, name) for name in _NAMES.split()])
+    found[torch.ops.aten.as_strided.default] = _as_strided
     return {op: function for op, function in found.items() if op not in TABLE and not _has_out_argument(op)}
+
+
+def _as_strided(x: torch.Tensor, shape: Sequence[Any], strides: Sequence[Any], offset: Any = None) -> Any:
+    """Some of PyTorch's decompositions spell a plain reshape in this way."""
+    from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_and
+
+    wanted = [1, *itertools.accumulate(reversed(shape[1:]), operator.mul)][::-1]
+    is_reshape = sym_and(x.numel() == math.prod(shape), *map(operator.eq, strides, wanted))
+    return (
+        x.view(shape) if offset is None and statically_known_true(is_reshape) and x.is_contiguous() else NotImplemented
+    )
 
 
 def _has_out_argument(op: Any) -> bool:

@@ -7,13 +7,16 @@ checkpointed region, which counts what autograd saves.
 import concurrent.futures
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import torch
-from torch import _C
 from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _disable_current_modes
 
 from .library import AUTOCAST_DEVICES, Modes
+
+_C: Any = torch._C
+_ops: Any = torch._ops
 
 with concurrent.futures.ThreadPoolExecutor(1) as _fresh:
     _KEYS = _fresh.submit(lambda: (_C._dispatch_tls_local_include_set(), _C._dispatch_tls_local_exclude_set())).result()
@@ -22,7 +25,7 @@ with concurrent.futures.ThreadPoolExecutor(1) as _fresh:
 @contextlib.contextmanager
 def isolated(modes: Modes) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
-        if _C._len_torch_dispatch_stack() or torch._ops._len_torch_dispatch_stack_pre_dispatch():  # It imports much.
+        if _C._len_torch_dispatch_stack() or _ops._len_torch_dispatch_stack_pre_dispatch():  # It imports much.
             stack.enter_context(_disable_current_modes())
         stack.enter_context(_only_default_device())
         stack.callback(_C._set_tracing_state, _C._get_tracing_state())

@@ -46,7 +46,7 @@ class Torch(Library):
         return grad, not grad and _C.is_inference_mode_enabled(), _C.get_default_dtype(), autocast
 
     def check(self, x: Any) -> None:
-        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None:
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None:  # type: ignore[no-untyped-call]
             raise errors.ValueError("a tensor has a tangent, but onepass has no forward mode; pass its primal")
 
     def inspect(self, x: Any) -> tuple[int, Key]:
@@ -68,10 +68,11 @@ class Torch(Library):
         shape, dtype = tuple(spec.shape), getattr(torch, spec.dtype)
         strides = row_major(shape) if spec.strides is None else tuple(spec.strides)
         # What PyTorch's own generated code calls. These skip the dispatcher, but know only the current GPU.
+        direct: Any = _C._dynamo.guards
         if device.type == "cpu":
-            return functools.partial(_C._dynamo.guards._empty_strided_cpu, shape, strides, dtype)
+            return functools.partial(direct._empty_strided_cpu, shape, strides, dtype)
         if torch.cuda.device_count() == 1:
-            return functools.partial(_C._dynamo.guards._empty_strided_cuda, shape, strides, dtype)
+            return functools.partial(direct._empty_strided_cuda, shape, strides, dtype)
         return functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=torch.device(str(device)))
 
     def tracer(self) -> type[Tracer]:

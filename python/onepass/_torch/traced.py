@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+from torch.utils.dlpack import from_dlpack
 
 from .. import _core, errors
 from .._core import Device, Tensor
@@ -46,7 +47,7 @@ class Traced(torch.Tensor, StandIn):
         return x
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         """So that `isinstance` takes it for a onepass tensor too."""
         return Tensor
 
@@ -87,7 +88,7 @@ def traced_type(kind: type) -> type[Traced]:
 
 def _constant_of(x: Traced) -> torch.Tensor:
     try:
-        return torch.from_dlpack(x._inner.detach()).to(x.device)
+        return from_dlpack(x._inner.detach()).to(x.device)
     except errors.Error:
         raise errors.Error(
             "jit: this tensor was stored by a function while it was traced, so it has no value; return it instead"

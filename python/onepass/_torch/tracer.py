@@ -71,7 +71,7 @@ class TorchTracer(Tracer):
         x = self._wrap(self._slot(Spec(dtype, shape), requires_grad), strides=strides, kind=traced_type(kind))
         x._is_frozen, x._is_marked = True, requires_grad
         if kind is torch.nn.Parameter:
-            x._is_param = True  # type: ignore[attr-defined]
+            x._is_param = True
         with torch._C.DisableTorchFunction():
             x.requires_grad = requires_grad
         return x
@@ -242,6 +242,10 @@ class TorchTracer(Tracer):
         if op not in TABLE and op not in decompositions() and op._can_decompose():  # Under inference mode.
             with self._ops:
                 return op.decompose(*args, **kwargs)
+        if op.is_view and op in decompositions():
+            with self._ops:
+                if (view := decompositions()[op](*args, **kwargs)) is not NotImplemented:
+                    return view
         if op.is_view or op is aten._unsafe_view.default:
             return self._view(op, args, kwargs)
         if op._schema.is_mutable and op not in decompositions():
@@ -327,7 +331,7 @@ class TorchTracer(Tracer):
         functional = functional_form(op)
         if functional is None:
             raise errors.Error(f'jit: cannot trace the writes of {op}; use torch.compile(backend="onepass")')
-        target = kwargs.get("out", args[0] if args else None)
+        target: Any = kwargs.get("out", args[0] if args else None)
         if not is_traced(target) or (target._is_frozen and not (functional.is_view and target._base is not None)):
             raise errors.Error(
                 "jit: arguments and outside tensors are read-only in a traced function; write to a clone() instead"

@@ -400,8 +400,9 @@ class Reads:
         if is_whole and kind is not types.FunctionType:
             self._reach(in_own(), Fetch.CALL, len, len(own))
         for store in _MODULE_STORES:
-            if isinstance(members := own.get(store), dict):
-                guard(lambda: self._step(in_own(), Fetch.ITEM, store), members, [*named(members), *optional])  # noqa: B023
+            if isinstance(stored := own.get(store), dict):
+                in_store = functools.partial(self._step, in_own(), Fetch.ITEM, store)
+                guard(in_store, stored, [*named(stored), *optional])
         if _is_array(kind) and "grad" in self._attributes:
             self._reach(found.guard, Fetch.ATTRIBUTE, "grad", getattr(value, "grad", _ABSENT))
 

@@ -1,7 +1,7 @@
 """Takes nested arguments and results apart, and puts them together again."""
 
 import collections
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from .. import errors
@@ -100,7 +100,7 @@ def rebuild(outline: Outline, arrays: Sequence[Any], numbers: Sequence[Any], sta
     if issubclass(kind, dict):
         keys = [key if type(key) is str else rebuild(key, arrays, numbers, statics) for key in outline[1]]
         return kind(zip(keys, [rebuild(item, arrays, numbers, statics) for item in outline[2:]], strict=True))
-    make: Callable[[list[Any]], Any] = getattr(kind, "_make", kind)
+    make: Any = getattr(kind, "_make", kind)
     return make([rebuild(item, arrays, numbers, statics) for item in outline[1:]])
 
 

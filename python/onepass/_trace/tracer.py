@@ -32,7 +32,7 @@ class Tracer:
 
     def __init__(self, library: Library, device: Device, modes: Any, fixes_values: bool) -> None:
         self.library, self.device, self.modes, self.fixes_values = library, device, modes, fixes_values
-        self.assumptions: list[tuple[Formula, Hashable]] = []
+        self.assumptions: list[tuple[Formula, object]] = []
         self.captured: list[int] = []  # The slots of the arrays that the guards hand over.
         self.context: Callable[[], contextlib.AbstractContextManager[Any]] | None = None  # For the steps to run in.
         self.reads: Reads
@@ -105,7 +105,7 @@ class Tracer:
             assert x is not None
             return self.from_tensor(x)
 
-    def assume(self, formula: Formula, value: Hashable) -> None:
+    def assume(self, formula: Formula, value: object) -> None:
         self.assumptions.append((formula, value))
 
     def describer(self, array: Any) -> Callable[[Any], Hashable] | None:

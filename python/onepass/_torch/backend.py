@@ -1,0 +1,80 @@
+"""`torch.compile(model, backend="onepass")`.
+
+Dynamo captures the model. AOTAutograd turns that into graphs of ATen ops that write to nothing, one for the forward
+pass and one for the backward pass. In each, onepass takes the ops that it has, and PyTorch runs the rest.
+"""
+
+import collections
+import concurrent.futures
+import functools
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.utils.checkpoint import CheckpointPolicy
+
+from .. import errors
+from .cuda_graphs import CudaGraphs
+from .decompositions import decompositions
+from .partition import Partition
+
+aten = torch.ops.aten
+
+_USES_CUDA_GRAPHS = {"default": False, "reduce-overhead": True}
+
+
+def compile_graph(
+    module: fx.GraphModule, inputs: Sequence[Any], *, mode: str = "default", options: dict[str, Any] | None = None
+) -> Callable[..., Any]:
+    if mode not in _USES_CUDA_GRAPHS or options:
+        raise errors.ValueError(
+            f"the onepass backend has no options, and only the modes {' and '.join(_USES_CUDA_GRAPHS)}"
+        )
+    cuda_graphs = CudaGraphs() if _USES_CUDA_GRAPHS[mode] else None
+
+    def compile_pass(module: fx.GraphModule, inputs: Sequence[Any], kind: str) -> Callable[[list[Any]], Any]:
+        partition = Partition(module)
+        if os.environ.get("DEBUG", "").lstrip("0").isdigit():
+            _report(partition, kind)
+        with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda work: work(), partition.compile_jobs()))
+        run = partition.callable()
+        run = cuda_graphs.wrap(run, module, inputs, kind) if cuda_graphs else run
+        vars(run)["_boxed_call"] = (
+            True  # It takes a list, and empties it so that each input is freed after its last use.
+        )
+        return run
+
+    compiler = aot_autograd(
+        fw_compiler=functools.partial(compile_pass, kind="forward"),
+        bw_compiler=functools.partial(compile_pass, kind="backward"),
+        inference_compiler=functools.partial(compile_pass, kind="inference"),
+        decompositions=decompositions(),
+        partition_fn=_split_passes,
+    )
+    return compiler(module, inputs)
+
+
+def _split_passes(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+    """Chooses what the forward pass saves: by a minimum cut, but never a softmax that is wider than its logits."""
+    for op in (aten._softmax.default, aten._log_softmax.default):
+        for node in joint.graph.find_nodes(op="call_function", target=op):
+            logits: Any = node.args[0]
+            logits = logits.args[0] if logits.target in (aten.view.default, aten._unsafe_view.default) else logits
+            logits = logits.args[0] if logits.target is aten._to_copy.default else logits
+            if logits.meta["val"].element_size() < node.meta["val"].element_size():
+                node.meta.setdefault("recompute", CheckpointPolicy.PREFER_RECOMPUTE)
+                node.meta.setdefault("ac_graph_id", 0)
+    return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+
+def _report(partition: Partition, kind: str) -> None:
+    counts = collections.Counter((str(node.target), reason) for node, reason in partition.left.items())
+    lines = [f"onepass: {kind} graph: {partition.fused_count} ops in {partition.region_count} fused regions"]
+    lines += [f"  left to PyTorch: {count} x {op}: {reason}" for (op, reason), count in counts.most_common()]
+    print("\n".join(lines), file=sys.stderr)

@@ -1,0 +1,238 @@
+"""torch.compile(backend="onepass"): what it computes, what it leaves to PyTorch, and how it cuts a graph."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.utils.checkpoint import checkpoint
+
+import onepass
+
+
+def draw(*shape, seed=0, **options):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(**options)
+
+
+def outcome(function, *inputs):
+    torch.manual_seed(0)
+    results = torch.utils._pytree.tree_leaves(function(*inputs))
+    losses = [y.float().sin().sum() for y in results if y.requires_grad]
+    return results, torch.autograd.grad(sum(losses), [x for x in inputs if x.requires_grad]) if losses else ()
+
+
+@pytest.fixture
+def fast(compiled):
+    return lambda function, **options: compiled(function, backend="onepass", **options)
+
+
+@pytest.fixture
+def left(monkeypatch, capsys):
+    """Gives the lines in which DEBUG=1 has said what is left to PyTorch."""
+    onepass.ones(1, device="cpu").item()  # The engine reads DEBUG once.
+    monkeypatch.setenv("DEBUG", "1")
+    return lambda: [
+        line.partition("PyTorch: ")[2] for line in capsys.readouterr().err.splitlines() if "left to" in line
+    ]
+
+
+def rms_norm(x, weight):
+    wide = x.float()
+    return weight * (wide * (wide.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt()).to(x.dtype)
+
+
+def test_a_norm_is_one_kernel(fast, hardware, count, left):
+    x, weight = draw(8, 64, device=hardware), draw(64, device=hardware)
+    counted = count()
+    torch.testing.assert_close(fast(rms_norm)(x, weight), rms_norm(x, weight))
+    assert (counted.launches, left()) == (1, [])
+
+
+def test_what_onepass_lacks_stays_with_pytorch_in_the_same_graph(fast, hardware, left):
+    @torch.library.custom_op(f"onepass_tests::doubled_on_{hardware}", mutates_args=())
+    def doubled(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    doubled.register_fake(torch.empty_like)
+
+    def function(x, kernel):
+        y = F.conv1d(x.tanh(), kernel).relu()
+        values, order = (doubled(y) @ y.mT).sort(-1)
+        return values.softmax(-1), order + 1, torch.fft.rfft(y + 1) * 2
+
+    inputs = draw(2, 3, 8, device=hardware), draw(4, 3, 3, device=hardware)
+    torch.testing.assert_close(fast(function)(*inputs), function(*inputs), rtol=1e-3, atol=1e-3)
+    assert sorted(left()) == [
+        "1 x aten._fft_r2c.default: onepass lacks it",
+        "1 x aten.bmm.default: PyTorch's matrix products are faster",
+        "1 x aten.convolution.default: onepass lacks it",
+        "1 x aten.mul.Tensor: onepass does not compute in torch.complex64",
+        "1 x aten.sort.default: onepass lacks it",
+        f"1 x onepass_tests.doubled_on_{hardware}.default: onepass lacks it",
+    ]
+
+
+def test_ops_wait_to_fuse_across_pytorchs(fast, count):
+    def gated(x, gate, up, down):
+        return (F.silu(x @ gate) * (x @ up)) @ down
+
+    inputs = [draw(8, 8, seed=seed).requires_grad_() for seed in range(4)]
+    counted = count()
+    torch.testing.assert_close(outcome(fast(gated), *inputs), outcome(gated, *inputs), rtol=1e-4, atol=1e-4)
+    assert counted.launches == 3  # The gate, both of its gradients, and the sum of those of x.
+
+
+def test_like_layers_are_planned_once(fast):
+    def layers(x, weights, scale):
+        for weight in weights:
+            x = rms_norm(x @ weight, scale) * 0.625
+        return x
+
+    before = onepass.stats().plans
+    fast(layers)(draw(5, 7), [draw(7, 7) for _ in range(6)], draw(7))
+    assert onepass.stats().plans - before == 1
+
+
+def test_a_wide_softmax_is_not_saved(fast):
+    logits, labels = draw(16, 500, dtype=torch.bfloat16).requires_grad_(), torch.arange(16)
+    saved = []
+
+    def loss(logits, labels):
+        return F.cross_entropy(logits.float(), labels)
+
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x.nbytes) or x, lambda x: x):
+        actual = outcome(fast(loss), logits, labels)
+    torch.testing.assert_close(actual, outcome(loss, logits, labels))
+    assert max(saved) == logits.nbytes
+
+
+def test_one_graph_serves_all_sizes(fast, hardware):
+    def function(x, weight):
+        y = rms_norm(x, weight).flatten(0, 1)
+        return (y[1:] @ y.T / x.shape[1]).cumsum(0), torch.arange(y.shape[0], device=x.device), y.T.exp()
+
+    function_of_any_size = fast(function, dynamic=True)
+    with torch._dynamo.config.patch(recompile_limit=1):
+        for length in (5, 9, 6):
+            inputs = draw(3, length, 4, device=hardware).requires_grad_(), draw(4, device=hardware).requires_grad_()
+            actual, expected = outcome(function_of_any_size, *inputs), outcome(function, *inputs)
+            torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-3)
+            assert [y.stride() for y in actual[0]] == [y.stride() for y in expected[0]]
+
+
+def test_a_size_that_only_pytorch_can_take(fast, monkeypatch):
+    def only_even(x):
+        if x.shape[0] % 2:
+            raise onepass._torch.aten.Unsupported
+        return x.exp()
+
+    function_of_any_size = fast(lambda x: (x.T.exp() + 1).T, dynamic=True)
+    monkeypatch.setitem(onepass._torch.aten.TABLE, torch.ops.aten.exp.default, only_even)
+    for x in (draw(3, 4), draw(4, 5)):
+        torch.testing.assert_close(function_of_any_size(x), x.exp() + 1, check_stride=True)
+
+
+def test_a_size_that_depends_on_data(fast):
+    def function(x):
+        return (x[x > 0].exp() + 1).sum() * x.cos()
+
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        torch.testing.assert_close(fast(function)(draw(9)), function(draw(9)))
+
+
+def test_strides_are_pytorchs(fast, hardware):
+    def function(x, bias):
+        y = F.gelu(x + bias[:, None, None])
+        return y, y.contiguous(), y.mT * 2, y[:, 1:], x.sum((2, 3), keepdim=True), x[:, ::2].float().exp()
+
+    x = draw(2, 6, 4, 5, device=hardware).to(memory_format=torch.channels_last).requires_grad_()
+    inputs = x, draw(6, device=hardware).requires_grad_()
+    torch.testing.assert_close(outcome(fast(function), *inputs), outcome(function, *inputs), check_stride=True)
+
+
+def test_writes_to_arguments_and_their_aliases(fast, hardware):
+    def step(state, first, update, position):
+        before = state * 1
+        state.mul_(0.5).add_(update)
+        state[position] = -first
+        return before, state[1:]
+
+    outcomes = []
+    for function in (fast(step), step):
+        state = draw(3, 4, device=hardware)
+        before, rest = function(state, state[0], draw(4, device=hardware), torch.tensor([2], device=hardware))
+        rest += 1
+        outcomes.append((before, state))
+    torch.testing.assert_close(*outcomes)
+
+
+def test_running_statistics(fast, hardware):
+    ours, theirs = (torch.nn.BatchNorm2d(3, device=hardware) for _ in range(2))
+    x = draw(4, 3, 2, 5, device=hardware).requires_grad_()
+    torch.testing.assert_close(outcome(fast(lambda x: ours(x)), x), outcome(theirs, x), rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_autocast(fast, hardware):
+    def function(x, weight):
+        return F.layer_norm(F.linear(x, weight), (8,)), F.linear(x, weight).softmax(-1)
+
+    inputs = draw(4, 8, device=hardware).requires_grad_(), draw(8, 8, device=hardware, seed=1).requires_grad_()
+    with torch.autocast(hardware, torch.bfloat16):
+        actual, expected = outcome(fast(function), *inputs), outcome(function, *inputs)
+    torch.testing.assert_close(actual, expected, rtol=0.03, atol=0.03)
+
+
+@pytest.mark.parametrize("checkpoints", [False, True])
+def test_dropout_draws_what_eager_does(fast, hardware, checkpoints):
+    def block(x):
+        return F.dropout(x.exp(), 0.5) * x
+
+    def function(x):
+        return (checkpoint(block, x, use_reentrant=False) if checkpoints else block(x)) + torch.rand_like(x)
+
+    x = draw(64, device=hardware).requires_grad_()
+    torch.testing.assert_close(outcome(fast(function), x), outcome(function, x))
+
+
+def test_jit_functions_and_operators_inside(fast):
+    top = onepass.Reducer("top", -torch.inf, lambda a, b: a.maximum(b))
+    maxima, total = onepass.jit(lambda x: onepass.reduce(x, top, -1)), onepass.ops.SumFwdOp(dim=0)
+    x = draw(3, 4)
+    torch.testing.assert_close(fast(lambda x: total(maxima(x.exp()) + 1))(x), (x.exp().amax(-1) + 1).sum())
+
+
+def test_an_index_out_of_range_raises(fast):
+    with pytest.raises(IndexError):
+        fast(F.cross_entropy)(draw(2, 4), torch.tensor([1, 4]))
+
+
+def test_modes(fast):
+    x = draw(4).requires_grad_()
+    torch.testing.assert_close(outcome(fast(torch.exp, mode="reduce-overhead"), x), outcome(torch.exp, x))
+    with pytest.raises(Exception, match="only the modes default and reduce-overhead"):
+        fast(torch.sin, mode="max-autotune")(x)
+
+
+@pytest.mark.gpu
+def test_cuda_graphs(fast, count):
+    model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.LayerNorm(64), torch.nn.GELU()).cuda()
+    replayed = fast(lambda x: model(x).square().mean(), mode="reduce-overhead")
+    for step in range(5):
+        x, counted = draw(16, 64, seed=step, device="cuda"), count()
+        actual = [gradient.clone() for gradient in torch.autograd.grad(replayed(x), model.parameters())]
+        torch.testing.assert_close(actual, torch.autograd.grad(model(x).square().mean(), model.parameters()))
+    assert counted.launches == 0
+
+
+@pytest.mark.gpu
+def test_temporaries_are_pytorchs_memory(fast):
+    def function(x):
+        return x.softmax(-1).sum(0), x.sum()
+
+    x = draw(4096, 4096, device="cuda")
+    for ours in (fast(function), onepass.jit(function)):
+        ours(x)
+        before, theirs = onepass.stats().live_bytes, torch.cuda.memory_stats()["allocation.all.allocated"]
+        results = ours(x)
+        assert torch.cuda.memory_stats()["allocation.all.allocated"] - theirs == 3
+        assert onepass.stats().live_bytes <= before
+        torch.testing.assert_close(results, function(x), rtol=1e-3, atol=1e-2)
