@@ -16,7 +16,7 @@ from .backend import Builder, TensorSpec
 
 KernelMap = Mapping[str, Builder | RegisterLayout]
 
-_NOT_COPIED = ("_core", "_handle", "_is_builtin", "_programs", "_pullbacks")
+_NOT_COPIED = ("_core", "_handle", "_is_builtin", "_last", "_programs", "_pullbacks")
 
 
 class Operator(Differentiable):
@@ -50,6 +50,7 @@ class Operator(Differentiable):
         vars(self).update(arguments, **self._dispatch)
         self._is_builtin = False  # Once that is settled, calls skip the dispatcher.
         self._programs = new_cache()
+        self._last: Any = None  # The last Program that has a recognizer.
         self._handle = handle_of(self, "" if kernel_map else _description(self._name, arguments, target, tune))
 
     @property
@@ -84,6 +85,9 @@ class Operator(Differentiable):
             from ._torch.dynamo import results
 
             return results(self._handle, x)
+        last = self._last
+        if last is not None and (addresses := last.recognize((x,))) is not None:
+            return last.run(addresses)  # type: ignore[no-any-return]
         library = library_of(type(x))
         if library is not None and _core._tracer() is not None:  # An array that a traced function has captured.
             return self._serve(None, _core.clone(x))
@@ -132,6 +136,10 @@ class Operator(Differentiable):
             program = Program(library, self._on_tensors, Device(library.device(x)), [library.spec(key)])
             if program.is_reusable:
                 known.append(program)
+        if known and self._is_builtin and not library.is_watched((x,)):
+            program.recognize = program.recognize or library.recognizer((x,))
+            if program.recognize is not None:
+                vars(self)["_last"] = program
         return program.run([address])
 
     def _on_tensors(self, tensors: Sequence[Tensor]) -> list[Tensor]:

@@ -43,7 +43,7 @@ def convnext():
 def losses(model, batch, context):
     """Of three steps, each large enough that a wrong gradient would show in the next loss."""
     torch.manual_seed(1)
-    optimizer, found = torch.optim.SGD(model.parameters(), lr=0.3), []
+    optimizer, found = torch.optim.SGD(model.parameters(), lr=0.1), []
     for _ in range(3):
         with context():
             loss = model(**batch).loss

@@ -407,3 +407,33 @@ assert os.waitpid(child, 0)[1] == 0 and "torch" not in sys.modules
 """
     environment = os.environ | {"CC": str(compiler), "ONEPASS_CACHE_DIR": str(tmp_path / "cache")}
     subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True, env=environment)
+
+
+def test_a_repeated_call_still_notices_every_difference():
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def function(a, b):
+        return a @ b * scale if a is not b else a
+
+    scale, memory = 1, torch.arange(9.0)
+    a, b = memory[:4].view(2, 2), memory[4:8].view(2, 2)
+    fused, total = onepass.jit(function), onepass.ops.SumFwdOp(dim=0)
+    for x, y in (
+        (a, a),
+        (a.T, b),
+        (a, memory[5:].view(2, 2)),
+        (a.double(), b.double()),
+        (a.clone().requires_grad_(), b),
+    ):
+        for _ in range(3):
+            fused(a, b), total(b)
+        torch.testing.assert_close((fused(x, y), total(y), total(x)), (function(x, y), y.sum(0), x.sum(0)))
+        assert fused(x, y).requires_grad == total(x).requires_grad == x.requires_grad
+    fused(a, b), total(b)
+    assert make_fx(lambda a, b: fused(a, b) + total(b))(a, b)(a * 0, b * 0).tolist() == [[0, 0], [0, 0]]
+    with torch.autocast("cpu"):
+        assert fused(a, b).dtype == torch.bfloat16
+    with pytest.raises(onepass.Error, match="negated"):
+        fused(a, torch._neg_view(b))
+    scale = 2
+    torch.testing.assert_close(fused(a, b), function(a, b))

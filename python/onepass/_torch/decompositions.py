@@ -35,7 +35,9 @@ _NAMES = """
 
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    found = get_decompositions([getattr(torch.ops.aten, name) for name in _NAMES.split()])
+    found = get_decompositions(
+        [getattr(torch.ops.aten, name) for name in _NAMES.split() if hasattr(torch.ops.aten, name)]
+    )
     found[torch.ops.aten.as_strided.default] = _as_strided
     return {op: function for op, function in found.items() if op not in TABLE and not _has_out_argument(op)}
 

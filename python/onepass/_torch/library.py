@@ -10,10 +10,12 @@ from torch.autograd import forward_ad
 
 from .. import errors
 from .._core import Device
-from .._trace.arrays import ALIGNMENT, Key, Library, Spec
+from .._trace.arrays import ALIGNMENT, Key, Library, Recognizer, Spec
 from .._trace.tracer import Tracer
 
 AUTOCAST_DEVICES = ("cpu", "cuda")
+
+_GUARDS: Any = _C._dynamo.guards
 
 
 class Modes(NamedTuple):
@@ -55,6 +57,26 @@ class Torch(Library):
         address, has_sign = x.data_ptr(), x.is_neg() or x.is_conj()
         return address, (x.dtype, x.shape, x.stride(), x.device, address % ALIGNMENT, has_sign, x.requires_grad)
 
+    def recognizer(self, arrays: Sequence[Any]) -> Recognizer | None:
+        """By torch.compile's own guards, which also see the dispatch modes, and refuse one tensor in two places."""
+        address_of, count = self.address, len(arrays)
+        if any(address_of(x) % ALIGNMENT for x in arrays):
+            return None
+        are_alike = _GUARDS.TensorGuards(*arrays, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+        has_same_modes = _GUARDS.GlobalStateGuard().check
+
+        def recognize(arrays: Sequence[Any]) -> list[int] | None:
+            if len(arrays) != count or not (are_alike(*arrays) and has_same_modes()) or forward_ad._current_level >= 0:
+                return None
+            addresses = []
+            for x in arrays:
+                addresses.append(address := address_of(x))
+                if address % ALIGNMENT:
+                    return None
+            return addresses
+
+        return recognize
+
     def spec(self, key: Key) -> Spec:
         dtype, shape, strides, _, misalignment, has_sign, _ = key
         if has_sign:
@@ -68,11 +90,10 @@ class Torch(Library):
         shape, dtype = tuple(spec.shape), getattr(torch, spec.dtype)
         strides = row_major(shape) if spec.strides is None else tuple(spec.strides)
         # What PyTorch's own generated code calls. These skip the dispatcher, but know only the current GPU.
-        direct: Any = _C._dynamo.guards
         if device.type == "cpu":
-            return functools.partial(direct._empty_strided_cpu, shape, strides, dtype)
+            return functools.partial(_GUARDS._empty_strided_cpu, shape, strides, dtype)
         if torch.cuda.device_count() == 1:
-            return functools.partial(direct._empty_strided_cuda, shape, strides, dtype)
+            return functools.partial(_GUARDS._empty_strided_cuda, shape, strides, dtype)
         return functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=torch.device(str(device)))
 
     def tracer(self) -> type[Tracer]:

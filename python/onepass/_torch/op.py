@@ -56,7 +56,8 @@ def _fake(
 
 
 # The second is for a call that reads numbers from tensors on the host, which a CUDA graph would not do again.
-for _name, _tags in (("onepass::call", ()), ("onepass::call.reading_numbers", (torch.Tag.cudagraph_unsafe,))):
+_UNSAFE = [tag for name, tag in torch.Tag.__members__.items() if name == "cudagraph_unsafe"]  # From PyTorch 2.8 on.
+for _name, _tags in (("onepass::call", []), ("onepass::call.reading_numbers", _UNSAFE)):
     torch.library.define(_name, _SCHEMA, tags=(torch.Tag.pt2_compliant_tag, *_tags))
     torch.library.impl(_name, "CompositeExplicitAutograd", _run)
     torch.library.register_fake(_name, _fake)

@@ -108,7 +108,11 @@ class _Traces:
             return all(_core._check_guards(guards, self._statics) is not None for guards in self._guards.values())
 
         reason = ["a onepass.jit function reads what it read before"]
-        builder.guard_manager.root.add_lambda_guard(holds, reason, None)
+        add = builder.guard_manager.root.add_lambda_guard
+        try:
+            add(holds, reason, None)
+        except TypeError:  # Older versions take no stack.
+            add(holds, reason)
 
     def for_any_size(self, first: GuardedTrace, arrays: Sequence[Any], numbers: Sequence[Any]) -> "AnySize | None":
         """None if one graph cannot serve other sizes and numbers."""

@@ -31,6 +31,10 @@ class Spec(NamedTuple):
     misalignment: int = 0
 
 
+# Gives the addresses of arrays that are in every way like some earlier ones, and None for any other values.
+Recognizer = Callable[[Sequence[Any]], list[int] | None]
+
+
 class Library(abc.ABC):
     """`is_symbolic`, `modes`, `inspect`, `address`, and what `allocator` and `stream` return, run in every call."""
 
@@ -51,6 +55,10 @@ class Library(abc.ABC):
     @abc.abstractmethod
     def inspect(self, x: Any) -> tuple[int, Key]:
         """The address of the first element, and the key."""
+
+    def recognizer(self, arrays: Sequence[Any]) -> Recognizer | None:
+        """A quicker way to tell that a call has the keys and modes of this one, which is not watched."""
+        return None
 
     @abc.abstractmethod
     def spec(self, key: Key) -> Spec: ...

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import _core, _warnings, errors
 from .._core import Device, Explanation
-from .arrays import Key, Library, Spec, StandIn, common_library
+from .arrays import Key, Library, Recognizer, Spec, StandIn, common_library
 from .guards import Reads
 from .numbers import Number
 from .outline import Leaves, Outline, array_types, rebuild
@@ -50,6 +50,7 @@ class GuardedTrace:
         tensors = [y for y in map(tracer.result, results.arrays) if y is not None]
         if len(tensors) < len(results.arrays):
             raise errors.TypeError("jit: the function returns an array of another library than that of its arguments")
+        self._returns_one_array = len(tensors) == 1 and results.arrays[0] is returned
         self.steps = tracer.steps_to(tensors)
         self.fused = self.steps[0] if len(self.steps) == 1 and isinstance(self.steps[0], Fused) else None
 
@@ -61,6 +62,8 @@ class GuardedTrace:
         self.watchers: list[Any] = []
         self._held = reads.held
         self._program: Program | None = None
+        self._takes_only_arrays = not kwargs and list(map(id, args)) == list(map(id, arrays))
+        self.recognize: Recognizer | None = None  # Tells a call's `args` as this trace's, once there is a Program.
 
     def holds_for(self, numbers: Sequence[Any]) -> bool:
         try:
@@ -78,7 +81,7 @@ class GuardedTrace:
         if captured:
             addresses += map(self.library.address, captured)
         results = program.run(addresses, [formula(numbers) for formula in fused.formulas] if numbers else ())
-        return self.returned(results, numbers)
+        return results[0] if self._returns_one_array else self.returned(results, numbers)
 
     def _run_first(
         self, arrays: Sequence[Any], addresses: list[int], captured: Sequence[Any], numbers: Sequence[Any]
@@ -90,6 +93,8 @@ class GuardedTrace:
         if self.fused is None or not is_plain:
             return self.run_steps(library, arrays, captured, numbers)
         self._program = self.fused.recording.compile(library, self.device, self._specs(captured))
+        if self._takes_only_arrays and self.is_reusable:
+            self.recognize = library.recognizer(arrays)
         return self.run(arrays, addresses, captured, numbers)
 
     def run_steps(

@@ -18,6 +18,7 @@ from .outline import Dynamic, Leaves, Outline, rebuild
 from .program import new_cache
 
 _MOST_TRACES = 16  # Of one signature. They differ in what the function read, and each call may try them all.
+_NO_STATICS: list[Any] = []
 
 
 class JitFunction(Protocol):
@@ -32,6 +33,7 @@ class Jitted:
         self.in_graphs: dict[int, object] = {}  # What PyTorch's graphs name by a handle, and so must stay alive.
         self._function = function
         self._traces = new_cache()
+        self._last: GuardedTrace | None = None  # It has a recognizer.
         self._dynamic: list[tuple[str, int, Any]] = []
         for name in dynamic:
             parameters = inspect.signature(function).parameters
@@ -42,6 +44,11 @@ class Jitted:
             self._dynamic.append((name, position, parameter.default))
 
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        last: Any = self._last
+        addresses = None if last is None or kwargs else last.recognize(args)
+        if addresses is not None and (captured := _core._check_guards(last.guards, _NO_STATICS)) is not None:
+            return last.run(args, addresses, captured, ())
+
         if self._dynamic:
             args, kwargs = self._marked(args, kwargs)
         leaves = Leaves()
@@ -62,6 +69,8 @@ class Jitted:
             addresses.append(address)
             keys.append(key)
         found, captured = self.find(library, (outline, tuple(keys), library.modes()), leaves)
+        if found.recognize is not None:
+            self._last = found
         return found.run(leaves.arrays, addresses, captured, leaves.numbers)
 
     def find(self, library: Library, signature: tuple[Any, ...], leaves: Leaves) -> tuple[GuardedTrace, list[Any]]:

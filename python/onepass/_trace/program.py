@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _core, _warnings
 from .._core import Device, Tensor
-from .arrays import Library, Spec
+from .arrays import Library, Recognizer, Spec
 
 Function = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 
@@ -58,6 +58,7 @@ class Program(Trace):
         # On the CPU no library hoards memory, and onepass's own allocator saves a page fault for each page.
         size = self.replay.workspace_bytes(self._stream())
         self._workspace = library.allocator(Spec("uint8", [size]), device) if size and device.type != "cpu" else None
+        self.recognize: Recognizer | None = None  # For its owner to set.
         self._address = library.address
         self._run = self.replay.run
         # Constants that it uploads under capture exist only once that graph has been replayed.
