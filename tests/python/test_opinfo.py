@@ -1,7 +1,8 @@
 """PyTorch's own samples, for every op that onepass has by name, as a function and as a method.
 
 By default each op runs on the simulator, in float32 on all of its samples and in the other dtypes on some of them.
-ONEPASS_TEST_OPINFO=cpu, sim or cuda runs that device on all of PyTorch's larger set, in every dtype.
+ONEPASS_TEST_OPINFO=cpu, sim or cuda runs that device on PyTorch's larger set, in more dtypes. The simulator leaves out
+the samples with large tensors.
 """
 
 import os
@@ -26,13 +27,21 @@ MOST_ELEMENTS = 1_000_000 if DEVICE != "sim" else 2_000
 UNSPECIFIED = {"empty", "rand_like", "randn", "randn_like"}
 
 
-def reason_to_refuse(op, arguments, keywords):
-    """Why onepass may refuse a sample. Any other refusal fails the test."""
-    leaves = tree_leaves([arguments[1:], keywords])
-    if op.name == "__getitem__" and any(isinstance(x, torch.Tensor) and x.dtype == torch.bool for x in leaves):
+def is_within_int32(x):
+    return (x.double().abs() < 2**31).all()
+
+
+def reason_to_leave_out(op, arguments, keywords):
+    """Why a sample is not run. A refusal of any other fails the test."""
+    leaves = tree_leaves([arguments, keywords])
+    if op.name == "__getitem__" and any(isinstance(x, torch.Tensor) and x.dtype == torch.bool for x in leaves[1:]):
         return "a mask gives a shape that depends on data"
     if op.name not in ("arange", "empty", "full", "ones", "randn", "zeros") and not tensors_in(arguments):
         return "with no tensor among the operands there is no device"
+    if op.name.startswith("__r") and not isinstance(arguments[0], torch.Tensor):
+        return "a method belongs to a tensor"
+    if op.name in ("int", "long") and arguments[0].is_floating_point() and not is_within_int32(arguments[0]):
+        return "PyTorch leaves the integer of a float that is out of range to the hardware"
     if any(isinstance(x, complex) or (isinstance(x, torch.dtype) and x.is_complex) for x in leaves):
         return "real tensors do not convert to complex ones"
     return None
@@ -62,9 +71,11 @@ OPS = [op for op in op_db if spellings(op) and op.variant_test_name != "complex"
 every_op = pytest.mark.parametrize("op", OPS, ids=lambda op: f"{op.name} {op.variant_test_name}".strip())
 
 
-def samples_of(op, dtype, most=None, **options):
+def samples_of(op, dtype, most=None, requires_grad=False):
     torch.manual_seed(0)
-    samples = list((op.reference_inputs if FULL else op.sample_inputs)("cpu", dtype, **options))
+    # The larger set is not made for gradients: it has integer operands, and points where there is no derivative.
+    draw = op.reference_inputs if FULL and not requires_grad else op.sample_inputs
+    samples = list(draw("cpu", dtype, requires_grad=requires_grad))
     if not FULL and most is not None:
         samples = samples[:: max(len(samples) // most, 1)]
     for sample in samples:
@@ -72,7 +83,7 @@ def samples_of(op, dtype, most=None, **options):
         # There is no keyword for the strides of a result, which is row-major.
         keywords = {name: value for name, value in sample.kwargs.items() if name != "memory_format"}
         is_small = all(x.numel() <= MOST_ELEMENTS for x in tensors_in(arguments))
-        if is_small and not reason_to_refuse(op, arguments, keywords):
+        if is_small and not reason_to_leave_out(op, arguments, keywords):
             yield arguments, keywords
 
 
