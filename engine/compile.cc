@@ -8,6 +8,7 @@
 #include "renderer/render.h"
 #include "rewrite/kernel/mask_gathers.h"
 #include "rewrite/layout/choose_layout.h"
+#include "rewrite/legalize/legalize.h"
 #include "rewrite/rules.h"
 #include "rewrite/schedule.h"
 #include "rewrite/tensor/crop.h"
@@ -31,6 +32,16 @@ std::vector<std::string> names_of(const std::vector<Op>& ops) {
   return names;
 }
 
+int64_t operations_of(const Survey& survey) {
+  double count = 0;
+  for (const UOp& u : survey.graph.nodes()) {
+    const AxisSet reduced = u.is(Op::Reduce) ? u.arg<arg::Reduction>().axes : 0;
+    if (is_elementwise(u.op()) || u.is(Op::Reduce) || u.is(Op::Scan))
+      count += static_cast<double>(survey.kernel.points((survey.graph.axes(u) | reduced) & ~set_of(kPart)));
+  }
+  return static_cast<int64_t>(std::min(count, 0x1p62));
+}
+
 std::string name_of(const Kernel& kernel) {
   std::vector<Op> ops = kernel.origins;
   std::erase_if(ops, std::not_fn(is_reducing));
@@ -50,9 +61,10 @@ Schedule schedule(const Template& graph, const DeviceLimits& limits) {
 
 Compiled compile(const Kernel& kernel, const DeviceLimits& limits) {
   const Survey survey(kernel, limits);
-  finish_stage("fused", Stage::Fused, survey.graph.nodes());
+  if (!kernel.unmerged.empty()) finish_stage("fused", Stage::Fused, toposort(kernel.unmerged));
+  finish_stage("merged", Stage::Fused, survey.graph.nodes());
   const std::vector<RegisterLayout> layouts = layouts_for(survey, limits);
-  const Lowered lowered = lower(survey, layouts[0], limits);
+  const Lowered lowered = legalize(lower(survey, layouts[0], limits));
   Program program = linearize(name_of(kernel), lowered.launch, lowered.sink);
   finish_stage("lowered", Stage::Lowered, program.code);
 
@@ -68,6 +80,7 @@ Compiled compile(const Kernel& kernel, const DeviceLimits& limits) {
                   .alternatives = {layouts.begin() + 1, layouts.end()},
                   .bytes_read = lowered.bytes_read,
                   .bytes_written = lowered.bytes_written,
+                  .operations = operations_of(survey),
                   .boundaries = kernel.boundaries};
   return {std::move(info), std::move(program), lowered.blocks, lowered.mailbox_cells};
 }

@@ -21,7 +21,7 @@ void Drawing::add(const Kernel& kernel, const std::string& title) {
   std::string outside;
   // Index arithmetic and scalars are not drawn: what such a node feeds is joined to the drawn nodes beneath it.
   UOpMap<std::vector<std::string>> drawn;
-  for (const UOp& u : toposort(kernel.stores)) {
+  for (const UOp& u : toposort(kernel.split_axis || kernel.unmerged.empty() ? kernel.stores : kernel.unmerged)) {
     std::vector<std::string> inputs;
     for (const UOp& source : u.src()) {
       for (const std::string& input : drawn.at(source)) {

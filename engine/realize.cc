@@ -288,9 +288,11 @@ Explanation explain(std::span<const UOp> roots, Device device) {
   Drawing drawing;
   for (auto graph = graphs.rbegin(); graph != graphs.rend(); ++graph) {
     drawing.begin_plan();
-    for (const Kernel& kernel : schedule(graph->first, runtime_of(graph->second).limits()).kernels) {
-      const KernelInfo& info =
-          explanation.kernels.emplace_back(compile(kernel, runtime_of(graph->second).limits()).info);
+    const DeviceLimits& limits = runtime_of(graph->second).limits();
+    const Schedule plan = schedule(graph->first, limits);
+    for (const int64_t bytes : plan.temporaries) explanation.temporary_bytes += bytes;
+    for (const Kernel& kernel : plan.kernels) {
+      const KernelInfo& info = explanation.kernels.emplace_back(compile(kernel, limits).info);
       drawing.add(kernel, absl::StrCat(info.name, "\n", info.layout.str()));
     }
   }

@@ -19,13 +19,22 @@ struct KernelInfo {
   std::vector<RegisterLayout> alternatives;  ///< The runners-up, which `tune` would time as well.
   int64_t bytes_read = 0;                    ///< An input that is read in two passes counts twice.
   int64_t bytes_written = 0;
+  int64_t operations = 0;  ///< Elementwise ops and steps of reductions, each counted once for each of its elements.
   std::vector<std::string> boundaries;  ///< Why values that it reads were left to earlier kernels.
 };
 
 /// What `realize` would do.
 struct Explanation {
   std::vector<KernelInfo> kernels;
+  int64_t temporary_bytes = 0;  ///< Of all that only passes between its kernels.
   std::string dot;
+
+  /// Adds the plan that runs after this one.
+  void append(const Explanation& next) {
+    kernels.insert(kernels.end(), next.kernels.begin(), next.kernels.end());
+    temporary_bytes += next.temporary_bytes;
+    dot += next.dot;
+  }
 
   /// The graph in Graphviz's language, with each kernel as a cluster.
   [[nodiscard]] const std::string& to_dot() const { return dot; }

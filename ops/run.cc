@@ -38,11 +38,7 @@ void realize(std::span<const Tensor> tensors) {
 
 Explanation explain(std::span<const Tensor> tensors) {
   Explanation whole;
-  for (const auto& [device, values] : roots_of("explain", tensors)) {
-    const Explanation part = engine::explain(values, device);
-    whole.kernels.insert(whole.kernels.end(), part.kernels.begin(), part.kernels.end());
-    whole.dot += part.dot;
-  }
+  for (const auto& [device, values] : roots_of("explain", tensors)) whole.append(engine::explain(values, device));
   return whole;
 }
 

@@ -56,6 +56,9 @@ constexpr double kNoise = 1.01;
 
 /// The instructions of one thread's tile, on a GPU.
 constexpr int64_t kMostUnrolled = 8192;
+/// A CPU's loop is printed twice, with and without masks, only within these bounds.
+constexpr int64_t kFewestPeeledTrips = 4;
+constexpr int kMostPeeledOps = 256;
 /// A combiner with more instructions is printed once for each rung of the ladder, rather than for each step.
 constexpr size_t kLargeCombiner = 256;
 

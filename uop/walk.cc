@@ -34,6 +34,14 @@ std::vector<UOp> toposort(std::span<const UOp> roots, absl::FunctionRef<bool(con
   return order;
 }
 
+UOps filter(std::span<const UOp> nodes, absl::FunctionRef<bool(const UOp&)> keep) {
+  UOps kept;
+  for (const UOp& u : nodes) {
+    if (keep(u)) kept.push_back(u);
+  }
+  return kept;
+}
+
 UOps transform(std::span<const UOp> roots, absl::FunctionRef<UOp(const UOp&, UOps)> rebuild) {
   UOpMap<UOp> rebuilt;
   const auto lookup = [&](std::span<const UOp> nodes) {

@@ -19,6 +19,9 @@ inline std::vector<UOp> toposort(const UOp& root) { return toposort({&root, 1});
 /// The same, without looking beneath the nodes that `is_leaf` accepts.
 std::vector<UOp> toposort(std::span<const UOp> roots, absl::FunctionRef<bool(const UOp&)> is_leaf);
 
+/// The nodes that `keep` accepts, in order.
+UOps filter(std::span<const UOp> nodes, absl::FunctionRef<bool(const UOp&)> keep);
+
 /// Rebuilds a graph from its leaves up. `rebuild` gets each old node with its new sources.
 UOps transform(std::span<const UOp> roots, absl::FunctionRef<UOp(const UOp& old, UOps src)> rebuild);
 

@@ -157,11 +157,13 @@ void bind_running(nb::module_& module) {
       .def_ro("alternatives", &KernelInfo::alternatives, "The other layouts that `tune` would time.")
       .def_ro("bytes_read", &KernelInfo::bytes_read, "An input that is read in two passes counts twice.")
       .def_ro("bytes_written", &KernelInfo::bytes_written, "The size of its results.")
+      .def_ro("operations", &KernelInfo::operations, "Elementwise ops and steps of reductions, over all elements.")
       .def_ro("boundaries", &KernelInfo::boundaries, "Why values that it reads were left to earlier kernels.")
       .def("__repr__",
            [](const KernelInfo& kernel) { return "<Kernel " + kernel.name + " " + kernel.layout.str() + ">"; });
   nb::class_<Explanation>(module, "Explanation", "What `realize` would do.")
       .def_ro("kernels", &Explanation::kernels, "In the order of their launches.")
+      .def_ro("temporary_bytes", &Explanation::temporary_bytes, "Of all that only passes between its kernels.")
       .def("to_dot", &Explanation::to_dot, "The graph in Graphviz's language, with each kernel as a cluster.");
   nb::class_<Stats>(module, "Stats", "Counters of this process.")
       .def_ro("launches", &Stats::launches, "Kernels launched.")

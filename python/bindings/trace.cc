@@ -117,10 +117,7 @@ void bind_replay(nb::module_& module) {
 
   module.def("_joined", [](const std::vector<Explanation>& parts) {
     Explanation whole;
-    for (const Explanation& part : parts) {
-      whole.kernels.insert(whole.kernels.end(), part.kernels.begin(), part.kernels.end());
-      whole.dot += part.dot;
-    }
+    for (const Explanation& part : parts) whole.append(part);
     return whole;
   });
 }

@@ -88,7 +88,7 @@ class KernelBuilder {
       visit(next.key(), next.mapped(), std::ranges::count(seed.roots, next.key(), &Seed::Root::id) > 0);
     }
     std::reverse(kernel.stores.begin(), kernel.stores.end());
-    kernel.stores = resolve(kernel.stores);
+    kernel.unmerged = kernel.stores = resolve(kernel.stores);
     kernel.origins = origins_of(kernel.stores);
   }
 
@@ -157,13 +157,18 @@ class KernelBuilder {
     return may_nest && fits && find_pairs(reduction) ? std::optional<int>(kDepth) : std::nullopt;
   }
 
+  [[nodiscard]] uint64_t buffers_of(const UOp& reduction) const { return graph_[graph_.id(reduction.src(0))].buffers; }
+
   /// Why this kernel cannot run a reduction; empty if it can.
   [[nodiscard]] std::string obstacle_to_running(const UOp& u, const Elements& elements) const {
     const auto runs_along = [&](std::optional<int> axis) {
       return std::ranges::all_of(elements, [&](const Element& e) { return axis_for(u, e) == axis; });
     };
     if (is_tiled(u)) {
-      const bool has_room = tiled_products.contains(tuple_of(u)) || tiled_products.size() < seed_.most_products();
+      // Two products have less room each, which pays only where they read the same input.
+      const auto shares_input = [&](const UOp& other) { return (buffers_of(u) & buffers_of(other)) != 0; };
+      const bool has_room = tiled_products.contains(tuple_of(u)) || (tiled_products.size() < seed_.most_products() &&
+                                                                     std::ranges::all_of(tiled_products, shares_input));
       if (has_room && runs_along(is_for_tiles_ ? kElements : kDepth)) return "";
       return absl::StrCat("is a matrix product, which needs the tiles of a kernel of its own", seed_.objection);
     }

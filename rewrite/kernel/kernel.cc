@@ -29,11 +29,13 @@ Dependence::Dependence(std::span<const UOp> roots) : nodes_(toposort(roots)) {
 
 UOps Dependence::reductions(int axis) const {
   absl::flat_hash_set<UOp> seen;
-  UOps found;
-  for (const UOp& u : nodes_) {
-    if (reduces(u, axis) && seen.insert(ir::members_of(u)[0]).second) found.push_back(u);
-  }
-  return found;
+  return filter(nodes_, [&](const UOp& u) { return reduces(u, axis) && seen.insert(ir::members_of(u)[0]).second; });
+}
+
+UOps Dependence::terms(int axis) const {
+  UOps all;
+  for (const UOp& reduction : reductions(axis)) all.insert(all.end(), reduction.src().begin(), reduction.src().end());
+  return all;
 }
 
 int64_t footprint(const Kernel& kernel, const Dependence& graph, const UOp& access) {

@@ -20,6 +20,7 @@ struct Kernel {
   UOps stores;  ///< The roots of its graph.
   /// The axis whose reductions give a state for each part, which is a block's share of it. See `split`.
   std::optional<int> split_axis;
+  UOps unmerged;  ///< The graph as it was fused, for `DEBUG` and drawings. The second kernel of a split has none.
   arg::Hint hint;
   std::vector<Op> origins;              ///< The ops of the user's that it computes.
   std::vector<std::string> boundaries;  ///< Why values that it loads were left to earlier kernels.
@@ -44,6 +45,8 @@ class Dependence {
   [[nodiscard]] int pass(const UOp& u) const { return facts_.at(u).pass; }
   /// One member of each reduction along `axis`.
   [[nodiscard]] UOps reductions(int axis) const;
+  /// The sources of all of those.
+  [[nodiscard]] UOps terms(int axis) const;
 
  private:
   struct Facts {

@@ -155,14 +155,6 @@ UOp reduce_once(const Match& m) {
   return ir::expand(ir::reduce_axes(combiner, sources, axes)[member], u.shape());
 }
 
-/// The sources of all reductions along an axis.
-UOps terms_of(const Dependence& graph, int axis) {
-  UOps terms;
-  for (const UOp& reduction : graph.reductions(axis))
-    terms.insert(terms.end(), reduction.src().begin(), reduction.src().end());
-  return terms;
-}
-
 }  // namespace
 
 const RuleSet& pair_rules() {
@@ -200,15 +192,13 @@ std::optional<Kernel> nest(const Kernel& kernel) {
   const auto needs_rows = [&](const UOp& u) {
     return u.is(Op::Scan) || reduces(u, kRows) || graph.pass(u) > 1 || (u.is(Op::Store) && graph.per_element(u));
   };
-  const UOps terms = terms_of(graph, kElements);
+  const UOps terms = graph.terms(kElements);
   if (terms.empty() || kernel.extents[kRows] == 1 || std::ranges::any_of(graph.nodes(), needs_rows))
     return std::nullopt;
 
   const RowDigits digits(kernel.extents[kRows], terms);
   const auto is_operand = [&](const UOp& u) { return digits.read_by(u) != digits.all() || !is_elementwise(u.op()); };
-  std::vector<UOp> operands = toposort(terms, is_operand);
-  std::erase_if(operands, std::not_fn(is_operand));
-  const auto sides = digits.sides({operands.begin(), operands.end()});
+  const auto sides = digits.sides(filter(toposort(terms, is_operand), is_operand));
   if (!sides) return std::nullopt;
   auto [rows, columns] = *sides;
   const Index::Term fastest = Index(kernel.stores[0].src(1)).by_stride().at(0);
@@ -230,7 +220,7 @@ std::optional<Kernel> nest(const Kernel& kernel) {
 
 Kernel cut_batch(const Kernel& kernel) {
   const Dependence graph(kernel.stores);
-  const UOps terms = terms_of(graph, kDepth);
+  const UOps terms = graph.terms(kDepth);
   const RowDigits digits(kernel.extents[kRows], terms);
   RowDigits::Set batch = 0;
   for (const UOp& u : toposort(terms)) {

@@ -74,8 +74,7 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
   const UOps nested = graph.reductions(kDepth);
   if (nested.empty() || (kernel.communicates() && kernel.depth < cost::kStagedDepth)) return std::nullopt;
 
-  UOps terms;
-  for (const UOp& reduction : nested) terms.insert(terms.end(), reduction.src().begin(), reduction.src().end());
+  const UOps terms = graph.terms(kDepth);
   Staging staging{.state_type = terms[0].dtype(),
                   .states = static_cast<int>(terms.size()),
                   .tensor_core = limits.gpu ? tensor_core_for(graph, nested) : nullptr};

@@ -1,4 +1,4 @@
-#include "rewrite/lower/cpu_scan.h"
+#include "rewrite/lower/ladder.h"
 
 namespace onepass {
 namespace {
@@ -24,9 +24,9 @@ UOps shift_in(const UOps& first, const UOps& state, int lanes) {
 
 }  // namespace
 
-std::vector<UOps> scan_on_cpu(const Placement& threads, const Combiner& combiner, std::vector<UOps> tile, Loop& loop,
-                              bool exclusive) {
-  const int lanes = static_cast<int>(threads.layout.extent(kElements, Level::Vector));
+// One thread has the whole row. Only its end is ever masked, so what lies there reaches no element that exists.
+std::vector<UOps> Ladder::scan_on_cpu(const Combiner& combiner, std::vector<UOps> tile, Loop& loop, bool exclusive) {
+  const int lanes = static_cast<int>(extent(Level::Vector));
   UOps total;
   for (UOps& chunk : tile) {
     chunk = scan_lanes(combiner, chunk, lanes);
@@ -38,8 +38,7 @@ std::vector<UOps> scan_on_cpu(const Placement& threads, const Combiner& combiner
   if (loop.repeats()) {
     // Nothing breaks up a scan's run of additions, and in float32 a long one drifts and then stalls.
     const bool widens = combiner.single_op() == Op::Add && total[0].dtype() == DType::Float32;
-    const UOps carried =
-        loop.carry(widens ? UOps{constant(0, DType::Float64)} : before, threads.team(kElements).row_lanes);
+    const UOps carried = loop.carry(widens ? UOps{constant(0, DType::Float64)} : before, team_.row_lanes);
     loop.update(carried, widens ? UOps{carried[0] + cast(total[0], DType::Float64)} : combiner(carried, total));
     before = widens ? UOps{cast(carried[0], DType::Float32)} : carried;
     for (UOps& chunk : tile) chunk = combiner(before, chunk);

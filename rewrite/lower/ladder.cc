@@ -1,7 +1,5 @@
 #include "rewrite/lower/ladder.h"
 
-#include <algorithm>
-
 #include "rewrite/cost.h"
 #include "rewrite/lower/tile_fold.h"
 
@@ -91,15 +89,13 @@ Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& r
   UOps stores;
   for (const UOp& member : state) {
     const UOp memory = memories.emplace_back(Op::DefineLocal, member.dtype(), shape, UOps{}, ids_.next());
-    const auto write = [&](const UOp& to, const UOp& entry, const UOp& gate) {
-      stores.push_back({Op::Store,
-                        DType::Void,
-                        {},
-                        {to, slot(writers, entry), widen(member, writers.row_lanes), both(writers.active, gate)},
-                        widest_access(member.dtype(), writers.row_lanes)});
+    const auto leave = [&](const UOp& to, const UOp& entry, const UOp& gate) {
+      const int lanes = writers.row_lanes;
+      stores.push_back(write(to, slot(writers, entry), widen(member, lanes), both(writers.active, gate),
+                             widest_access(member.dtype(), lanes)));
     };
     if (level == Level::Warp) {
-      write(memory, writers.warp, equals(writers.lane, 0));
+      leave(memory, writers.warp, equals(writers.lane, 0));
       continue;
     }
     if (!peers_started_) {
@@ -111,16 +107,15 @@ Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& r
     const UOp started = after(memory, peers_started_);
     for (int64_t first = 0; first < count; first += writers.lanes * writers.warps) {
       const UOp peer = plus(plus(times(writers.warp, writers.lanes), writers.lane), index(first));
-      write({Op::Peer, member.dtype(), shape, {started, min(peer, index(count - 1))}}, digit(Level::Cluster),
+      leave({Op::Peer, member.dtype(), shape, {started, min(peer, index(count - 1))}}, digit(Level::Cluster),
             less(peer, index(count)));
     }
   }
   const UOp written = barrier(level == Level::Warp ? arg::Barrier::Block : arg::Barrier::Cluster, stores);
   return [=](const UOp& entry, const UOp& gate) {
     return each(memories, [&](const UOp& memory) {
-      return UOp(Op::Load, memory.dtype(), lanes_shape(readers.row_lanes),
-                 {after(memory, written), slot(readers, entry), gate},
-                 widest_access(memory.dtype(), readers.row_lanes));
+      const int lanes = readers.row_lanes;
+      return read(after(memory, written), slot(readers, entry), lanes, gate, widest_access(memory.dtype(), lanes));
     });
   };
 }
@@ -135,25 +130,21 @@ Ladder::Entries Ladder::post(const UOps& state, const UOp& entry, int64_t entrie
     return plus(first_cell,
                 times(plus(times(plus(row_start, at), team_.rows), team_.row), int64_t{lanes} * cells_of(dtype)));
   };
+  const UOp posts_here = both(gate, both(equals(team_.lane, 0), equals(team_.warp, 0)));
   UOps first_cells;
   UOps posts;
   for (const UOp& member : state) {
     first_cells.push_back(mailbox_cells_ == 0 ? index(0) : size(Role::Offset, mailbox_cells_));
     mailbox_cells_ += t.kernel.kernel.extents[kBatch] * t.layout.extent(kRows, Level::Grid) * entries * team_.rows *
                       lanes * cells_of(member.dtype());
-    posts.push_back({Op::Post,
-                     DType::Void,
-                     {},
-                     {mailbox, cell(first_cells.back(), entry, member.dtype()), widen(member, lanes),
-                      both(gate, both(equals(team_.lane, 0), equals(team_.warp, 0)))}});
+    posts.push_back(
+        effect(Op::Post, {mailbox, cell(first_cells.back(), entry, member.dtype()), widen(member, lanes), posts_here}));
   }
   return [=, posted = after(mailbox, group(posts))](const UOp& from, const UOp& wanted) {
     UOps arrived;
     for (size_t i = 0; i < state.size(); ++i) {
-      arrived.push_back({Op::Await,
-                         state[i].dtype(),
-                         lanes_shape(lanes),
-                         {posted, cell(first_cells[i], from, state[i].dtype()), wanted}});
+      const UOp at = cell(first_cells[i], from, state[i].dtype());
+      arrived.push_back({Op::Await, state[i].dtype(), lanes_shape(lanes), {posted, at, wanted}});
     }
     return arrived;
   };
@@ -216,6 +207,7 @@ UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int 
 
 std::vector<UOps> Ladder::scan(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks,
                                Loop& loop, bool exclusive) {
+  if (!threads_.gpu) return scan_on_cpu(combiner, tile, loop, exclusive);
   const Placement& t = threads_;
   const int64_t lanes = team_.lanes;
 

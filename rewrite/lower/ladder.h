@@ -41,6 +41,7 @@ class Ladder {
   UOps in_steps(UOps state, int64_t lanes, int width, const Loop& loop, Step step);
   UOps fold_entries(const Combiner& combiner, const Team& team, const Entries& entries, int64_t count, const Loop& loop,
                     const UOp& before = {});
+  std::vector<UOps> scan_on_cpu(const Combiner& combiner, std::vector<UOps> tile, Loop& loop, bool exclusive);
   UOps across_block(const Combiner& combiner, const UOps& state, const Loop& loop);
   UOps across_cluster(const Combiner& combiner, const Team& team, const UOps& state, const Loop& loop);
   UOps fold_mail(const Combiner& combiner, const Entries& entries, const UOp& first, const UOp& end, const Loop& loop);

@@ -72,8 +72,18 @@ inline UOps select(const UOp& mask, const UOps& a, const UOps& b) {
   return result;
 }
 
-inline UOp group(UOps effects) { return {Op::Group, DType::Void, {}, std::move(effects)}; }
-inline UOp barrier(arg::Barrier kind, UOps effects) { return {Op::Barrier, DType::Void, {}, std::move(effects), kind}; }
+inline UOp local(DType dtype, int64_t size, arg::Id id) { return {Op::DefineLocal, dtype, {size}, {}, id}; }
+inline UOp read(const UOp& memory, const UOp& at, int64_t lanes, const UOp& gate, arg::Access pieces = {}) {
+  return {Op::Load, memory.dtype(), lanes_shape(lanes), {memory, at, gate}, pieces};
+}
+inline UOp effect(Op op, UOps sources, Arg arg = {}) {
+  return {op, DType::Void, {}, std::move(sources), std::move(arg)};
+}
+inline UOp write(const UOp& memory, const UOp& at, const UOp& data, const UOp& gate, arg::Access pieces = {}) {
+  return effect(Op::Store, {memory, at, data, gate}, pieces);
+}
+inline UOp group(UOps effects) { return effect(Op::Group, std::move(effects)); }
+inline UOp barrier(arg::Barrier kind, UOps effects) { return effect(Op::Barrier, std::move(effects), kind); }
 inline UOp after(const UOp& x, const UOp& effect) { return {Op::After, x.dtype(), x.shape(), {x, effect}}; }
 
 }  // namespace onepass::ir

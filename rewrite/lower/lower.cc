@@ -4,20 +4,16 @@
 //       for each pass, for elements     states along the elements are carried here, and then climb the ladder
 //         for depth                     states along the depth are carried here
 //
-// Where staged states change their layout, they are first folded for the block's whole tile, and the nest runs over
-// that.
+// Staged states that change their layout are first folded for the block's whole tile, and the nest runs over that.
 
 #include "rewrite/lower/lower.h"
 
-#include <algorithm>
-
+#include "rewrite/cost.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
-#include "rewrite/lower/cpu_scan.h"
 #include "rewrite/lower/ladder.h"
 #include "rewrite/lower/stages.h"
 #include "rewrite/lower/tile_fold.h"
-#include "rewrite/rules.h"
 
 namespace onepass {
 namespace {
@@ -44,7 +40,7 @@ class LoopNest {
 
   UOp run() {
     for (context_.pass = 0; context_.pass < kernel_.passes; ++context_.pass) run_pass();
-    rows_.write(stores([&](const UOp& store) { return !graph_.per_element(store); }), set_of(kRows), rows_.leader);
+    rows_.write(stores(set_of(kRows)), set_of(kRows), rows_.leader);
     const UOp all_rows = row_loop_.close(rows_.take_body());
     return columns_.empty() ? all_rows : group({all_rows, finish_columns()});
   }
@@ -52,37 +48,28 @@ class LoopNest {
   Ladder ladder;
 
  private:
-  [[nodiscard]] UOps stores(absl::FunctionRef<bool(const UOp&)> is_wanted) const {
-    UOps found;
-    std::ranges::copy_if(kernel_.kernel.stores, std::back_inserter(found), is_wanted);
-    return found;
+  /// The stores or the reductions that are due in this pass.
+  [[nodiscard]] UOps due(const UOps& nodes) const {
+    return filter(nodes, [&](const UOp& u) { return kernel_.pass_of(u) == context_.pass; });
   }
-  [[nodiscard]] UOps reductions_of_pass(int axis) const {
-    UOps found = graph_.reductions(axis);
-    found.erase(
-        std::remove_if(found.begin(), found.end(), [&](const UOp& u) { return kernel_.pass_of(u) != context_.pass; }),
-        found.end());
-    return found;
-  }
-  [[nodiscard]] bool is_column_total(const UOp& store) const {
-    return kernel_.crosses() && !graph_.varies(store, kRows);
+  /// The stores that have a value for each index of just these of the rows and the elements.
+  [[nodiscard]] UOps stores(AxisSet axes) const {
+    const AxisSet implied = kernel_.crosses() ? 0 : set_of(kRows);
+    return filter(kernel_.kernel.stores, [&](const UOp& u) { return ((graph_.axes(u) | implied) & kPair) == axes; });
   }
 
   /// A mask costs a CPU more than the load that it guards, so the trips whose tiles lie wholly inside the row get a
   /// loop of their own. This is their number; null if that copy would cost more to compile than it saves.
   [[nodiscard]] UOp whole_trips(const UOp& trips) const {
-    constexpr int64_t kFewestTrips = 4;
-    constexpr int kMostOps = 256;
-    if (t_.gpu || shared_ != nullptr || t_.layout.size(kElements) == kernel_.length ||
-        t_.layout.extent(kElements, Level::Loop) < kFewestTrips || kernel_.ops > kMostOps) {
-      return {};
-    }
+    const bool pays =
+        t_.layout.extent(kElements, Level::Loop) >= cost::kFewestPeeledTrips && kernel_.ops <= cost::kMostPeeledOps;
+    if (t_.gpu || kernel_.staging || t_.layout.size(kElements) == kernel_.length || !pays) return {};
     const UOp left = size(arg::Var::Role::Length, kernel_.length) - t_.origin(kElements, index(0));
     return min(trips, max(left, index(0)) / index(t_.layout.step(kElements, Level::Grid)));
   }
 
   void run_pass() {
-    const UOps reductions = reductions_of_pass(kElements);
+    const UOps reductions = due(graph_.reductions(kElements));
     const UOp trips = t_.trips(kElements, context_.pass);
     // In a loop, a CPU keeps one state for each lane of a vector.
     const int kept_lanes = !t_.gpu && trips ? static_cast<int>(t_.layout.extent(kElements, Level::Vector)) : 1;
@@ -108,7 +95,8 @@ class LoopNest {
   /// The body of a loop along the elements, and the states that it leaves in each thread.
   std::optional<States> run_trips(Loop& loop, const UOps& reductions, int kept_lanes, bool whole) {
     if (loop.repeats() || !elements_) {
-      const UOp lead = t_.vectors.anchor ? row_start() : UOp();
+      const std::optional<Index>& anchor = t_.vectors.anchor;
+      const UOp lead = anchor ? Scope(rows_, kElements, {{index(0)}}).address(anchor->uop(), {}) : UOp();
       elements_.emplace(rows_, kElements, t_.chunks(kElements, loop.trip(), lead, whole));
     } else {
       elements_->begin_pass();
@@ -116,19 +104,15 @@ class LoopNest {
     Scope& scope = *elements_;
     scope.fold = [&](Scope& in, const UOp& u) { u.is(Op::Scan) ? scan(in, u, loop) : fold_depth(in, loop); };
 
-    const auto is_due = [&](const UOp& store) {
-      return graph_.per_element(store) && kernel_.pass_of(store) == context_.pass;
-    };
-    scope.write(stores([&](const UOp& store) { return is_due(store) && !is_column_total(store); }), kPair);
-    for (const UOp& reduction : reductions_of_pass(kRows)) {
+    scope.write(due(stores(kPair)), kPair);
+    for (const UOp& reduction : due(graph_.reductions(kRows))) {
       if (loop.repeats()) {
         scope.define_members(reduction, with_stored(scope, reduction, fold_tile(scope, reduction, kRows), row_loop_));
       } else {
         columns_.emplace_back(reduction, Carried(scope, reduction, kRows, row_loop_));
       }
     }
-    if (loop.repeats())
-      scope.write(stores([&](const UOp& u) { return is_due(u) && is_column_total(u); }), set_of(kElements));
+    if (loop.repeats()) scope.write(due(stores(set_of(kElements))), set_of(kElements));
 
     // A tile is folded by itself first, which shortens the chain of roundings.
     std::optional<States> states;
@@ -144,12 +128,6 @@ class LoopNest {
     return states;
   }
 
-  /// The anchor's value at the first element of the row.
-  UOp row_start() {
-    Scope first(rows_, kElements, {{index(0)}});
-    return first.address(t_.vectors.anchor->uop(), {});
-  }
-
   /// States that vary along a loop inside their own cannot stay in registers. They are of a split reduction, so between
   /// the trips of `outer` they wait where they will end up.
   States with_stored(Scope& scope, const UOp& reduction, States states, const Loop& outer) const {
@@ -157,9 +135,8 @@ class LoopNest {
     const UOp has_earlier = less(index(0), outer.trip());
     std::vector<Tile> stored;
     for (const UOp& member : members_of(reduction)) {
-      const UOps own = stores([&](const UOp& store) { return store.src(2) == cast(member, store.src(2).dtype()); });
-      stored.push_back(
-          Tile::map({scope.read_back(own.at(0), has_earlier)}, [&](UOps v) { return cast(v[0], member.dtype()); }));
+      const auto holds = [&](const UOp& store) { return store.src(2) == cast(member, store.src(2).dtype()); };
+      stored.push_back(scope.read_back(filter(kernel_.kernel.stores, holds).at(0), has_earlier).to(member.dtype()));
     }
     return after_earlier(reduction, stored, has_earlier, states);
   }
@@ -173,8 +150,7 @@ class LoopNest {
       states.all = down.reduce(*combiner_for(reduction, states), states.all, tiles_);
       scope.define_members(reduction, states);
     }
-    scope.write(stores([&](const UOp& store) { return is_column_total(store); }), set_of(kElements),
-                t_.is_leader(kRows));
+    scope.write(stores(set_of(kElements)), set_of(kElements), t_.is_leader(kRows));
     return group(scope.take_body());
   }
 
@@ -207,9 +183,7 @@ class LoopNest {
     for (int row = 0; row < states.counts[kRows]; ++row) {
       std::vector<UOps> tile;
       for (int c = 0; c < std::ssize(chunks); ++c) tile.push_back(Tile::at(sources, {row, c}));
-      tile = t_.gpu ? ladder.scan(combiner_of(u), tile, chunks, loop, exclusive)
-                    : scan_on_cpu(t_, combiner_of(u), tile, loop, exclusive);
-      for (const UOps& state : tile) append(states.all, state);
+      for (const UOps& state : ladder.scan(combiner_of(u), tile, chunks, loop, exclusive)) append(states.all, state);
     }
     scope.define_members(u, states);
   }
@@ -225,15 +199,6 @@ class LoopNest {
   std::optional<Scope> elements_;                 // Without a loop, it lasts from pass to pass.
   std::vector<std::pair<UOp, Carried>> columns_;  // The reductions along the rows that stay in registers.
 };
-
-/// Chooses the width of indices, and leaves only ops that a device has.
-Lowered legalize(Lowered lowered) {
-  lowered.launch.wide_index = !indices_are_narrow(lowered);
-  static const auto* const wide = new RuleSet(simplify_rules() + legalize_rules());
-  static const auto* const narrow = new RuleSet(*wide + division_rules());
-  lowered.sink = (*(lowered.launch.wide_index ? wide : narrow))({&lowered.sink, 1})[0];
-  return lowered;
-}
 
 }  // namespace
 
@@ -255,7 +220,7 @@ Lowered lower(const Survey& kernel, const RegisterLayout& layout, const DeviceLi
   }
   for (const auto& [load, pass] : context.loads) lowered.bytes_read += footprint(kernel.kernel, kernel.graph, load);
   for (const UOp& store : kernel.kernel.stores) lowered.bytes_written += footprint(kernel.kernel, kernel.graph, store);
-  return legalize(std::move(lowered));
+  return lowered;
 }
 
 }  // namespace onepass

@@ -19,7 +19,4 @@ struct Lowered {
 /// `layout` covers the kernel, and `refusal` has nothing against it.
 Lowered lower(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits);
 
-/// Whether every index of a program stays below 2^30 in magnitude, in every thread.
-bool indices_are_narrow(const Lowered& lowered);
-
 }  // namespace onepass

@@ -16,10 +16,6 @@ Vectors vectors_of(const Survey& kernel, const RegisterLayout& layout, bool gpu)
   return kernel.vectors(axis, static_cast<int>(layout.extent(axis, Level::Vector)), may_peel);
 }
 
-Chunk masked_chunk(const UOp& position, int lanes, const UOp& mask, const UOp& any) {
-  return {position, lanes, mask, any, mask};
-}
-
 }  // namespace
 
 Team Team::narrowed(int threads) const {
@@ -199,8 +195,7 @@ Chunks Placement::rows(const UOp& trip) const {
   using enum Level;
   const auto at = [&](Level level) { return times(digit(kRows, level), layout.step(kRows, level)); };
   const UOp start = plus(plus(origin(kRows, trip), at(Warp)), at(Lane));
-  if (layout.step(kRows, Grid) == 1 && !overhangs_[kRows])
-    return {masked_chunk(start, 1, boolean(true), boolean(true))};
+  if (layout.step(kRows, Grid) == 1 && !overhangs_[kRows]) return {{start}};
   const int lanes = static_cast<int>(layout.extent(kRows, Vector));
   const UOp count = extent(kRows);
   const UOp last = lanes == 1 ? count - index(1) : (count - index(1)) & index(-lanes);
@@ -220,8 +215,7 @@ Chunks Placement::edge(const UOp& first, const UOp& end, const UOp& gate) const 
   Chunks singles;
   for (int64_t offset = 0; offset < vectors.lanes - 1; offset += layout.extent(kElements, Level::Lane)) {
     const UOp position = plus(plus(first, digit(kElements, Level::Lane)), index(offset));
-    const UOp exists = both(gate, less(position, end));
-    singles.push_back(masked_chunk(position, 1, exists, exists));
+    singles.push_back({position, 1, both(gate, less(position, end))});
   }
   return singles;
 }
@@ -260,8 +254,8 @@ Chunks Placement::elements(const UOp& trip, const UOp& lead, bool whole) const {
     const bool inside = exact || (half_full && 2 * (k + 1) <= registers) ||
                         (striped && (k + 1) * stretch + (lead ? lanes - 1 : 0) <= kernel.length);
     const UOp fits = inside ? boolean(true) : less(position, has_edges ? length - index(lanes - 1) : length);
-    all.push_back(masked_chunk(position, lanes,
-                               ragged && !has_edges && !inside ? less(ramp(position, lanes), length) : fits, fits));
+    all.push_back(
+        {position, lanes, ragged && !has_edges && !inside ? less(ramp(position, lanes), length) : fits, fits});
   }
   if (has_edges) {
     const UOp last_tile =

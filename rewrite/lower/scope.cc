@@ -7,12 +7,9 @@ using Role = arg::Var::Role;
 
 Scope::Scope(Context& context, Vectors vectors)
     : context_(context), kernel_(context.kernel), graph_(kernel_.graph), vectors_(std::move(vectors)) {
-  const auto only = [](const UOp& position) {
-    return Chunks{{position, 1, boolean(true), boolean(true), boolean(true)}};
-  };
-  bind(kBatch, only(context.threads.batch));
+  bind(kBatch, {{context.threads.batch}});
   if (const std::optional<int> axis = kernel_.kernel.split_axis)
-    bind(kPart, only(context.threads.digit(*axis, Level::Grid)));
+    bind(kPart, {{context.threads.digit(*axis, Level::Grid)}});
 }
 
 Scope::Scope(Scope& outer, int axis, Chunks chunks)
@@ -146,9 +143,9 @@ UOp Scope::access(const UOp& u, const Point& point, const UOp& gate, const UOp& 
   const arg::Access pieces{contiguous ? kernel_.aligned_lanes(u, vectors_) : 1};
   // The first lane of a vector is masked only if they all are.
   const auto moved = [&](const UOp& v) { return lanes == 1 ? lane(v, 0) : in_memory_order(v); };
-  if (data) return {Op::Store, DType::Void, {}, {memory, where, widen(moved(data), lanes), moved(gate)}, pieces};
+  if (data) return ir::write(memory, where, widen(moved(data), lanes), moved(gate), pieces);
 
-  const UOp loaded(Op::Load, memory.dtype(), lanes_shape(lanes), {memory, where, moved(gate)}, pieces);
+  const UOp loaded = read(memory, where, lanes, moved(gate), pieces);
   const bool is_cached =
       !kernel_.staging && (graph_.axes(at) & (set_of(kElements) | set_of(kDepth))) != 0 && !kernel_.is_streamed(u);
   const bool waits = graph_.pass(at) > 0 || (kernel_.depth > 1 && !Dependence({&at, 1}).reductions(kDepth).empty());
@@ -190,7 +187,7 @@ Tile Scope::check(const UOp& u) {
   const AxisSet axes = graph_.axes(u);
   for_each_point(counts(axes), [&](const Point& point) {
     const UOp failed = both(both(mask(axes, point), leader), ~operands[1][point]);
-    effects.push_back({Op::Raise, DType::Void, {}, {record, failed, operands[0][point], bound}, u.arg()});
+    effects.push_back(effect(Op::Raise, {record, failed, operands[0][point], bound}, u.arg()));
   });
   return operands[0];
 }
@@ -221,10 +218,7 @@ void Scope::begin_pass() {
 }
 
 UOps Scope::take_body() {
-  UOps body = std::exchange(prologue, {});
-  append(body, std::exchange(loads, {}));
-  append(body, std::exchange(effects, {}));
-  return body;
+  return {group(std::exchange(prologue, {})), group(std::exchange(loads, {})), group(std::exchange(effects, {}))};
 }
 
 void Scope::end(Loop& loop) {

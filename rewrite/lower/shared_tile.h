@@ -27,8 +27,7 @@ struct SharedTile {
   }
 
   [[nodiscard]] UOp load(const UOp& memory, const UOp& at, int count, const UOp& gate = ir::boolean(true)) const {
-    const arg::Access pieces = is_aligned ? ir::widest_access(memory.dtype(), count) : arg::Access{};
-    return {Op::Load, memory.dtype(), ir::lanes_shape(count), {memory, at, gate}, pieces};
+    return ir::read(memory, at, count, gate, is_aligned ? ir::widest_access(memory.dtype(), count) : arg::Access{});
   }
 
   /// What a scope holds of it. Where its vectors do not lie along the lines, whole vectors are loaded and taken apart.

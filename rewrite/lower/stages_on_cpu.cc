@@ -10,10 +10,6 @@ namespace {
 
 using namespace ir;
 
-UOp store_local(const UOp& memory, const UOp& at, const UOp& data) {
-  return {Op::Store, DType::Void, {}, {memory, at, data, boolean(true)}, arg::Access{}};
-}
-
 class Turns {
  public:
   Turns(Context& context, const Loop& tiles)
@@ -24,11 +20,11 @@ class Turns {
         depth_(context.ids, t_.trips(kDepth), &tiles) {
     UOps copies;
     for (const Staging::Factor& factor : staging_.factors) {
-      factors_.push_back(local(staging_.factor_type, extent(factor.side) * extent(kDepth)));
+      factors_.push_back(local(staging_.factor_type, extent(factor.side) * extent(kDepth), context.ids.next()));
       copies.push_back(copy(factor, factors_.back()));
     }
     const int64_t area = extent(kRows) * extent(kElements);
-    shared.memory = local(staging_.state_type, staging_.states * area);
+    shared.memory = local(staging_.state_type, staging_.states * area, context.ids.next());
     for (int member = 0; member < staging_.states; ++member)
       shared.tiles.push_back({kRows, kElements, extent(kElements), member * area, false});
     shared.memory = after(shared.memory, depth_.close({group(copies), fold(group(copies))}));
@@ -37,7 +33,6 @@ class Turns {
   SharedStates shared;
 
  private:
-  UOp local(DType dtype, int64_t elements) { return {Op::DefineLocal, dtype, {elements}, {}, context_.ids.next()}; }
   [[nodiscard]] int64_t extent(int axis) const { return tile_extent(t_.layout, axis); }
   /// What one warp covers.
   [[nodiscard]] int64_t turn(int side) const { return t_.layout.step(side, Level::Warp); }
@@ -73,8 +68,8 @@ class Turns {
     scope.bind(factor.along, {t_.chunk(factor.along, trip(factor.along), {times(vectors.trip(), lanes)}, lanes)});
     const UOp at = place(factor, scope.chunks(factor.side)[0].local, scope.chunks(kDepth)[0].local.varying);
     const bool transposes = factor.along == kDepth && depth_stride(factor) > 1;
-    const UOp copied = store_local(memory, transposes ? ramp(at, lanes, index(depth_stride(factor))) : at,
-                                   staged_factor(factor, staging_.factor_type, scope)[{}]);
+    const UOp to = transposes ? ramp(at, lanes, index(depth_stride(factor))) : at;
+    const UOp copied = write(memory, to, staged_factor(factor, staging_.factor_type, scope)[{}], boolean(true));
     return lines.close({vectors.close({copied, group(scope.effects)})});
   }
 
@@ -85,13 +80,13 @@ class Turns {
     Scope pairs(context_, t_.vectors);
     pairs.bind(kRows, t_.chunks_of_warp(kRows, trip(kRows), rows.trip()));
     pairs.bind(kElements, t_.chunks_of_warp(kElements, trip(kElements), columns.trip()));
-    Scope scope(pairs, kDepth, {{positions.trip(), 1, boolean(true), boolean(true), boolean(true)}});
+    Scope scope(pairs, kDepth, {{positions.trip()}});
     for (size_t i = 0; i < factors_.size(); ++i) {
       const Staging::Factor& factor = staging_.factors[i];
       scope.define(factor.value, Tile(scope.counts(set_of(factor.side)), [&](const Point& point) {
                      const Chunk& chunk = scope.chunk(factor.side, point);
                      const UOp at = place(factor, chunk.local, positions.trip());
-                     return cast(shared.tiles[0].load(after(factors_[i], copied), at, chunk.lanes),
+                     return cast(read(after(factors_[i], copied), at, chunk.lanes, boolean(true)),
                                  factor.value.dtype());
                    }));
     }
@@ -111,9 +106,9 @@ class Turns {
       const States total = after_earlier(nested[i], earlier, has_earlier, carried[i].result());
       for_each_point(total.counts, [&](const Point& point) {
         append(effects, Tile::at(earlier, point));
-        for (size_t m = 0; m < earlier.size(); ++m)
+        for (size_t m = 0; const UOp& member : total.at(point))
           effects.push_back(
-              store_local(shared.memory, earlier[m][point].src(1), widen(total.at(point)[m], t_.vectors.lanes)));
+              write(shared.memory, earlier[m++][point].src(1), widen(member, t_.vectors.lanes), boolean(true)));
       });
     }
     return columns.close({rows.close(effects)});

@@ -17,15 +17,12 @@ class Ring {
       : context_(context),
         t_(context.threads),
         staging_(*context.kernel.staging),
+        type_(staging_.factor_type),
         nested_(context.kernel.graph.reductions(kDepth)),
         plan_(t_.layout, context.kernel, context.limits),
         pairs_(pairs),
         tiles_(tiles),
-        memory_(tiles.inside({Op::DefineLocal,
-                              staging_.factor_type,
-                              {plan_.bytes / size_of(staging_.factor_type)},
-                              {},
-                              arg::Id{kRequestedLocal}})) {
+        memory_(tiles.inside(local(type_, plan_.bytes / size_of(type_), {kRequestedLocal}))) {
     for (int64_t start = 0; const Staging::Factor& factor : staging_.factors) {
       factors_.push_back(swizzled(factor, start));
       start += tile_extent(t_.layout, factor.side) * tile_extent(t_.layout, kDepth);
@@ -68,7 +65,7 @@ class Ring {
   /// Its lines lie along the axis on which the factor has neighbours in global memory.
   [[nodiscard]] SharedTile swizzled(const Staging::Factor& factor, int64_t start) const {
     constexpr int64_t kBanks = 8;  // Of one vector each.
-    const int lanes = kWidestFetch / size_of(staging_.factor_type);
+    const int lanes = kWidestFetch / size_of(type_);
     const int64_t line = tile_extent(t_.layout, factor.along);
     // Without tensor cores, neighbouring threads read the same line, or else lines that lie a vector's length apart.
     const bool tensor_cores = staging_.tensor_core != nullptr;
@@ -81,9 +78,11 @@ class Ring {
             .lines_alike = std::max<int64_t>(kBanks * lanes / line, tensor_cores ? 1 : lanes)};
   }
 
+  [[nodiscard]] size_t number_of(const UOp& factor) const {
+    return std::ranges::find(staging_.factors, factor, &Staging::Factor::value) - staging_.factors.begin();
+  }
   [[nodiscard]] UOp settle(UOps effects, int64_t under_way) const {
-    if (!staging_.fetches()) return group(std::move(effects));
-    return {Op::Settle, DType::Void, {}, std::move(effects), arg::Id{under_way}};
+    return staging_.fetches() ? effect(Op::Settle, std::move(effects), arg::Id{under_way}) : group(std::move(effects));
   }
 
   /// `steps`, with an even share of `others` in each gap between them.
@@ -97,10 +96,9 @@ class Ring {
     return all;
   }
 
-  /// This thread's share of one axis of a tile, which `sharers` threads at this distance from each other take in
-  /// rounds.
+  /// This thread's share of one axis of a tile, which `sharers` threads at this distance take in rounds.
   [[nodiscard]] Chunks share(int axis, const UOp& trip, int lanes, int64_t distance, int64_t sharers) const {
-    const UOp own = times(digit(special(arg::Special::Thread), distance, sharers, t_.launch.threads), lanes);
+    const UOp own = times(digit(thread_, distance, sharers, t_.launch.threads), lanes);
     const UOp along = axis == kDepth ? trip : axis == kElements ? tiles_.trip() : index(0);
     Chunks chunks;
     for (int64_t first = 0; first < tile_extent(t_.layout, axis); first += sharers * lanes) {
@@ -120,11 +118,11 @@ class Ring {
       Scope scope(context_, {factor.along, factor.lanes});
       scope.bind(tile.along, share(tile.along, trip, factor.lanes, 1, in_line));
       scope.bind(tile.across, share(tile.across, trip, 1, in_line, t_.launch.threads / in_line));
-      const Tile values = staged_factor(factor, staging_.factor_type, scope);
+      const Tile values = staged_factor(factor, type_, scope);
       for_each_point(scope.counts(set_of(factor.side) | set_of(kDepth)), [&](const Point& point) {
         const UOps store = {memory, tile.address(stage, scope, point), values[point], boolean(true)};
         (factor.fetched ? filling.fetches : filling.late)
-            .push_back({factor.fetched ? Op::Fetch : Op::Store, DType::Void, {}, store, arg::Access{factor.lanes}});
+            .push_back(effect(factor.fetched ? Op::Fetch : Op::Store, store, arg::Access{factor.lanes}));
       });
       if (!factor.fetched) append(filling.early, scope.loads);
       append(filling.late, scope.effects);
@@ -135,13 +133,10 @@ class Ring {
   /// The Fragments of a staged factor, for the depth of one instruction. Each is the left operand of one instruction,
   /// or the right operands of two.
   [[nodiscard]] UOps fragments(const UOp& widened, const UOp& memory, const UOp& stage, int64_t position) const {
-    const auto factor = std::ranges::find(staging_.factors, widened.src(0), &Staging::Factor::value);
-    const SharedTile& tile = factors_[factor - staging_.factors.begin()];
+    const SharedTile& tile = factors_[number_of(widened.src(0))];
     const int64_t piece = fragment_piece().size(0);
-    const auto bits = [](int64_t divisor, int64_t extent) {
-      return special(arg::Special::Thread) / index(divisor) % index(extent);
-    };
-    const int side = factor->side;
+    const auto bits = [&](int64_t divisor, int64_t extent) { return thread_ / index(divisor) % index(extent); };
+    const int side = tile.along == kDepth ? tile.across : tile.along;
     const UOp warp_start = times(t_.digit(side, Level::Warp), t_.layout.step(side, Level::Warp));
     UOp outer = plus(warp_start, times(bits(side == kRows ? piece : 2 * piece, 2), piece));
     UOp deep = times(bits(side == kRows ? 2 * piece : piece, 2), piece);
@@ -198,9 +193,7 @@ class Ring {
   UOps in_registers(Loop& depth, const UOp& memory, const UOp& stage) {
     const int lanes = t_.vectors.lanes;
     Loop positions(context_.ids, index(tile_extent(t_.layout, kDepth) / lanes), &depth);
-    const auto is_staged = [&](const UOp& u) {
-      return std::ranges::count(staging_.factors, u, &Staging::Factor::value) > 0;
-    };
+    const auto is_staged = [&](const UOp& u) { return number_of(u) < factors_.size(); };
     const auto ignores_zeros = [&](const UOp& u) { return std::ranges::count_if(factors_of(u), is_staged) == 2; };
     Chunks chunks;
     for (int k = 0; k < lanes; ++k) {
@@ -210,8 +203,7 @@ class Ring {
     Scope scope(pairs_, kDepth, std::move(chunks));
     for (size_t i = 0; i < factors_.size(); ++i) {
       const UOp& factor = staging_.factors[i].value;
-      scope.define(factor, Tile::map({factors_[i].read(memory, stage, scope)},
-                                     [&](UOps v) { return cast(v[0], factor.dtype()); }));
+      scope.define(factor, factors_[i].read(memory, stage, scope).to(factor.dtype()));
     }
 
     // Where there are registers for it, each trip folds its own terms first, which shortens the chain of roundings.
@@ -248,11 +240,13 @@ class Ring {
   Context& context_;
   const Placement& t_;
   const Staging& staging_;
+  const DType type_;
   const UOps nested_;
   const SharedPlan plan_;
   Scope& pairs_;
   const Loop& tiles_;
   const UOp memory_;
+  const UOp thread_ = special(arg::Special::Thread);
   std::vector<SharedTile> factors_;
   std::vector<UOps> carried_;  // For each nested reduction.
 };
@@ -269,6 +263,7 @@ SharedStates share_states_on_gpu(Context& context, const Loop& tiles) {
   pairs.bind(kRows, t.chunks(kRows, index(0))).bind(kElements, t.chunks(kElements, tiles.trip()));
   const UOp memory = Ring(context, pairs, tiles).run();
   const int64_t pitch = SharedPlan(t.layout, context.kernel, context.limits).state_pitch;
+  const arg::Access pieces = widest_access(memory.dtype(), t.vectors.lanes);
   SharedStates shared;
   UOps stores = {group({memory})};
   for (const UOp& reduction : context.kernel.graph.reductions(kDepth)) {
@@ -276,8 +271,7 @@ SharedStates share_states_on_gpu(Context& context, const Loop& tiles) {
       const int64_t start = std::ssize(shared.tiles) * tile_extent(t.layout, kRows) * pitch;
       const SharedTile& tile = shared.tiles.emplace_back(SharedTile{kRows, kElements, pitch, start});
       for_each_point(pairs.counts(set_of(kRows) | set_of(kElements)), [&](const Point& point) {
-        const UOps store = {memory, tile.address(index(0), pairs, point), member[point], boolean(true)};
-        stores.push_back({Op::Store, DType::Void, {}, store, widest_access(memory.dtype(), t.vectors.lanes)});
+        stores.push_back(write(memory, tile.address(index(0), pairs, point), member[point], boolean(true), pieces));
       });
     }
   }

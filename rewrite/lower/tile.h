@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "rewrite/kernel/index.h"
+#include "uop/build.h"
 
 namespace onepass {
 
@@ -20,10 +21,10 @@ struct Offset {
 struct Chunk {
   UOp position;  ///< Of the first.
   int lanes = 1;
-  UOp mask;      ///< Which of them exist: a scalar, or one per lane.
-  UOp any;       ///< Whether the first does.
-  UOp readable;  ///< Which may be loaded. Past the last row, `position` may repeat an earlier one.
-  Offset local;  ///< Where the block keeps tiles in shared memory.
+  UOp mask = ir::boolean(true);  ///< Which of them exist: a scalar, or one per lane.
+  UOp any = mask;                ///< Whether the first does.
+  UOp readable = mask;           ///< Which may be loaded. Past the last row, `position` may repeat an earlier one.
+  Offset local;                  ///< Where the block keeps tiles in shared memory.
 };
 using Chunks = std::vector<Chunk>;
 
@@ -62,6 +63,9 @@ class Tile {
     return values;
   }
 
+  [[nodiscard]] Tile to(DType dtype) const {
+    return {counts_, [&](const Point& point) { return ir::cast((*this)[point], dtype); }};
+  }
   const UOp& operator[](const Point& point) const {
     size_t number = 0;
     for (int axis = 0; axis < kAxisCount; ++axis)

@@ -1,7 +1,5 @@
 #include "rewrite/lower/tile_fold.h"
 
-#include <algorithm>
-
 namespace onepass {
 namespace {
 

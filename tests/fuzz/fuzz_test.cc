@@ -20,7 +20,7 @@ void check_programs(uint64_t count, const fuzz::Options& options) {
 TEST_CASE("fuzz: random programs [sim]") { check_programs(200, {.device = Device::sim()}); }
 
 HARDWARE_TEST("fuzz: random programs") {
-  check_programs(24, {.device = device, .alternatives = 0, .random_layouts = 1});
+  check_programs(32, {.device = device, .alternatives = 0, .random_layouts = 1});
 }
 
 }  // namespace

@@ -251,6 +251,7 @@ TEST_CASE("matmul: a tiled kernel has one product or two, and what surrounds it 
   CHECK(kernels(explain(sigmoid(matmul(x, w)) * matmul(x, v))) == "T");
   CHECK(kernels(explain(matmul(x, w), matmul(x, v))) == "T");
   CHECK(kernels(explain(matmul(x, w) + matmul(x, v) + matmul(x, v.transpose(0, 1)))) == "TT");
+  CHECK(kernels(explain(matmul(x, w) + matmul(stand_in(x.shape(), x.dtype()), v))) == "TT");
   CHECK(kernels(explain(matmul(tanh(matmul(x, w) + w[0]), v) + x)) == "TT");
   const Tensor h = matmul(x, w);
   CHECK(kernels(explain(h - h.amax(1, true))) == "Tr");

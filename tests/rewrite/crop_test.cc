@@ -25,6 +25,7 @@ TEST_CASE("crop: a part of a product costs a part") {
   for (size_t i = 0; i < kParts.size(); ++i) {
     INFO("part ", i);
     const Explanation plan = explain(kParts[i](matmul(a, b)));
+    CHECK(plan.temporary_bytes <= 64 * 64);
     CHECK(bytes_read(plan) < bytes_of(b) + bytes_of(a) / 4);
   }
 }

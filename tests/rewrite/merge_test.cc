@@ -57,6 +57,16 @@ DEVICE_TEST("merge: such a sum is right, with a large offset and with a negative
   }
 }
 
+DEVICE_TEST("merge: an infinite factor at a nonzero weight makes the sum infinite") {
+  constexpr int64_t kLength = 3001;
+  const Tensor x = to_tensor(random_array({kLength}, 1), DType::Float32, device);
+  Array masked = random_array({kLength}, 2);
+  std::fill_n(masked.values.begin() + 500, 1500, -kInf);
+  const Tensor y = to_tensor(masked, DType::Float32, device);
+  CHECK(holds((x.softmax(0) * y).sum(), {-kInf}));
+  CHECK(holds((x.softmax(0) * (x.log_softmax(0) - y.log_softmax(0))).sum(), {kInf}));
+}
+
 DEVICE_TEST("merge: two masked factors each meet the weight of 0") {
   Values logits(2048, -FLT_MAX);
   logits[5] = logits[2000] = 3;

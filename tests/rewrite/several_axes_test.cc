@@ -92,7 +92,10 @@ TEST_CASE("several axes: nothing the size of all pairs is stored, whatever the c
     const Tensor pairs = inner(stand_in({kPoints, depth}, dtype), stand_in({kCentres, depth}, dtype));
     for (const auto& [outer_name, outer] : kOuters) {
       INFO(std::string(outer_name), " of ", std::string(inner_name));
-      CHECK(bytes_written(explain(outer(pairs))) < kPoints * kCentres / 10);
+      const Explanation plan = explain(outer(pairs));
+      CHECK(bytes_written(plan) < kPoints * kCentres / 10);
+      CHECK(plan.temporary_bytes < bytes_written(plan));
+      CHECK(std::ranges::max(plan.kernels, {}, &KernelInfo::operations).operations >= 2 * kPoints * kCentres * depth);
     }
   }
 }

@@ -1,3 +1,5 @@
+#include "rewrite/legalize/legalize.h"
+
 #include <bit>
 
 #include "rewrite/rules.h"
@@ -106,6 +108,14 @@ const RuleSet& legalize_rules() {
 const RuleSet& division_rules() {
   static const auto* const rules = new RuleSet(make_division_rules());
   return *rules;
+}
+
+Lowered legalize(Lowered lowered) {
+  lowered.launch.wide_index = !indices_are_narrow(lowered);
+  static const auto* const wide = new RuleSet(simplify_rules() + legalize_rules());
+  static const auto* const narrow = new RuleSet(*wide + division_rules());
+  lowered.sink = (*(lowered.launch.wide_index ? wide : narrow))({&lowered.sink, 1})[0];
+  return lowered;
 }
 
 }  // namespace onepass

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "rewrite/lower/lower.h"
+#include "rewrite/legalize/legalize.h"
 
 namespace onepass {
 namespace {
