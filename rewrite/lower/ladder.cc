@@ -182,7 +182,8 @@ UOps Ladder::fold_mail(const Combiner& combiner, const Entries& entries, const U
   return across_block(combiner, own, loop);
 }
 
-UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int pass, bool leader_only) {
+UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int lanes, int pass) {
+  state = across_vector(combiner, state, lanes, loop);
   const Placement& t = threads_;
   const bool crosses_grid = extent(Level::Grid) > 1 && t.kernel.kernel.split_axis != axis_;
   // Threads that hold many rows each would all repeat the upper rungs for all of them: so they share the rows out anew.
@@ -197,8 +198,8 @@ UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int 
   if (crosses_grid) {
     const UOp& part = digit(Level::Grid);
     const Entries partials = post(state, part, extent(Level::Grid), t.gpu ? boolean(true) : equals(t.phase, pass));
-    const UOp wanted =
-        both(t.gpu ? boolean(true) : less(index(pass), t.phase), leader_only ? equals(part, 0) : boolean(true));
+    const UOp wanted = both(t.gpu ? boolean(true) : less(index(pass), t.phase),
+                            pass + 1 == t.kernel.passes ? equals(part, 0) : boolean(true));
     state = fold_mail(combiner, partials, index(0), select(wanted, {t.parts(axis_)}, {index(0)})[0], loop);
   }
   // A merge need not commute to the bit, so every thread takes one thread's result.

@@ -2,7 +2,6 @@
 
 #include "rewrite/lower/loop.h"
 #include "rewrite/lower/placement.h"
-#include "uop/combiner.h"
 
 namespace onepass {
 
@@ -17,12 +16,9 @@ class Ladder {
   Ladder(const Placement& threads, int axis, Ids& ids)
       : threads_(threads), axis_(axis), team_(threads.team(axis)), ids_(ids) {}
 
-  /// The state of a CPU's thread, from one for each lane of its vectors.
-  UOps across_vector(const Combiner& combiner, const UOps& state, int lanes, const Loop& loop);
-
-  /// The row's state from each thread's own. Every thread gets the same bits, except that with `leader_only` the other
-  /// blocks of the grid need not wait for them. It stops short of the grid if the axis is split. It runs in `loop`.
-  UOps reduce(const Combiner& combiner, UOps state, const Loop& loop, int pass = 0, bool leader_only = false);
+  /// The row's state from each thread's own `lanes` states, inside `loop`. Every thread gets the same bits, except that
+  /// after the last pass only the leader's block waits for them. It stops short of the grid if the axis is split.
+  UOps reduce(const Combiner& combiner, UOps state, const Loop& loop, int lanes = 1, int pass = 0);
 
   /// The scan of a tile, given as one state for each chunk; `loop` carries what came before it.
   std::vector<UOps> scan(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks, Loop& loop,
@@ -36,6 +32,7 @@ class Ladder {
   [[nodiscard]] int64_t extent(Level level) const { return threads_.layout.extent(axis_, level); }
   [[nodiscard]] const UOp& digit(Level level) const { return threads_.digit(axis_, level); }
 
+  UOps across_vector(const Combiner& combiner, const UOps& state, int lanes, const Loop& loop);
   UOps across_lanes(const Combiner& combiner, const Team& team, const UOps& state, int64_t lanes, const Loop& loop);
   using Step = absl::FunctionRef<UOps(const UOps& state, const UOp& distance)>;
   UOps in_steps(UOps state, int64_t lanes, int width, const Loop& loop, Step step);

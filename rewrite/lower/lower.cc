@@ -83,13 +83,10 @@ class LoopNest {
     std::optional<States> states = run_trips(loop, reductions, kept_lanes, false);
     if (!states) return;
 
-    const CombinerPtr combiner = combiner_for(reductions[0], *states);
-    const bool is_last = context_.pass + 1 == kernel_.passes;
-    states->all = ladder.reduce(*combiner, ladder.across_vector(*combiner, states->all, kept_lanes, row_loop_),
-                                row_loop_, context_.pass, is_last);
+    states->all =
+        ladder.reduce(*combiner_for(reductions[0], *states), states->all, row_loop_, kept_lanes, context_.pass);
     states->all = each(states->all, [&](const UOp& member) { return widen(member, rows_.chunks(kRows)[0].lanes); });
-    rows_.define_members(reductions[0],
-                         shared_ != nullptr ? with_stored(rows_, reductions[0], *states, tiles_) : *states);
+    rows_.define_members(reductions[0], with_stored(rows_, reductions[0], *states, tiles_));
   }
 
   /// The body of a loop along the elements, and the states that it leaves in each thread.

@@ -3,7 +3,7 @@
 #include "rewrite/lower/shared_tile.h"
 
 /// Nested reductions whose operands are staged: the block copies a tile of each to shared memory, and its threads fold
-/// those into the states that they hold. Both functions serve one trip of `tiles`, which goes along the elements.
+/// those into the states that they hold. Each function serves one trip of `tiles`, which goes along the elements.
 namespace onepass {
 
 /// Defines the nested reductions in `pairs`, a scope of the rows and elements that the layout gives this thread.

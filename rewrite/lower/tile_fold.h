@@ -1,7 +1,6 @@
 #pragma once
 
 #include "rewrite/lower/scope.h"
-#include "uop/combiner.h"
 
 namespace onepass {
 
