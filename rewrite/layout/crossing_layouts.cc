@@ -50,12 +50,16 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
 
 std::vector<RegisterLayout> crossing_layouts(const Survey& kernel, const DeviceLimits& limits) {
   std::vector<RegisterLayout> all;
-  for (const int64_t chunks : {2, 4, 1}) {
+  for (const int64_t chunks : {2, 3, 4, 1}) {
     for (const int64_t loaded_bytes : {cost::kThreadTile, cost::kThreadTile / 2}) {
       if (const std::optional<RegisterLayout> layout = with_tile(chunks, loaded_bytes, kernel, limits))
         all.push_back(*layout);
     }
   }
+  const auto is_well_filled = [&](const RegisterLayout& layout) {
+    return 7 * layout.size(kElements) <= 8 * kernel.length;
+  };
+  std::ranges::stable_partition(all, is_well_filled);
   return all;
 }
 
