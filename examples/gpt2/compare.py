@@ -44,7 +44,7 @@ def write_random_model(folder: Path, changes: str) -> None:
     torch.manual_seed(0)
     model = GPT2LMHeadModel(config)
     for weights in model.parameters():
-        weights += 0.05 * torch.randn_like(weights)
+        weights.add_(0.05 * torch.randn_like(weights))
     model.save_pretrained(folder)
 
 
@@ -151,7 +151,8 @@ def main() -> int:
     if not args.folder.is_dir():
         sys.exit(f"{args.folder} is not a folder")
     model = GPT2LMHeadModel.from_pretrained(args.folder, local_files_only=True).to(args.device, torch.float32)
-    model.generation_config = GenerationConfig()  # Greedy, and with no end-of-text token to stop at.
+    # Greedy, and with no end-of-text token to stop at.
+    model.generation_config = GenerationConfig()  # type: ignore[no-untyped-call, unused-ignore]
     prompt = [token % model.config.vocab_size for token in PROMPT]
     torch.set_num_threads(min(len(os.sched_getaffinity(0)), torch.get_num_threads()))  # Under taskset, like onepass.
     versions = f"transformers {transformers.__version__} and PyTorch {torch.__version__}"

@@ -72,7 +72,7 @@ class Targets {
     lock.unlock();
   }
 
-  void set_default(std::optional<std::string> target) {
+  void set_default(const std::optional<std::string>& target) {
     const std::lock_guard lock(mutex_);
     state_.default_target = std::move(target);
   }
@@ -189,7 +189,7 @@ class Dispatcher {
     return chosen_;
   }
 
-  const Builder& builder_of(const Choice& choice) const {
+  [[nodiscard]] const Builder& builder_of(const Choice& choice) const {
     return choice.builder != nullptr ? choice.builder : replacement_;
   }
 

@@ -59,7 +59,7 @@ std::vector<RegisterLayout> crossing_layouts(const Survey& kernel, const DeviceL
   const auto is_well_filled = [&](const RegisterLayout& layout) {
     return 7 * layout.size(kElements) <= 8 * kernel.length;
   };
-  std::ranges::stable_partition(all, is_well_filled);
+  std::stable_partition(all.begin(), all.end(), is_well_filled);
   return all;
 }
 

@@ -1,8 +1,9 @@
 // Kernels with reductions along more than one axis: their traffic, and that their answers are those of separate
 // kernels.
 
+#include <absl/strings/str_cat.h>
+
 #include "device/cuda/nvrtc.h"
-#include "device/runtime.h"
 #include "tests/support/plans.h"
 
 namespace onepass::testing {
@@ -91,7 +92,8 @@ TEST_CASE("several axes: nothing the size of all pairs is stored, whatever the c
   for (const auto& [inner_name, inner, dtype, depth] : kAllPairs) {
     const Tensor pairs = inner(stand_in({kPoints, depth}, dtype), stand_in({kCentres, depth}, dtype));
     for (const auto& [outer_name, outer] : kOuters) {
-      INFO(std::string(outer_name), " of ", std::string(inner_name));
+      const std::string what = absl::StrCat(outer_name, " of ", inner_name);
+      INFO(what);
       const Explanation plan = explain(outer(pairs));
       CHECK(bytes_written(plan) < kPoints * kCentres / 10);
       CHECK(plan.temporary_bytes < bytes_written(plan));
@@ -108,7 +110,8 @@ DEVICE_TEST("several axes: a reduction of all pairs agrees with two kernels") {
     const Tensor pairs = stored(inner(x, y));
     for (size_t i = first++ % 2; i < kOuters.size(); i += 2) {
       const auto& [outer_name, outer] = kOuters[i];
-      INFO(std::string(outer_name), " of ", std::string(inner_name));
+      const std::string what = absl::StrCat(outer_name, " of ", inner_name);
+      INFO(what);
       CHECK(bytes_written(explain(outer(inner(x, y)))) < bytes_of(pairs) / 4);
       CHECK(agree(outer(inner(x, y)), outer(pairs)));
     }
@@ -123,7 +126,8 @@ DEVICE_TEST("several axes: so does each runner-up among the layouts") {
     const std::vector<RegisterLayout> layouts = explain(inner(x, y).logsumexp(-1)).kernels.at(0).alternatives;
     CHECK(!layouts.empty());
     for (const RegisterLayout& layout : layouts) {
-      INFO(std::string(name), " in ", layout.str());
+      const std::string what = absl::StrCat(name, " in ", layout.str());
+      INFO(what);
       CHECK(agree({pin(inner(x, y).logsumexp(-1), layout)}, {expected}));
     }
   }
@@ -198,7 +202,8 @@ TEST_CASE("several axes: totals of rows and of columns read their inputs once") 
     const Tensor x = stand_in(shape, kBrain);
     const Tensor g = stand_in(shape, kBrain);
     for (const auto& [name, program] : kCrossings) {
-      INFO(std::string(name), " of ", shape[0], " x ", shape[1]);
+      const std::string what = absl::StrCat(name, " of ", shape[0], " x ", shape[1]);
+      INFO(what);
       CHECK(bytes_read(explain(program(x, g, stand_in({shape[1]}, kBrain), unchanged))) < 2.25 * bytes_of(x));
     }
   }
@@ -210,7 +215,8 @@ DEVICE_TEST("several axes: totals of rows and of columns agree with separate ker
     const Tensor g = to_tensor(random_array(shape, 2), DType::Float32, device);
     const Tensor weight = to_tensor(random_array({shape[1]}, 3), DType::Float32, device);
     for (const auto& [name, program] : kCrossings) {
-      INFO(std::string(name), " of ", shape[0], " x ", shape[1]);
+      const std::string what = absl::StrCat(name, " of ", shape[0], " x ", shape[1]);
+      INFO(what);
       CHECK(agree(program(x, g, weight, unchanged), program(x, g, weight, stored)));
     }
   }
