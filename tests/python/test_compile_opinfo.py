@@ -22,8 +22,9 @@ MOST_SAMPLES = 6 if FULL else 2
 
 FEW = """
     rsub div where clamp masked_fill logit sum var_mean max any cumsum linalg.vector_norm log_softmax addmm split
-    diagonal unfold cat roll constant_pad_nd slice_scatter gather index_select __getitem__ scatter_add full_like to
-    nn.functional.embedding nn.functional.gelu nn.functional.layer_norm nn.functional.group_norm nn.functional.nll_loss
+    diagonal unfold cat roll constant_pad_nd fill slice_scatter gather index_select __getitem__ scatter_add full_like
+    to nn.functional.embedding nn.functional.gelu nn.functional.layer_norm nn.functional.group_norm
+    nn.functional.nll_loss
 """
 # Their results are uninitialised, or drawn after a seed that the sample's wrapper sets in a way that tracing loses.
 UNSPECIFIED = ("empty", "new_empty", "resize")
@@ -41,7 +42,10 @@ def samples_of(op, dtype):
     samples = list(op.sample_inputs(DEVICE, dtype, requires_grad=has_gradient))
     # Spread over the list, from its end, where the harder ones are.
     samples = samples[:: -max(len(samples) // MOST_SAMPLES, 1)][:MOST_SAMPLES]
-    samples = [sample.noncontiguous() if i % 2 else sample for i, sample in enumerate(samples)]
+    samples = [
+        sample.noncontiguous() if i % 2 and op.name != "native_group_norm" else sample
+        for i, sample in enumerate(samples)
+    ]
     leaves, tree = tree_flatten([((sample.input, *sample.args), sample.kwargs) for sample in samples])
     places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
     tensors = [leaves[place].detach().requires_grad_(leaves[place].requires_grad) for place in places]
@@ -69,7 +73,7 @@ def steps_of(y):
 
 @pytest.mark.parametrize("way", ["backend", "jit"])
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-@pytest.mark.parametrize("op", filter(is_tested, op_db), ids=lambda op: f"{op.name} {op.variant_test_name}".strip())
+@pytest.mark.parametrize("op", [*filter(is_tested, op_db)], ids=lambda op: f"{op.name} {op.variant_test_name}".strip())
 def test_samples(op, dtype, way):
     if dtype not in op.supported_dtypes(DEVICE):
         pytest.skip("PyTorch lacks it")

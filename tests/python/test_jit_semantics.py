@@ -299,6 +299,13 @@ def test_a_dynamic_number_gives_what_a_static_one_does(function, x, values, coun
     assert len(traces) == count
 
 
+def test_a_number_that_only_an_inner_function_takes_as_dynamic():
+    inner = onepass.jit(lambda x, s=3.0: x * s, dynamic="s")
+    outer = onepass.jit(lambda x: inner(x) + inner(x, 0.5))
+    for x in (torch.ones(2), np.ones(2)):
+        assert [outer(x).tolist() for _ in range(3)] == [[3.5, 3.5]] * 3
+
+
 def test_dynamic_numbers_on_numpy_arrays():
     @onepass.jit(dynamic=["s", "n"])
     def function(x, s, n):

@@ -54,6 +54,12 @@ def _positions(x: Tensor, dim: int) -> Tensor:
     return _core.arange(x.shape[dim]).reshape(-1, *[1] * (x.ndim - 1 - dim % x.ndim))
 
 
+def _in_place_of(x: Tensor, value: Tensor) -> Tensor:
+    """`value` with the dtype and shape of `x`, which then has a gradient of zeros rather than none."""
+    value = value.to(x.dtype).expand(x.shape)
+    return _core.where(_core.full((), True), value, x) if x.requires_grad else value
+
+
 def lower(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """What `op` returns. It raises Unsupported, or the error of one of onepass's functions."""
     results = TABLE[op](*args, **kwargs)
@@ -176,7 +182,7 @@ def _unfold(x: Tensor, dim: int, size: int, step: int) -> Tensor:
 
 _add("clone lift_fresh_copy", lambda x, **options: x)
 _add("_to_copy", lambda x, dtype=None, **options: x.to(dtype) if dtype else x)
-_add("copy", lambda x, source, non_blocking=False: source.to(x.dtype).expand(x.shape))
+_add("copy", lambda x, source, non_blocking=False: _in_place_of(x, source))
 _add("flip", lambda x, dims: x.flip(dims) if dims else x)
 _add("constant_pad_nd", lambda x, widths, value=0: x.pad(widths, value=value))
 _add("roll", lambda x, shifts, dims=(): x.roll(shifts, dims or None))
@@ -280,10 +286,11 @@ _add("full", _full)
 _add("zeros empty.memory_format", lambda shape, **options: _full(shape, 0.0, **options))
 _add("ones", lambda shape, **options: _full(shape, 1.0, **options))
 _add("scalar_tensor", lambda value, dtype=None, **options: _full((), value, dtype or torch.get_default_dtype()))
-_add("full_like fill.Scalar", _full_like)
-_add("zeros_like empty_like zero", lambda x, **options: _full_like(x, 0, **options))
+_add("full_like", _full_like)
+_add("fill.Scalar zero", lambda x, value=0: _in_place_of(x, _full_like(x, value)))
+_add("zeros_like empty_like", lambda x, **options: _full_like(x, 0, **options))
 _add("ones_like", lambda x, **options: _full_like(x, 1, **options))
-_add("fill.Tensor", lambda x, value: value.to(x.dtype).expand(x.shape))
+_add("fill.Tensor", _in_place_of)
 _add("new_full", lambda x, shape, value, dtype=None, **options: _full(shape, value, dtype or x.dtype))
 _add("new_zeros new_empty", lambda x, shape, dtype=None, **options: _full(shape, 0, dtype or x.dtype))
 _add("new_ones", lambda x, shape, dtype=None, **options: _full(shape, 1, dtype or x.dtype))

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch import config as functorch_config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.utils.checkpoint import CheckpointPolicy
 
@@ -57,7 +58,9 @@ def compile_graph(
         decompositions=decompositions(),
         partition_fn=_split_passes,
     )
-    return compiler(module, inputs)
+    # Otherwise a checkpointed op on a GPU would draw from a generator of its own, and not what eager draws.
+    with functorch_config.patch(graphsafe_rng_functionalization=False):  # type: ignore[attr-defined]
+        return compiler(module, inputs)
 
 
 def _split_passes(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
@@ -75,6 +78,7 @@ def _split_passes(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
 
 def _report(partition: Partition, kind: str) -> None:
     counts = collections.Counter((str(node.target), reason) for node, reason in partition.left.items())
-    lines = [f"onepass: {kind} graph: {partition.fused_count} ops in {partition.region_count} fused regions"]
+    regions = f"{partition.region_count} region{'' if partition.region_count == 1 else 's'}"
+    lines = [f"onepass: {kind} graph: {partition.fused_count} ops fused, in {regions}"]
     lines += [f"  left to PyTorch: {count} x {op}: {reason}" for (op, reason), count in counts.most_common()]
     print("\n".join(lines), file=sys.stderr)

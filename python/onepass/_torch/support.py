@@ -36,7 +36,7 @@ def why_left(node: fx.Node) -> str | None:
     """Why the call of an op stays with PyTorch; None if it need not."""
     op: Any = node.target
     if op not in TABLE:
-        is_random = torch.Tag.nondeterministic_seeded in getattr(op, "tags", ())
+        is_random = torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()) and "attention" not in str(op)
         return "it draws PyTorch's random numbers" if is_random else "onepass lacks it"
     if op.overloadpacket in _PRODUCTS:
         return "PyTorch's matrix products are faster"

@@ -80,7 +80,7 @@ class GuardedTrace:
             self.warn()
         if captured:
             addresses += map(self.library.address, captured)
-        results = program.run(addresses, [formula(numbers) for formula in fused.formulas] if numbers else ())
+        results = program.run(addresses, [formula(numbers) for formula in fused.formulas] if fused.formulas else ())
         return results[0] if self._returns_one_array else self.returned(results, numbers)
 
     def _run_first(
