@@ -74,7 +74,7 @@ class Targets {
 
   void set_default(const std::optional<std::string>& target) {
     const std::lock_guard lock(mutex_);
-    state_.default_target = std::move(target);
+    state_.default_target = target;
   }
 
   State snapshot() {
