@@ -33,14 +33,6 @@ arg::Hint hint_of(const UOp& u) { return u.is(Op::Pin) ? u.arg<arg::Hint>() : ar
 /// What the members of one reduction have in common.
 UOp tuple_of(const UOp& member) { return ir::members_of(member)[0]; }
 
-/// The reduction that `u` is, or is rounded from.
-UOp reduction_behind(const UOp& u) {
-  const bool rounds =
-      u.is(Op::Cast) && !ir::is_widening(u) && u.src(0).is(Op::View) && u.size() == u.src(0).src(0).size();
-  const UOp& reduction = rounds ? u.src(0).src(0) : u;
-  return is_reduction(reduction) ? reduction : UOp();
-}
-
 /// A gathered value that depends on its index, even if all that it could have been are equal: the index has a Check.
 UOp keeping_check(const UOp& value, const UOp& index) {
   if (std::ranges::count(toposort(value), index) > 0 || std::ranges::count(toposort(index), Op::Check, &UOp::op) == 0)
@@ -188,8 +180,9 @@ class KernelBuilder {
     if (node.home && covering(u, elements) == nullptr)
       return "must be written whole, but is read in part or repeatedly";
     // A product is stored once it is rounded, which takes half the bytes.
-    if (const UOp reduction = reduction_behind(u); reduction && (reduction == u || is_tiled(reduction))) {
-      if (std::string reason = obstacle_to_running(reduction, elements); !reason.empty()) return reason;
+    if (is_reduction(u) || is_rounded_product(u)) {
+      if (std::string reason = obstacle_to_running(is_reduction(u) ? u : u.src(0).src(0), elements); !reason.empty())
+        return reason;
     }
     if (much_repeated_.contains(u))
       return "is a factor of a large matrix product, and would be computed again for each tile";
@@ -206,7 +199,7 @@ class KernelBuilder {
     const bool is_repeated = elements[0].where != kAfterRows && moves_along_row(elements[0].at);
     if (is_repeated && u.size() <= points / cost::kManyRows && find_frame(u))
       return "would be computed again in many rows, and the kernel of a reduction beneath it can take it";
-    if (node.cost <= cost::kTripToMemory) return "";
+    if (node.cost <= cost::kTripToMemory || node.is_cheap_from_product()) return "";
     if (node.waiting > 0) return "is costly, and another kernel needs it too";
     if (elements.size() > 1) return "is costly, and is read in more than one order";
     if (is_repeated && u.size() < points)

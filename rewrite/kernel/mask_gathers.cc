@@ -37,25 +37,24 @@ UOp picked_by_mask(const UOp& x, const UOp& index, int axis) {
 }
 
 /// The gather of elementwise work on pairs as that work on gathered operands; null for any other gather.
-UOp gather_beneath(const UOp& x, const UOp& index, int axis) {
+UOp gather_beneath(const UOp& x, const UOp& index, int axis, const absl::flat_hash_set<UOp>& stored) {
+  const auto is_work = [](const UOp& u) { return is_elementwise(u.op()) && !is_rounded_product(u); };
   size_t visited = 0;
-  const auto is_leaf = [&](const UOp& u) {
-    return !is_elementwise(u.op()) || u.shape() != x.shape() || ++visited > kMostNodes;
-  };
+  const auto is_leaf = [&](const UOp& u) { return !is_work(u) || u.shape() != x.shape() || ++visited > kMostNodes; };
   absl::flat_hash_set<UOp> from_pairs;
   for (const UOp& u : toposort({&x, 1}, is_leaf)) {
     const auto has_pairs = [&](const UOp& source) { return from_pairs.contains(source); };
-    if (u.shape() == x.shape() && (is_elementwise(u.op()) ? std::ranges::any_of(u.src(), has_pairs) : holds_pairs(u)))
+    if (u.shape() == x.shape() && !stored.contains(u) &&
+        (is_work(u) ? std::ranges::any_of(u.src(), has_pairs) : holds_pairs(u)))
       from_pairs.insert(u);
   }
   if (!from_pairs.contains(x)) return {};
 
   UOpMap<UOp> picked;
-  for (const UOp& u :
-       toposort({&x, 1}, [&](const UOp& v) { return !from_pairs.contains(v) || !is_elementwise(v.op()); })) {
+  for (const UOp& u : toposort({&x, 1}, [&](const UOp& v) { return !from_pairs.contains(v) || !is_work(v); })) {
     if (!from_pairs.contains(u)) {
       picked[u] = broadcast_strides(u.shape(), x.shape())[axis] == 0 ? u : gather(expand(u, x.shape()), index, axis);
-    } else if (!is_elementwise(u.op())) {
+    } else if (!is_work(u)) {
       picked[u] = picked_by_mask(u, index, axis);
     } else {
       const OriginScope origin(u.origin());
@@ -70,11 +69,14 @@ UOp gather_beneath(const UOp& x, const UOp& index, int axis) {
 }  // namespace
 
 UOps mask_gathers(std::span<const UOp> outputs) {
-  return transform(outputs, [](const UOp& u, UOps src) {
+  // What is stored anyway is cheaper to gather from.
+  const std::vector<UOp> results = toposort(outputs, [](const UOp& u) { return !u.is(Op::Assign) && !u.is(Op::View); });
+  const absl::flat_hash_set<UOp> stored(results.begin(), results.end());
+  return transform(outputs, [&](const UOp& u, UOps src) {
     const int axis = u.is(Op::Gather) ? static_cast<int>(u.arg<arg::Id>().value) : -1;
     const OriginScope origin(u.origin());
     const bool picks_one = axis >= 0 && u.shape()[axis] == 1 && src[0].shape()[axis] > 1 && src[1].shape() == u.shape();
-    const UOp masked = picks_one ? gather_beneath(src[0], src[1], axis) : UOp();
+    const UOp masked = picks_one ? gather_beneath(src[0], src[1], axis, stored) : UOp();
     return masked ? masked : u.with_src(std::move(src));
   });
 }

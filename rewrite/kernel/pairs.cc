@@ -187,6 +187,12 @@ bool is_tiled(const UOp& u) {
   return pairs && is_worth_tiling(pairs->extents);
 }
 
+bool is_rounded_product(const UOp& u) {
+  if (!u.is(Op::Cast) || ir::is_widening(u) || !u.src(0).is(Op::View)) return false;
+  const UOp& sums = u.src(0).src(0);
+  return sums.size() == u.size() && is_tiled(sums);
+}
+
 std::optional<Kernel> nest(const Kernel& kernel) {
   const Dependence graph(kernel.stores);
   const auto needs_rows = [&](const UOp& u) {

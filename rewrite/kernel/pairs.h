@@ -23,6 +23,8 @@ std::optional<Pairs> find_pairs(const UOp& u);
 /// Whether tiles in shared memory would beat the layouts of a plain reduction, which read both sides for each result.
 bool is_worth_tiling(const Extents& extents);
 bool is_tiled(const UOp& u);
+/// Whether `u` is such a reduction rounded to a narrower dtype, which is the form in which it is best stored.
+bool is_rounded_product(const UOp& u);
 
 /// For a kernel whose reductions are one pass for all pairs: the kernel with the pairs as its rows and elements, and
 /// those reductions along its depth. The elements are those neighbours in the result that follow memory.

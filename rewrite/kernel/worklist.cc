@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "rewrite/cost.h"
 #include "rewrite/kernel/frame.h"
+#include "rewrite/kernel/pairs.h"
 
 namespace onepass {
 
@@ -38,6 +38,17 @@ void Worklist::link(Node& node) {
     ++beneath.waiting;
     node.buffers |= beneath.buffers;
     if (source.size() >= u.size()) node.cost = std::min(node.cost + beneath.cost, kCostly);
+  }
+
+  const UOps large = filter(u.src(), [&](const UOp& source) { return source.size() >= u.size(); });
+  const auto product_of = [&](const UOp& source) { return nodes_[id(source)].product; };
+  if (is_rounded_product(u)) {
+    node.product = u;
+  } else if ((is_elementwise(u.op()) || u.is(Op::View)) && !large.empty() &&
+             std::ranges::count(large, product_of(large[0]), product_of) == std::ssize(large)) {
+    node.product = product_of(large[0]);
+    for (const UOp& source : large) node.cost_from_product += nodes_[id(source)].cost_from_product;
+    node.cost_from_product = std::min(node.cost_from_product + cost::instructions(u), kCostly);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "rewrite/cost.h"
 #include "rewrite/kernel/fuse.h"
 
 namespace onepass {
@@ -17,6 +18,14 @@ class Worklist {
     uint64_t buffers = 0;  ///< The inputs beneath it, a bit for each slot modulo 64.
     int waiting = 0;       ///< Uses by nodes that some kernel has yet to compute.
     UOp home;              ///< The buffer that it must be written to, if any.
+    /// The rounded matrix product that is its only large operand, if there is one, and its cost from there.
+    UOp product;
+    int cost_from_product = 0;
+
+    /// Whether that product would be less to store, with little to compute again.
+    [[nodiscard]] bool is_cheap_from_product() const {
+      return product && size_of(product.dtype()) < size_of(u.dtype()) && cost_from_product <= cost::kTripToMemory;
+    }
   };
 
   /// Its temporaries are added to `schedule`.

@@ -102,14 +102,20 @@ struct Walk {
   }
 };
 
-/// The box of `u` that is computed when `wanted` is read. Cropping may spoil an alignment, so it has to save half.
+/// The box of `u` that is computed when `wanted` is read. Cropping that spoils the alignment of rows has to save half.
 Box computed_part(const UOp& u, Box wanted) {
   if (u.is(Op::ScanAxis)) {
     const int axis = std::countr_zero(u.arg<arg::Reduction>().axes);
     wanted[axis] = Slice::whole(u.shape()[axis]);
   }
   const bool can = is_elementwise(u.op()) || (u.op() >= Op::View && u.op() <= Op::ScanAxis);
-  return can && 2 * product(shape_of(wanted)) <= u.size() ? wanted : whole(u.shape());
+  constexpr int64_t kVector = 16;
+  const auto last = std::find_if(u.shape().rbegin(), u.shape().rend(), [](int64_t size) { return size > 1; });
+  if (!can || last == u.shape().rend()) return whole(u.shape());
+  const Slice& row = wanted.rbegin()[last - u.shape().rbegin()];
+  const bool stays_aligned =
+      row.count() == *last || (row.step == 1 && row.first % kVector == 0 && row.count() % kVector == 0);
+  return stays_aligned || 2 * product(shape_of(wanted)) <= u.size() ? wanted : whole(u.shape());
 }
 
 /// The strides of a box of a View.

@@ -4,7 +4,7 @@
 
 namespace onepass {
 
-/// An expanded tensor graph in which a node that is read only in a small part computes only that part. So one row of a
+/// An expanded tensor graph in which a node that is read only in part computes only that part. So one row of a
 /// matrix product costs one row.
 UOps crop(std::span<const UOp> outputs);
 

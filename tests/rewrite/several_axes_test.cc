@@ -102,6 +102,18 @@ TEST_CASE("several axes: nothing the size of all pairs is stored, whatever the c
   }
 }
 
+TEST_CASE("several axes: logits are stored at most once, and rounded") {
+  const Tensor logits = matmul(stand_in({4, 512, 256}, kBrain), stand_in({256, 32000}, kBrain));
+  const Tensor labels = stand_in({4, 512, 1}, DType::Int64);
+  const Tensor log_p = logits.to(DType::Float32).log_softmax(-1);
+  const int64_t once = bytes_of(logits) * 11 / 10;
+  CHECK(bytes_written(explain(logits, log_p.gather(-1, labels))) < once);
+  CHECK(bytes_written(explain(log_p.gather(-1, labels) + log_p.mean(-1, kKept))) < once);
+  CHECK(bytes_read(explain(logits, logits.gather(-1, labels))) < once / 2);
+  const Tensor shifted = logits.slice(1, 0, -1).to(DType::Float32).contiguous().reshape({-1, 32000});
+  CHECK(bytes_written(explain(shifted.log_softmax(-1).gather(-1, labels.slice(1, 1).reshape({-1, 1})))) < once / 10);
+}
+
 DEVICE_TEST("several axes: a reduction of all pairs agrees with two kernels") {
   size_t first = device == kCpu ? 1 : 0;  // Each device takes every other combination.
   for (const auto& [inner_name, inner, dtype, depth] : kAllPairs) {
