@@ -15,7 +15,7 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
   constexpr int64_t kMostStateBytes = 256;  // Of one thread.
   constexpr int64_t kResidentWarps = 16;
   constexpr int64_t kUsualWarps = 8;
-  constexpr int64_t kFewestRows = 8;  // In a part: with fewer, its states would be much of the traffic.
+  constexpr int64_t kLoadedPerStored = 8;  // For the states of a part, which would otherwise be much of the traffic.
   using enum Level;
   int vector = limits.vector_bytes / kernel.widest_element;
   while (kernel.length % vector != 0 || kernel.aligned_lanes(kernel.main, {kElements, vector}) < vector) vector /= 2;
@@ -33,14 +33,20 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
   if (cluster > std::max(limits.blocks_per_cluster / 2, 1)) return std::nullopt;
 
   const int64_t row_lanes = kWarpLanes / lanes;
-  const int64_t row_warps = warps > 1 ? 1 : floor_pow2(std::min({kUsualWarps, block_warps, kernel.rows / row_lanes}));
+  // Warps on different rows meet once, in the end, through shared memory.
+  const int64_t states_that_fit =
+      limits.shared_bytes_per_block * 2 / 3 / (registers * vector * lanes * warps * kernel.crossing_bytes);
+  const int64_t row_warps =
+      floor_pow2(std::min({std::min(kUsualWarps, block_warps) / warps, states_that_fit - 1, kernel.rows / row_lanes}));
   const int64_t bytes_per_row = registers * vector * std::max(kernel.loaded_bytes, kernel.widest_element);
   const int64_t rows =
       floor_pow2(std::min({loaded_bytes / bytes_per_row, cost::kMostUnrolled / (registers * vector * (kernel.ops + 1)),
                            kernel.rows / (row_lanes * row_warps * limits.multiprocessors)}));
   const int64_t steps = ceil_div(kernel.rows, row_lanes * rows * row_warps);
   const int64_t places = limits.multiprocessors * std::max<int64_t>(kResidentWarps / (warps * row_warps), 1) / cluster;
-  const int64_t wanted = std::max<int64_t>(std::min({places, steps, kernel.rows / kFewestRows}), 1);
+  const int64_t worthwhile =
+      kernel.rows * std::max(kernel.loaded_bytes, 1) / (kLoadedPerStored * kernel.crossing_bytes);
+  const int64_t wanted = std::max<int64_t>(std::min({places, steps, worthwhile}), 1);
   return RegisterLayout{
       {{row_lanes, Lane}, {rows, Register}, {row_warps, Warp}, {ceil_div(steps, ceil_div(steps, wanted)), Grid}},
       {{vector, Vector}, {lanes, Lane}, {registers, Register}, {warps, Warp}, {cluster, Cluster}}};
