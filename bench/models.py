@@ -28,6 +28,10 @@ _HEAVY = re.compile(
 )
 
 
+def _config(name: str, **changes: Any) -> Any:
+    return transformers.AutoConfig.for_model(name, **changes)
+
+
 def _tokens(rows: int, length: int, vocabulary: int) -> Batch:
     ids = torch.randint(vocabulary, (rows, length))
     return {"input_ids": ids, "labels": ids}
@@ -35,25 +39,23 @@ def _tokens(rows: int, length: int, vocabulary: int) -> Batch:
 
 def llama() -> tuple[Any, Batch]:
     sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_attention_heads": 32, "num_key_value_heads": 8}
-    config = transformers.AutoConfig.for_model(
-        "llama", vocab_size=128256, num_hidden_layers=8, use_cache=False, **sizes
-    )
+    config = _config("llama", vocab_size=128256, num_hidden_layers=8, use_cache=False, **sizes)
     return transformers.LlamaForCausalLM(config), _tokens(4, 2048, config.vocab_size)
 
 
 def qwen3() -> tuple[Any, Batch]:
     sizes = {"hidden_size": 1024, "intermediate_size": 3072, "num_attention_heads": 16, "num_key_value_heads": 8}
-    config = transformers.AutoConfig.for_model("qwen3", num_hidden_layers=8, use_cache=False, **sizes)
+    config = _config("qwen3", num_hidden_layers=8, use_cache=False, **sizes)
     return transformers.Qwen3ForCausalLM(config), _tokens(4, 2048, config.vocab_size)
 
 
 def bert() -> tuple[Any, Batch]:
-    config = transformers.AutoConfig.for_model("bert")
+    config = _config("bert")
     return transformers.BertForMaskedLM(config), _tokens(32, 512, config.vocab_size)
 
 
 def convnext() -> tuple[Any, Batch]:
-    model = transformers.ConvNextForImageClassification(transformers.AutoConfig.for_model("convnext", num_labels=1000))
+    model = transformers.ConvNextForImageClassification(_config("convnext", num_labels=1000))
     images = torch.randn(128, 3, 224, 224, dtype=torch.bfloat16)
     return model, {"pixel_values": images, "labels": torch.randint(1000, (128,))}
 

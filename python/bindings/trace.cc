@@ -47,7 +47,7 @@ void bind_tracing(nb::module_& module) {
   });
   module.def("_restrided", api::restrided);
   module.def("_differentiated_as", api::differentiated_as);
-  module.def("_as_subclass", [](const Tensor& x, nb::type_object subclass) {
+  module.def("_as_subclass", [](const Tensor& x, const nb::type_object& subclass) {
     nb::object object = nb::inst_alloc(subclass);
     new (nb::inst_ptr<Tensor>(object)) Tensor(x);
     nb::inst_mark_ready(object);

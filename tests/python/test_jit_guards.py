@@ -7,6 +7,7 @@ import enum
 import functools
 import gc
 import math
+import operator
 import os
 import random
 import subprocess
@@ -240,6 +241,32 @@ def an_enum(_):
     return lambda: owner.scale.value, lambda v: setattr(owner, "scale", Mode(v))
 
 
+def an_attrgetter(_):
+    owner, get = Base(), operator.attrgetter("scale")
+    return lambda: get(owner), lambda v: setattr(owner, "scale", v)
+
+
+def a_format_string(_):
+    owner = Base()
+    return lambda: float("{0.scale}".format(owner)), lambda v: setattr(owner, "scale", v)  # noqa: UP030, UP032
+
+
+def a_comparison(_):
+    owner, other = types.SimpleNamespace(), types.SimpleNamespace(scale=2.0)
+    return lambda: 2.0 if owner == other else 3.0, lambda v: setattr(owner, "scale", v)
+
+
+def a_view_of_a_dict(_):
+    values = {}
+    view = values.values()
+    return lambda: sum(view), lambda v: values.update(scale=v)
+
+
+def a_setting_of_pytorch(patch):
+    cudnn = torch.backends.cudnn
+    return lambda: 2.0 + cudnn.benchmark, lambda v: patch.setattr(cudnn, "benchmark", v == 3)
+
+
 STATES = [value for name, value in list(globals().items()) if name.startswith(("a_", "an_", "the_", "nested_"))]
 
 
@@ -286,6 +313,20 @@ def test_state_that_the_function_changes_itself(x):
         assert [added(x)[0] for _ in values] == values
     drawn = onepass.jit(lambda x: x * generator.randrange(1000))
     assert [drawn(x)[0] for _ in range(3)] == [expected.randrange(1000) for _ in range(3)]
+
+
+def test_a_store_is_not_skipped(x):
+    owner = Base()
+
+    @onepass.jit
+    def noting(x):
+        owner.length = len(x)
+        return x + 1
+
+    for _ in range(3):
+        owner.length = None
+        noting(x)
+        assert owner.length == 3
 
 
 def test_eval_and_train(traces):

@@ -1,5 +1,6 @@
 """A jit function gives what it would give on the caller's arrays: values, dtypes and gradients."""
 
+import collections
 import math
 
 import numpy as np
@@ -339,3 +340,52 @@ def test_explain(count):
     for x in (np.ones((4, 64)), onepass.empty(4, 64, device="sim")):
         assert [kernel.ops for kernel in onepass.jit(lambda x: x.softmax(-1)).explain(x).kernels] == [["softmax"]]
     assert (counted.launches, counted.compiles) == (0, 0)
+
+
+def test_a_function_that_seeds():
+    def seeded(x):
+        torch.manual_seed(3)
+        return x + torch.rand(4)
+
+    x = draw(4)
+    for function in (seeded, lambda x: x + torch.rand(4, generator=torch.Generator())):
+        fused = onepass.jit(function)
+        torch.testing.assert_close([fused(x), fused(x)], [function(x)] * 2)
+    with pytest.raises(onepass.Error, match="after it has drawn"):
+        onepass.jit(torch.random.fork_rng(devices=[])(seeded))(x)
+
+
+def test_subclasses_of_dict_keep_their_type():
+    class Doubling(dict):
+        def __getitem__(self, key):
+            return super().__getitem__(key) * self.factor
+
+    def function(doubling, counts):
+        counts["y"] += 0
+        return doubling, doubling["x"] + counts["x"]
+
+    doubling = Doubling(x=draw(2))
+    doubling.factor = 2
+    returned, y = onepass.jit(function)(doubling, collections.defaultdict(int, x=1, y=2))
+    assert (type(returned), returned.factor, y.tolist()) == (Doubling, 2, (draw(2) * 2 + 1).tolist())
+
+
+def test_attributes_of_an_argument():
+    def answers(x):
+        return getattr(x, "scale", 1), x.is_leaf, x.is_inference()
+
+    fused, leaf, scaled = onepass.jit(answers), draw(2).requires_grad_(), draw(2).requires_grad_()
+    scaled.scale = 2
+    for x in (leaf, leaf, scaled, leaf * 1, leaf):
+        assert fused(x) == answers(x)
+
+
+def test_what_numpy_means_otherwise():
+    x = np.array([[1, 2**24 + 1], [3, 4]])
+    for function in (lambda x: x / 3, lambda x: 0.5 * x, lambda x: x * x.size, lambda x: x + np.float32(1)):
+        np.testing.assert_array_equal(onepass.jit(function)(x), function(x), strict=True)
+    for function in (lambda x: x.std(), lambda x: x.max(0), lambda x: x.transpose(0, 1), lambda x: x.cumsum()):
+        with pytest.raises(onepass.Error, match="one thing to NumPy"):
+            onepass.jit(function)(x * 1.0)
+    clear = onepass.jit(lambda x: x.max(dim=0).values + x.var(0, correction=0) * x.size(0))
+    np.testing.assert_allclose(clear(x * 1.0), x.max(0) + x.var(0) * 2)

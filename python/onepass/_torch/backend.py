@@ -59,7 +59,7 @@ def compile_graph(
         partition_fn=_split_passes,
     )
     # Otherwise a checkpointed op on a GPU would draw from a generator of its own, and not what eager draws.
-    with functorch_config.patch(graphsafe_rng_functionalization=False):  # type: ignore[attr-defined]
+    with functorch_config.patch(graphsafe_rng_functionalization=False):
         return compiler(module, inputs)
 
 

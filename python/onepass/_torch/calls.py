@@ -42,6 +42,8 @@ class Calls(TorchFunctionMode):
         name = getattr(function, "__name__", "")
         if name in ("__get__", "__set__"):
             return self._on_attribute(function, *args)
+        if name == "is_inference" and is_traced(args[0]) and args[0]._place is not None:
+            return self._tracer.ask(args[0]._place, torch.Tensor.is_inference)
         if name in _REFUSED:
             raise errors.Error(f"jit: a traced function {_REFUSED[name]}")
         if name in _NEED_VALUES or (name == "__dlpack__" and is_traced(args[0])):
@@ -64,6 +66,12 @@ class Calls(TorchFunctionMode):
         name = getattr(accessor.__self__, "__name__", "")
         if name == "requires_grad" and value and is_traced(x):
             self._tracer.mark(x, *value)
+        elif name in ("is_leaf", "grad_fn", "_base") and is_traced(x) and x._place is not None:
+            if name == "is_leaf":
+                return self._tracer.ask(x._place, accessor)
+            if not self._tracer.ask(x._place, lambda real: accessor(real) is None):
+                raise errors.Error(f"jit: a traced function cannot read the .{name} of an argument that has one")
+            return None
         elif name in ("grad", "data") and (value or (name == "grad" and is_traced(x))):
             raise errors.Error(f"jit: a traced function cannot {'set' if value else 'read'} a tensor's .{name}")
         return accessor(x, *value)

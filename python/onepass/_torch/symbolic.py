@@ -37,6 +37,8 @@ def call(jitted: Jitted, outline: Outline, leaves: Leaves) -> Any:
     # Unlike torch.compile's, other graphs may be differentiated whether or not their examples were.
     traces.marks_all = is_recorded and context is None
     found, captured = traces.find(leaves.arrays, numbers)
+    if context is not None and found.changes_state:  # It may only have filled a cache.
+        found, captured = traces.find(leaves.arrays, numbers)
     if traces.marks_all and found.asks_for_grad:
         traces.marks_all = False
         found, captured = traces.find(leaves.arrays, numbers)
@@ -45,7 +47,7 @@ def call(jitted: Jitted, outline: Outline, leaves: Leaves) -> Any:
         from torch._dynamo.exc import Unsupported
         from torch._dynamo.source import GlobalStateSource
 
-        if captured or found.is_volatile:
+        if captured or found.is_volatile or found.changes_state or found.questions:
             raise Unsupported(
                 "onepass.jit: the function reads a tensor that it was not passed, or state that changes at each call, "
                 "so it runs outside the graph"
@@ -81,6 +83,7 @@ class _Traces:
         self.marks_all = False
         self._jitted, self._outline, self._modes = jitted, outline, modes
         self._statics, self._requires_grad = leaves.statics, [x.requires_grad for x in leaves.arrays]
+        self._arrays = leaves.arrays  # Only for a function that asks more of them than their keys say.
         self._guards: dict[Any, list[Any]] = {}  # Traces that ran the same code have like guards.
 
     def find(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> tuple[GuardedTrace, list[Any]]:
@@ -96,7 +99,7 @@ class _Traces:
     def _find(self, keys: tuple[Key, ...], numbers: Sequence[Any]) -> tuple[GuardedTrace, list[Any]]:
         leaves, library = Leaves(), library_of(torch.Tensor)
         assert library is not None
-        leaves.statics, leaves.numbers = self._statics, list(numbers)
+        leaves.arrays, leaves.statics, leaves.numbers = self._arrays, self._statics, list(numbers)
         found, captured = self._jitted.find(library, (self._outline, keys, self._modes), leaves)
         self._guards.setdefault(found.scanned, found.guards)
         return found, captured

@@ -29,6 +29,8 @@ class Traced(torch.Tensor, StandIn):
     _is_cut_off: bool  # It is a view that was made while grad was disabled.
     _number: Any  # The dynamic number that it carries through the dispatcher, if any.
 
+    _place: int | None = None  # Among the arguments.
+
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
     @classmethod
@@ -59,6 +61,18 @@ class Traced(torch.Tensor, StandIn):
             return tracer.dispatch(op, args, kwargs or {})
         args, kwargs = tree_map(lambda x: _constant_of(x) if is_traced(x) else x, (args, kwargs or {}))
         return op(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        """An attribute that the caller has set on its tensor."""
+        is_asked = self._place is not None and _core._tracer() is not None and not name.startswith("__")
+        found = (
+            self._tracer.ask(self._place, lambda x: vars(x).get(name, NotImplemented)) if is_asked else NotImplemented
+        )
+        if found is NotImplemented:
+            raise AttributeError(f"'Tensor' object has no attribute '{name}'")
+        if not isinstance(found, bool | int | float | str | None):
+            raise errors.Error(f"jit: cannot follow the attribute {name} of a tensor; pass it as an argument")
+        return found
 
     def __repr__(self) -> str:  # type: ignore[override]
         return f"<traced tensor of shape {tuple(self.shape)} and dtype {self.dtype}>"

@@ -70,8 +70,8 @@ class TorchTracer(Tracer):
         requires_grad = key[-1]
         x = self._wrap(self._slot(Spec(dtype, shape), requires_grad), strides=strides, kind=traced_type(kind))
         x._is_frozen, x._is_marked = True, requires_grad
-        if kind is torch.nn.Parameter:
-            x._is_param = True
+        x._place = len(self._slots) - 1 if len(self._slots) <= len(self.arrays) else None
+        vars(x)["_is_param"] = kind is torch.nn.Parameter
         with torch._C.DisableTorchFunction():
             x.requires_grad = requires_grad
         return x
@@ -365,6 +365,9 @@ class TorchTracer(Tracer):
             lambda x: x._number._fixed() if getattr(x, "_number", None) is not None else x, (args, kwargs)
         )
         results = fake_results(op, args, kwargs)
+        self.reads.has_drawn |= torch.Tag.nondeterministic_seeded in op.tags
+        generator = kwargs.get("generator")
+        self.reads.is_volatile |= generator is not None and not self.reads.has_reached(generator)
         self._cut()
         leaves, tree = tree_flatten((args, kwargs))
         has_gradient = False

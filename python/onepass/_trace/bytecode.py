@@ -3,15 +3,17 @@
 import dis
 import functools
 import itertools
+import re
 from collections.abc import Hashable, Sequence
 from types import CodeType
 
 # The keys by which code reads a value, if that is a container. None if it may read all of it.
 Keys = frozenset[Hashable] | None
 
-_GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
+# A store counts as a load, since a replay may skip it only if it would change nothing.
+_GLOBAL_LOADS = {"STORE_GLOBAL", "LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
-_CELL_LOADS = {"LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"}
+_CELL_LOADS = {"STORE_DEREF", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"}
 _CONSTANT_LOADS = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _PADDING = {"EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL"}
 
@@ -35,6 +37,7 @@ class Names:
         self.optional: set[str] = set()  # Attributes whose absence the code may notice.
         self.imports: list[str] = []  # A relative one starts with dots.
         self.is_reflective = False  # Whether it may read attributes or globals that it does not name.
+        self.compares = False  # Whether it uses == or !=.
 
         instructions = [i for i in dis.get_instructions(code) if i.opname not in _PADDING]
         for place, instruction in enumerate(instructions):
@@ -46,10 +49,18 @@ class Names:
                 self.is_reflective |= name in _REFLECTION
                 if name in _PROBES:
                     self._add_probe(following)
+            elif op in ("STORE_ATTR", "DELETE_ATTR"):
+                merge(self.attributes, name, frozenset())
+                self.optional.add(name)
+            elif op == "COMPARE_OP":
+                self.compares |= name in ("==", "!=")
             elif op == "IMPORT_NAME":
                 self.imports.append("." * instructions[place - 2].argval + name)
             elif op == "MATCH_CLASS":
                 self.is_reflective = True
+        if "format" in self.attributes:  # As in "{0.scale}".format(config).
+            for text in code.co_consts:
+                self.attributes.update(dict.fromkeys(re.findall(r"\.(\w+)", text) if isinstance(text, str) else ()))
         if "AttributeError" in self.globals:
             self.optional.update(self.attributes)
 

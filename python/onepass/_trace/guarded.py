@@ -32,6 +32,7 @@ class GuardedTrace:
     def __init__(self, tracer: Tracer, function: Callable[..., Any], signature: Signature, leaves: Leaves) -> None:
         self.library, self.device, self._keys = tracer.library, tracer.device, signature.keys
         reads = tracer.reads = Reads(function, leaves.statics, tracer)
+        tracer.arrays = leaves.arrays
         kinds = array_types(signature.outline)
         arrays = [tracer.argument(kinds[place], key) for place, key in enumerate(signature.keys)]
         numbers = [Number(tracer, operator.itemgetter(place), n) for place, n in enumerate(leaves.numbers)]
@@ -42,6 +43,9 @@ class GuardedTrace:
             returned = function(*args, **kwargs)
         if _contents((args, kwargs)) != before:
             raise errors.Error("jit: the function changes a list or dict that it was given; return a new one instead")
+
+        if reads.has_reseeded:
+            raise errors.Error("jit: the function seeds or saves a generator after it has drawn; do that outside it")
 
         results = Leaves(are_results=True)
         self.outline = results.outline(returned)
@@ -57,8 +61,10 @@ class GuardedTrace:
         self.guards, self.assumptions, self.captured = reads.guards, tracer.assumptions, tracer.captured
         self.scanned, self.asks_for_grad = frozenset(reads.scanned), reads.has_named("requires_grad")
         self.is_volatile, self.context = reads.is_volatile, tracer.context
+        self.questions = tracer.questions
+        self.changes_state = _core._check_guards(self.guards, leaves.statics) is None  # A replay would not.
         # Constants that it uploads under capture exist only once that graph has been replayed.
-        self.is_reusable = not self.is_volatile and not self.library.is_capturing(self.device)
+        self.is_reusable = not (self.is_volatile or self.changes_state or self.library.is_capturing(self.device))
         self.watchers: list[Any] = []
         self._held = reads.held
         self._program: Program | None = None
@@ -70,6 +76,9 @@ class GuardedTrace:
             return all(formula(numbers) == value for formula, value in self.assumptions)
         except ArithmeticError:
             return False
+
+    def answers_alike(self, arrays: Sequence[Any]) -> bool:
+        return all(repr(question(arrays[place])) == answer for place, question, answer in self.questions)
 
     def run(self, arrays: Sequence[Any], addresses: list[int], captured: Sequence[Any], numbers: Sequence[Any]) -> Any:
         """For arrays that have memory, and the keys that were traced."""
@@ -93,7 +102,7 @@ class GuardedTrace:
         if self.fused is None or not is_plain:
             return self.run_steps(library, arrays, captured, numbers)
         self._program = self.fused.recording.compile(library, self.device, self._specs(captured))
-        if self._takes_only_arrays and self.is_reusable:
+        if self._takes_only_arrays and self.is_reusable and not self.questions:
             self.recognize = library.recognizer(arrays)
         return self.run(arrays, addresses, captured, numbers)
 
@@ -163,6 +172,8 @@ def _contents(value: Any) -> Any:
 
 def _checked_result(value: Any) -> Any:
     """Every call returns this very object, so it must hold nothing that the trace computed."""
+    if isinstance(value, type):
+        return value
     parts = getattr(value, "__dict__", {}).values()
     holds_tensors = any(issubclass(type(part), StandIn) for part in parts)
     if holds_tensors or dataclasses.is_dataclass(value) or isinstance(value, Iterator | set | SimpleNamespace):

@@ -16,10 +16,11 @@ import importlib.util
 import operator
 import os
 import random
+import re
 import sys
 import types
 import weakref
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, MappingView, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -70,6 +71,8 @@ class Reads:
     def __init__(self, function: object, arguments: Sequence[Any], tracer: "Tracer") -> None:
         self.guards: list[tuple[int, int, Any, int, Any]] = []
         self.is_volatile = False  # Whether the function reads something that no guard can check.
+        self.has_drawn = False  # Whether a random op of PyTorch is waiting to run,
+        self.has_reseeded = False  # and whether a generator has been touched since.
         self.referents: list[Any] = []  # Once one of these has died, the guards can never pass again.
         self.handed: list[Any] = []  # What a check of the guards would have returned.
         self.held: list[Any] = []  # What must live as long as the guards.
@@ -84,6 +87,7 @@ class Reads:
         self._cells: dict[str, Keys] = {}
         self._optional: set[str] = set()
         self._is_guessing = False
+        self._compares = False
         self._reflective_code: set[types.CodeType] = set()
         self._started: set[types.CodeType] = set()
         self._wanted: set[types.CodeType] = set()  # Code of libraries that is scanned like the user's.
@@ -146,11 +150,24 @@ class Reads:
                 self._visits.add(visit)
                 with self._tracer.unobserved():
                     self._start(code, module, frame.f_globals)
-        elif event == "c_call" and (frame.f_code, id(frame.f_globals)) in self.scanned:
+        elif event == "c_call":
             self._on_builtin(frame, called)
 
     def _on_builtin(self, frame: types.FrameType, called: Any) -> None:
-        if called in _VOLATILE_BUILTINS or (called.__module__ in _VOLATILE_MODULES and called is not os.fspath):
+        caller, owner = str(frame.f_globals.get("__name__")), type(called.__self__)
+        is_scanned = (frame.f_code, id(frame.f_globals)) in self.scanned
+        if owner.__name__ == "Generator" and _package_of(owner.__module__) == "torch":
+            self.is_volatile = True
+            self.has_reseeded |= self.has_drawn
+        elif caller == "threading" and (called.__name__ == "acquire" or called.__name__.startswith("start")):
+            self.is_volatile = True  # What another thread reads is not seen.
+        elif called.__name__.startswith("_get_") and (is_scanned or caller == "torch" or "torch.backends" in caller):
+            with contextlib.suppress(TypeError):  # One of PyTorch's settings, unless it takes arguments.
+                if type(setting := called()) in _ATOMS:
+                    self._reach(self._constant(called), Fetch.CALL, _result_of, setting)
+        elif not is_scanned:
+            return
+        elif called in _VOLATILE_BUILTINS or (called.__module__ in _VOLATILE_MODULES and called is not os.fspath):
             self.is_volatile = True
         elif called in (getattr, hasattr, vars) and frame.f_code in self._reflective_code:
             # A chain of computed names goes on from what the variables hold by now.
@@ -174,6 +191,7 @@ class Reads:
         if names.is_reflective:
             self._reflective_code.add(code)
         self._optional |= names.optional
+        self._compares |= names.compares
         for name, keys in names.attributes.items():
             merge(self._attributes, name, keys)
         for name, keys in names.cells.items():
@@ -190,8 +208,15 @@ class Reads:
         self._guard_objects()
 
     def _guard_objects(self) -> None:
-        for found in self._objects:  # It grows meanwhile.
-            self._guard_attributes(found)
+        count = -1
+        while count != len(self._attributes):  # An object may bring names of its own.
+            count = len(self._attributes)
+            for found in self._objects:  # It grows meanwhile.
+                self._guard_attributes(found)
+        # Their == runs no Python code.
+        namespaces = [found for found in self._objects if type(found.value) is types.SimpleNamespace]
+        for found in namespaces if self._compares and len(namespaces) > 1 else ():
+            self._derive(found, vars)
         self._is_guessing = False
 
     def _add(self, source: int, fetch: Fetch, key: Any, test: Test = Test.NOTHING, expected: Any = None) -> int:
@@ -274,6 +299,12 @@ class Reads:
             self._reach(found.guard, Fetch.ATTRIBUTE, "__self__", value.__self__)
         elif issubclass(kind, weakref.ref):
             self._derive(found, weakref.ref.__call__)
+        elif kind in (operator.attrgetter, operator.methodcaller):
+            self._attributes.update(dict.fromkeys(re.findall(r"\w+", repr(value))))
+        elif issubclass(kind, MappingView):
+            self._derive(found, tuple)
+        elif kind is memoryview:
+            self._expect(found, bytes)
         elif kind is contextvars.ContextVar:
             self._derive(found, operator.methodcaller("get", None))
         elif kind is functools._lru_cache_wrapper:
@@ -433,6 +464,10 @@ def _plain(tensor: Any) -> Any:
 def _state_of_tensor(tensor: Any) -> Hashable:
     x = _plain(tensor)
     return _core._position(x), x.shape, x.stride(), x.is_realized(), x.requires_grad
+
+
+def _result_of(function: Any) -> Any:
+    return function()
 
 
 def _cache_size(function: Any) -> int:

@@ -78,7 +78,9 @@ class Jitted:
         known: list[GuardedTrace] = self._traces(signature)
         for found in known:
             captured = _core._check_guards(found.guards, leaves.statics)
-            if captured is not None and (not found.assumptions or found.holds_for(leaves.numbers)):
+            if captured is None or (found.questions and not found.answers_alike(leaves.arrays)):
+                continue
+            if not found.assumptions or found.holds_for(leaves.numbers):
                 return found, captured
 
         named = Signature(*signature)

@@ -24,6 +24,33 @@ class Dynamic(NamedTuple):
     value: Any
 
 
+class _DictSubclass:
+    """Copies one without calling the methods that it may override."""
+
+    @staticmethod
+    def parts_of(value: dict[Any, Any]) -> list[Any]:
+        base: Any = collections.OrderedDict if isinstance(value, collections.OrderedDict) else dict
+        items = dict(base.items(value))
+        own = vars(value) if type(value).__dictoffset__ else {}
+        mirrored = [name for name, part in own.items() if name in items and items[name] is part]
+        others = {name: part for name, part in own.items() if name not in mirrored}
+        factory = value.default_factory if isinstance(value, collections.defaultdict) else None
+        return [type(value), items, mirrored, others, factory]
+
+    @staticmethod
+    def _make(parts: list[Any]) -> Any:
+        kind, items, mirrored, others, factory = parts
+        base: Any = collections.OrderedDict if issubclass(kind, collections.OrderedDict) else dict
+        made = base.__new__(kind)
+        for key, item in items.items():
+            base.__setitem__(made, key, item)
+        if mirrored or others:
+            vars(made).update(others | {name: items[name] for name in mirrored})
+        if factory is not None:
+            made.default_factory = factory
+        return made
+
+
 class Leaves:
     """What outlines leave out. An argument that occurs twice is here once, while results never share an array."""
 
@@ -62,10 +89,11 @@ class Leaves:
             return self._number(value.value if kind is Dynamic else value)
         if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "__match_args__")):
             return kind, *map(self.outline, value)
+        if issubclass(kind, dict) and kind not in (dict, collections.OrderedDict):
+            return _DictSubclass, *map(self.outline, _DictSubclass.parts_of(value))
         if issubclass(kind, dict):
-            rebuilt = kind if kind is collections.OrderedDict else dict
             keys = tuple([key if type(key) is str else self.outline(key) for key in value])
-            return rebuilt, keys, *map(self.outline, value.values())
+            return kind, keys, *map(self.outline, value.values())
         if kind.__name__ in _SYMBOLIC:
             return self.outline(_SYMBOLIC[kind.__name__](value))
         # An outline must not keep an object alive. Guards tell two with one hash apart.

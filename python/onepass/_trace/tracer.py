@@ -1,7 +1,6 @@
 """Runs a user's function once, on stand-ins for its arrays and dynamic numbers, and keeps the steps that it takes."""
 
 import contextlib
-import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,10 +10,11 @@ import numpy as np
 from .. import _core
 from .._core import Device, Tensor
 from .._interop import from_dlpack
-from .arrays import CuPy, Key, Library, Spec, StandIn, library_of
+from .arrays import CuPy, Key, Library, Spec, library_of
 from .differentiable import Recording
 from .guards import Reads
 from .numbers import DTYPES, Formula, Number, kind_of
+from .numpy_methods import stand_in_for
 from .steps import Fused, Step
 
 
@@ -35,6 +35,8 @@ class Tracer:
         self.assumptions: list[tuple[Formula, object]] = []
         self.captured: list[int] = []  # The slots of the arrays that the guards hand over.
         self.context: Callable[[], contextlib.AbstractContextManager[Any]] | None = None  # For the steps to run in.
+        self.questions: list[tuple[int, Callable[[Any], Any], str]] = []  # See `ask`.
+        self.arrays: Sequence[Any] = ()
         self.reads: Reads
 
         self._stack = contextlib.ExitStack()
@@ -47,6 +49,7 @@ class Tracer:
         self._refusal: Exception | None = None
 
     def close(self) -> None:
+        self.arrays = ()
         self._stack.close()
 
     @contextlib.contextmanager
@@ -108,6 +111,13 @@ class Tracer:
     def assume(self, formula: Formula, value: object) -> None:
         self.assumptions.append((formula, value))
 
+    def ask(self, place: int, question: Callable[[Any], Any]) -> Any:
+        """About one of the caller's arrays, beyond its key. The trace holds while the answer has the same `repr`."""
+        with self.unobserved():
+            answer = question(self.arrays[place])
+        self.questions.append((place, question, repr(answer)))
+        return answer
+
     def describer(self, array: Any) -> Callable[[Any], Hashable] | None:
         """Gives all that the function may have read of an array that it has not been passed. None if nothing can."""
         return _contents if isinstance(array, np.ndarray) and not array.dtype.hasobject else None
@@ -147,11 +157,11 @@ class NumPyTracer(Tracer):
     """For NumPy and CuPy. The function sees onepass's tensors, which `isinstance` takes for the caller's kind too."""
 
     def argument(self, kind: type, key: Key) -> Any:
-        return _core._as_subclass(self.new_slot(self.library.spec(key)), _stand_in_for(kind))
+        return _core._as_subclass(self.new_slot(self.library.spec(key)), stand_in_for(kind))
 
     def from_tensor(self, x: Tensor) -> Any:
         kind = self.library.cupy.ndarray if isinstance(self.library, CuPy) else np.ndarray
-        return _core._as_subclass(x, _stand_in_for(kind))
+        return _core._as_subclass(x, stand_in_for(kind))
 
     def _to_tensor(self, value: Any) -> Tensor | None:
         if library_of(type(value)) is not self.library:
@@ -159,11 +169,6 @@ class NumPyTracer(Tracer):
         self.reads.is_volatile |= not self.reads.has_reached(value)
         copy: Tensor = from_dlpack(value).clone().realize()
         return copy
-
-
-@functools.cache
-def _stand_in_for(kind: type) -> type:
-    return type("Tensor", (Tensor, StandIn), {"__class__": property(lambda _: kind), "__module__": "onepass"})
 
 
 def _contents(array: Any) -> Hashable:
