@@ -275,6 +275,7 @@ HALVES = torch.tensor([1024.0, 30000.0]).half()
         (lambda x, s: x * (s / 2) + s**-1 + (s > 1) + (s > 0), torch.tensor([3]), (2, 4), 1),
         (lambda x, s: (x > s, x.clamp(s, 2000.0), x.masked_fill(x > 2000, s)), HALVES, (1023.9, 1500.0), 1),
         (lambda x, s: x.clamp(max=s), torch.tensor([0, 7, 200], dtype=torch.uint8), (100, 5), 1),
+        (lambda x, s: x * math.floor(s), torch.tensor([1]), (2**53 + 1, 2), 2),
         (lambda x, s: x[s] + x, torch.arange(4.0), (1, -2), 1),
         (lambda x, s: x * s if s > 0 and isinstance(s, float) else -x, HALVES, (1.0, 2.0, -1.0, -2.0), 2),
         (lambda x, s: x[:s] * math.sqrt(s), torch.arange(4.0), (1, 2, 1), 2),
@@ -389,3 +390,17 @@ def test_what_numpy_means_otherwise():
             onepass.jit(function)(x * 1.0)
     clear = onepass.jit(lambda x: x.max(dim=0).values + x.var(0, correction=0) * x.size(0))
     np.testing.assert_allclose(clear(x * 1.0), x.max(0) + x.var(0) * 2)
+
+
+@pytest.mark.parametrize("x", [torch.ones(2), np.ones(2)])
+def test_a_refusal_cannot_be_caught_and_a_result_cannot_hide_tensors(x):
+    def catching(x):
+        try:
+            return x * x.sum().item()
+        except RuntimeError:
+            return x
+
+    with pytest.raises(onepass.Error, match="no value"):
+        onepass.jit(catching)(x)
+    with pytest.raises(onepass.Error, match="deque"):
+        onepass.jit(lambda x: collections.deque([x + 1]))(x)

@@ -39,6 +39,10 @@ class Calls(TorchFunctionMode):
         kwargs = kwargs or {}
         if _core._tracer() is None:
             return function(*args, **kwargs)
+        with self._tracer.noting_refusals():
+            return self._call(function, args, kwargs)
+
+    def _call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", "")
         if name in ("__get__", "__set__"):
             return self._on_attribute(function, *args)

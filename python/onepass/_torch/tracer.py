@@ -334,7 +334,8 @@ class TorchTracer(Tracer):
         target: Any = kwargs.get("out", args[0] if args else None)
         if not is_traced(target) or (target._is_frozen and not (functional.is_view and target._base is not None)):
             raise errors.Error(
-                "jit: arguments and outside tensors are read-only in a traced function; write to a clone() instead"
+                "jit: arguments, outside tensors, and x[i] for a tensor i are read-only in a traced function; write to "
+                "a clone(), or with x[i] = value"
             )
         kwargs = {name: value for name, value in kwargs.items() if name != "out"}
         if functional.is_view:

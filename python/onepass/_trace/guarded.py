@@ -1,10 +1,9 @@
 """One trace of a `jit` function, and the conditions under which it gives what the function would."""
 
 import contextlib
-import dataclasses
+import enum
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from .. import _core, _warnings, errors
@@ -49,7 +48,10 @@ class GuardedTrace:
 
         results = Leaves(are_results=True)
         self.outline = results.outline(returned)
-        self.statics = [_checked_result(value) for value in results.statics]
+        self.statics = results.statics
+        for value in self.statics:
+            if not reads.has_reached(value) and all(value is not given for given in leaves.statics):
+                _check_result(value)
         self.formulas = [number._formula for number in results.numbers]
         tensors = [y for y in map(tracer.result, results.arrays) if y is not None]
         if len(tensors) < len(results.arrays):
@@ -170,12 +172,10 @@ def _contents(value: Any) -> Any:
     return {key: _contents(item) for key, item in value.items()} if isinstance(value, dict) else id(value)
 
 
-def _checked_result(value: Any) -> Any:
-    """Every call returns this very object, so it must hold nothing that the trace computed."""
-    if isinstance(value, type):
-        return value
-    parts = getattr(value, "__dict__", {}).values()
-    holds_tensors = any(issubclass(type(part), StandIn) for part in parts)
-    if holds_tensors or dataclasses.is_dataclass(value) or isinstance(value, Iterator | set | SimpleNamespace):
-        raise errors.TypeError(f"jit: cannot look for tensors in a {type(value).__name__}; return a tuple or a dict")
-    return value
+def _check_result(value: Any) -> None:
+    """Every call returns this very object, so one that the function has made must be constant and hold no tensor."""
+    kind = type(value)
+    has_fields = bool(kind.__dictoffset__) or bool(getattr(kind, "__slots__", ())) or isinstance(value, Iterator)
+    holds_tensors = isinstance(value, tuple | frozenset) and any(isinstance(item, StandIn) for item in value)
+    if not isinstance(value, type | enum.Enum) and (has_fields or holds_tensors or kind.__hash__ is None):
+        raise errors.TypeError(f"jit: cannot look for tensors in a {kind.__name__}; return a tuple or a dict")

@@ -1,5 +1,6 @@
 """Dynamic numbers: Python's numbers to a traced function, and arguments to its kernels."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -93,7 +94,20 @@ def _add_methods() -> None:
         setattr(Number, f"__{name}__", forward(getattr(operator, f"__{name}__")))
     for name in arithmetic:
         setattr(Number, f"__r{name}__", reflected(getattr(operator, f"__{name}__")))
-    for function in (int, float, operator.index, round, divmod, hash, repr, str, format):
+    for function in (
+        int,
+        float,
+        operator.index,
+        round,
+        math.floor,
+        math.ceil,
+        math.trunc,
+        divmod,
+        hash,
+        repr,
+        str,
+        format,
+    ):
         setattr(Number, f"__{function.__name__}__", on_value(function))
     setattr(Number, "__bool__", lambda self: _derived(bool, self)._fixed())  # noqa: B010
 

@@ -3,13 +3,14 @@
 It has onepass's methods. Where NumPy takes the same call in another sense, it gives NumPy's answer or raises.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .. import errors
+from .. import _core, errors
 from .._core import Tensor
 from .arrays import StandIn
 
@@ -69,6 +70,14 @@ def _promoting(name: str) -> Callable[..., Any]:
     return method
 
 
+def _reading(name: str) -> Callable[..., Any]:
+    def method(x: Tensor, *args: Any, **kwargs: Any) -> Any:
+        with _core._tracer().noting_refusals() if _core._tracer() else contextlib.nullcontext():
+            return getattr(Tensor, name)(x, *args, **kwargs)
+
+    return method
+
+
 class _Size(int):
     """NumPy's `size` is a number, and onepass's is a method."""
 
@@ -88,6 +97,7 @@ def _size(x: Tensor) -> _Size:
 def stand_in_for(kind: type) -> type:
     """`isinstance` takes it for a `kind` too."""
     members: dict[str, Any] = {name: _unless_ambiguous(name) for name in _AMBIGUOUS}
+    members |= {name: _reading(name) for name in ("item", "tolist", "__array__", "__bool__", "__int__", "__float__")}
     for operator in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
         members |= {name: _promoting(name) for name in (f"__{operator}__", f"__r{operator}__")}
     members |= {"size": property(_size), "__class__": property(lambda _: kind), "__module__": "onepass"}

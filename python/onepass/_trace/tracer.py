@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
+from .. import _core, errors
 from .._core import Device, Tensor
 from .._interop import from_dlpack
 from .arrays import CuPy, Key, Library, Spec, library_of
@@ -64,6 +64,18 @@ class Tracer:
             raise self._refusal from None
         finally:
             _core._swap_tracer(outer)
+        if self._refusal is not None:
+            raise self._refusal
+
+    @contextlib.contextmanager
+    def noting_refusals(self) -> Iterator[None]:
+        """Real arrays would not raise a plain Error, so the function must not be able to hide one by catching it."""
+        try:
+            yield
+        except errors.Error as error:
+            if type(error) is errors.Error:
+                self._refusal = self._refusal or error
+            raise
 
     @contextlib.contextmanager
     def unobserved(self) -> Iterator[None]:
