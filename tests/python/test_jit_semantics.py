@@ -1,6 +1,7 @@
 """A jit function gives what it would give on the caller's arrays: values, dtypes and gradients."""
 
 import collections
+import copy
 import math
 
 import numpy as np
@@ -204,6 +205,15 @@ def test_captured_parameters(hardware, count):
         torch.testing.assert_close(fused(x.double()), model(x.double()))
     y = onepass.jit(lambda x: onepass.mul(x, model[1].weight) + total(model[1].weight))(x)
     torch.testing.assert_close(torch.autograd.grad(y.sum(), model[1].weight)[0], x.double().sum(0) + 12)
+
+
+def test_a_copy_of_a_module_uses_its_own_parameters():
+    norm, x = torch.nn.LayerNorm(4), draw(3, 4)
+    norm.forward = onepass.jit(norm.forward)
+    other = copy.deepcopy(norm)
+    other.weight.data *= 2
+    torch.testing.assert_close(other(x), norm(x) * 2)
+    assert len(norm.forward.explain(x).kernels) == 1
 
 
 def test_a_constant_that_the_function_caches():

@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 import sys
+import types
 import weakref
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol, cast, overload
@@ -142,6 +143,10 @@ def _forget(known: list[GuardedTrace], found: "weakref.ref[GuardedTrace]", _: ob
     known[:] = [other for other in known if other is not found()]
 
 
+def _is_module(value: object) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
+
+
 def _is_number(value: object) -> bool:
     kind = type(value)
     converts = hasattr(kind, "__float__") or hasattr(kind, "__index__")
@@ -184,6 +189,12 @@ def jit(function: Callable[..., Any] | None = None, *, dynamic: str | Collection
     """
     if function is None:
         return functools.partial(jit, dynamic=dynamic)
+    if isinstance(function, types.MethodType) and _is_module(function.__self__):
+        # It stays a method, so that a deep copy of a module that holds it computes with its own parameters.
+        unbound, module = jit(function.__func__, dynamic=dynamic), weakref.ref(function.__self__)
+        explain = unbound.explain
+        vars(unbound)["explain"] = lambda *args, **kwargs: explain(module(), *args, **kwargs)
+        return types.MethodType(unbound, function.__self__)
     jitted = Jitted(function, [dynamic] if isinstance(dynamic, str) else dynamic)
     handle = handle_of(jitted)
 
