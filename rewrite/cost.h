@@ -29,6 +29,9 @@ constexpr int64_t kManyTiledRows = 512;
 constexpr int64_t kStagedDepth = 16;
 /// Past this one, a thread that reads them by itself loses to a kernel of their own.
 constexpr int64_t kDeepestUnstaged = 32;
+/// Each group of results that is reduced takes tiles of its own, and stages the other factor again. For a short and
+/// deep group, that costs more than sharing wide tiles and storing the results.
+constexpr bool is_group_too_short(int64_t length, int64_t depth) { return length < 64 && depth > 8 * length; }
 /// Each product in a kernel halves the tile that a thread has room for.
 constexpr int kMostTiledProducts = 2;
 

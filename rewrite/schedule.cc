@@ -32,6 +32,10 @@ std::string objection_to_nesting(const Survey& kernel, const DeviceLimits& limit
     if (kernel.passes > 1 || kernel.scanned_bytes > 0 || std::ranges::any_of(kernel.kernel.stores, is_stored_for_pair))
       return "its results are needed after they have been reduced";
     if (parts_of_depth(kernel.kernel.extents) > 1) return "its depth is better split";
+    const auto is_shared = [&](const Staging::Factor& factor) { return !kernel.graph.varies(factor.value, kBatch); };
+    if (cost::is_group_too_short(kernel.length, kernel.depth) && kernel.kernel.extents[kBatch] > 1 &&
+        std::ranges::any_of(kernel.staging->factors, is_shared))
+      return "its results are reduced in groups too short to fill a tile";
   } else {
     const auto is_nested_work = [&](const UOp& u) { return is_elementwise(u.op()) && kernel.graph.varies(u, kDepth); };
     const int64_t instructions = kernel.depth * (1 + std::ranges::count_if(kernel.graph.nodes(), is_nested_work));

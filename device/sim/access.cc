@@ -84,8 +84,6 @@ void Block::locate(const Instruction& instruction, int first_lane) {
   const int bytes = target.lanes * static_cast<int>(size);
   const size_t elements = arrays_[target.array].memory->bytes() / size;
   const Bits past_index = target.index.lanes == 1 ? first_lane : 0;
-  const size_t alignment = target.alignment * size;
-  const size_t past_alignment = first_lane % target.alignment * size;
 
   for (int thread = 0; thread < threads_; ++thread) {
     addresses_[thread] = nullptr;
@@ -100,8 +98,8 @@ void Block::locate(const Instruction& instruction, int first_lane) {
     }
     const size_t offset = element * size;
     std::byte* address = memory->begin() + offset;
-    if ((reinterpret_cast<uintptr_t>(address) & (alignment - 1)) != past_alignment) {
-      fault(thread, "misaligned ", verb, " of ", alignment, " bytes at element ", element, " of ", name);
+    if ((reinterpret_cast<uintptr_t>(address) & (bytes - 1)) != 0) {
+      fault(thread, "misaligned ", verb, " of ", bytes, " bytes at element ", element, " of ", name);
     }
     const Stamp now = Timeline::of_thread(state_.interval, thread);
     if (const Shadow::Race race = shadow->touch(address, bytes, stores, now, launch_.timeline); race.stamp != 0) {

@@ -240,11 +240,11 @@ class Decoder {
     const int size = size_of(instruction.dtype);
     require(size == size_of(u.src(0).dtype()), "moves ", name_of(instruction.dtype), " through a memory of ",
             name_of(u.src(0).dtype()));
-    target.alignment = target.index.lanes == 1 ? u.arg<arg::Access>().lanes : 1;
-    require(std::has_single_bit(static_cast<unsigned>(target.alignment)) && width % target.alignment == 0 &&
-                target.alignment * size <= kWidestAccess,
-            "cannot move ", width, " lanes of ", name_of(instruction.dtype), " ", target.alignment, " at a time");
-    target.lanes = target.gate.lanes == 1 ? target.alignment : 1;
+    // Only what the CUDA source relies on is checked, since programs with the same source share a kernel.
+    target.lanes = target.index.lanes == 1 && target.gate.lanes == 1 ? u.arg<arg::Access>().lanes : 1;
+    require(std::has_single_bit(static_cast<unsigned>(target.lanes)) && width % target.lanes == 0 &&
+                target.lanes * size <= kWidestAccess,
+            "cannot move ", width, " lanes of ", name_of(instruction.dtype), " ", target.lanes, " at a time");
     array.usage.merge({.loaded = reads, .stored = writes, .narrowest = target.lanes * size});
     return instruction.result;
   }

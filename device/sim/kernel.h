@@ -38,8 +38,7 @@ struct Target {
   Operand peer;    ///< The rank of the block whose shared memory it is, if not our own.
   Operand index;
   Operand gate;
-  int lanes = 1;      ///< How many are touched at once.
-  int alignment = 1;  ///< In lanes. It exceeds `lanes` where each lane of a wide access has its own gate.
+  int lanes = 1;  ///< How many are touched at once.
 };
 
 struct Instruction {

@@ -1,6 +1,7 @@
 #include "rewrite/kernel/normal_form.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <numbers>
 
 #include "rewrite/kernel/kernel.h"
@@ -18,9 +19,18 @@ constexpr int64_t kKinds = 16;
 /// The rules take an expression for a tree, so a larger one is left alone.
 constexpr int kMostNodes = 64;
 
+bool is_exponential(const UOp& u) { return u.is(Op::Exp) || u.is(Op::Exp2) || u.is(Op::Exp10); }
+
 bool is_algebra(const UOp& u) {
-  constexpr std::array kOps = {Op::Neg, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Exp, Op::Exp2, Op::Exp10};
-  return std::ranges::count(kOps, u.op()) > 0;
+  constexpr std::array kOps = {Op::Neg, Op::Add, Op::Sub, Op::Mul, Op::Div};
+  return is_exponential(u) || std::ranges::count(kOps, u.op()) > 0;
+}
+
+/// 1 / t, but finite unless t is 0, so that it takes the shifted maximum to 0 as a division would.
+UOp finite_reciprocal(const UOp& t) {
+  const UOp most = constant_like(t, t.dtype() == DType::Float32 ? FLT_MAX / 4 : DBL_MAX / 4);
+  const UOp reciprocal = constant_like(t, 1) / t;
+  return where(less(constant_like(t, 0), abs(t)), min(max(reciprocal, -most), most), reciprocal);
 }
 
 bool is_shifted(const UOp& u, const Dependence& graph) {
@@ -44,6 +54,7 @@ RuleSet make_rules() {
   const Pat c = Pat::any();
   const Pat shifted = Pat::any(has_shifted);
   const Pat uniform = Pat::any(is_uniform);
+  const Pat temperature = Pat::any([](const UOp& u) { return kinds_in(u) == kUniform; });
   const Pat of_row = Pat::any(is_of_row);
   const auto exp = [](const Pat& x) { return Pat::of(Op::Exp, {x}); };
 
@@ -58,6 +69,8 @@ RuleSet make_rules() {
   return {
       equation("negation_is_a_factor", Pat::of(Op::Neg, {a}, has_elements), a * -1),
       equation("difference_is_a_sum", Pat::of(Op::Sub, {a, b}, has_elements), a + b * -1),
+      {"temperature_is_a_rate", Pat::of(Op::Div, {shifted, temperature}),
+       [=](const Match& m) { return m[shifted] * finite_reciprocal(m[temperature]); }},
       equation("quotient_is_a_product", Pat::of(Op::Div, {a, of_row}, has_elements), a * (1 / of_row)),
       equation("exp2_is_exp", Pat::of(Op::Exp2, {shifted}), exp(shifted * std::numbers::ln2)),
       equation("exp10_is_exp", Pat::of(Op::Exp10, {shifted}), exp(shifted * std::numbers::ln10)),
@@ -90,8 +103,16 @@ std::optional<Summand> Summand::of(const UOp& summand) {
     if (is_shifted(u, graph)) shift_pass = std::max(shift_pass, graph.pass(u));
   }
   if (shift_pass == 0) return std::nullopt;
+  UOps exponentials;
+  std::ranges::copy_if(graph.nodes(), std::back_inserter(exponentials), is_exponential);
+  const std::vector<UOp> in_exponents = toposort(exponentials);
+  // It may be infinite, and must then meet each weight, since one of 0 makes the sum NaN.
+  const auto is_loaded_factor = [&](const UOp& u) {
+    return std::ranges::count(in_exponents, u) == 0 &&
+           std::ranges::any_of(toposort(u), [](const UOp& v) { return v.is(Op::Load); });
+  };
   const auto kind_of = [&](const UOp& u) -> unsigned {
-    if (graph.pass(u) < shift_pass) return graph.per_element(u) ? kElement : kUniform;
+    if (graph.pass(u) < shift_pass) return graph.per_element(u) || is_loaded_factor(u) ? kElement : kUniform;
     if (!graph.per_element(u)) return kLate;
     return is_shifted(u, graph) && graph.pass(u.src(0)) < shift_pass ? unsigned{kShifted} : 0;
   };

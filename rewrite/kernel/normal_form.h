@@ -14,8 +14,8 @@ namespace onepass::normal_form {
 /// What a symbol stands for.
 enum Kind : unsigned {
   kShifted = 1,  ///< x - shift, where the shift is a value of the row that comes from the maximum of x.
-  kElement = 2,  ///< Anything that is known a pass before the shifts, and has a value for each element,
-  kUniform = 4,  ///< or only one for the row.
+  kElement = 2,  ///< Anything that is known a pass before the shifts, and is taken with each element,
+  kUniform = 4,  ///< or once for the row.
   kLate = 8,     ///< Any other value of the row.
 };
 

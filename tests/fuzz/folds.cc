@@ -282,7 +282,7 @@ Slice log_softmax(const Slice& x, DType t) {
 Cell logsumexp(const Slice& x, DType t) {
   if (x.empty()) return Cell::of(-INFINITY);
   const Cell maximum = amax(x, t);
-  if (maximum.is_nan() || (maximum.is_number() && std::isinf(maximum.low))) return maximum;
+  if (maximum.is_nan() || (maximum.low == maximum.high && std::isinf(maximum.low))) return maximum;
   const Cell result = add(logarithm(total_weight(x, t), {}, t), maximum, t);
   return around(result, 4 * Format(t).unit() * result.magnitude(), t);
 }

@@ -1,3 +1,4 @@
+#include "ops/subscript.h"
 #include "tests/fuzz/builder.h"
 
 namespace onepass::fuzz {
@@ -134,6 +135,22 @@ void index_selected(Builder& program, const Value& x, int64_t axis) {
                                [&](const Shape& at) { return looked_up(x.array, at, axis, index.array[at[axis]]); }));
 }
 
+/// `x[i, :, j]`, where the indices are 0-d tensors.
+void subscripted(Builder& program, const Value& x, int64_t /*axis*/) {
+  if (x->rank() < 3 || x->size() == 0) return;
+  const Value first = program.new_indices({}, x->shape()[0]);
+  const Value third = program.new_indices({}, x->shape()[2]);
+  Shape shape = x->shape();
+  shape.erase(shape.begin() + 2);
+  shape.erase(shape.begin());
+  program.emit(CODE(subscript(a, {b, onepass::Slice{}, c}).clone()), {x, first, third}, {},
+               Array::generate(x->dtype(), shape, [&](Shape at) {
+                 at.insert(at.begin(), static_cast<int64_t>(first.array[0].low));
+                 at.insert(at.begin() + 2, static_cast<int64_t>(third.array[0].low));
+                 return x->at(at);
+               }));
+}
+
 void joined(Builder& program, const Value& x, int64_t axis) {
   const int64_t size = x->shape()[axis];
   const int64_t room = std::max<int64_t>(room_on(x->shape(), axis) - size, 0);
@@ -232,7 +249,8 @@ void apply_scramble(Builder& program) {
 void apply_indexing(Builder& program) {
   const Value x = program.any_with_axes();
   const int64_t axis = program.any_axis(x.array);
-  program.choose().one_of({gathered, gathered, index_selected, joined, padded, numbered})(program, x, axis);
+  program.choose().one_of({gathered, gathered, index_selected, subscripted, joined, padded, numbered})(program, x,
+                                                                                                       axis);
 }
 
 void emit_gather(Builder& program, const Value& x, int64_t axis) { gathered(program, x, axis); }

@@ -67,6 +67,19 @@ DEVICE_TEST("merge: an infinite factor at a nonzero weight makes the sum infinit
   CHECK(holds((x.softmax(0) * (x.log_softmax(0) - y.log_softmax(0))).sum(), {kInf}));
 }
 
+DEVICE_TEST("merge: an infinite factor of the whole row meets each weight") {
+  const Tensor x = to_tensor({{2, 2}, {1, -kInf, 1, 2}}, DType::Float32, device);
+  const Tensor factor = to_tensor({{2, 1}, {-kInf, -kInf}}, DType::Float32, device);
+  CHECK(holds((exp(x - x.amax(1, true)) * factor).sum(1), {NAN, -kInf}));
+}
+
+DEVICE_TEST("merge: a temperature whose reciprocal overflows leaves the maxima") {
+  const Tensor x = to_tensor({{3, 3}, {1, 5, 5, 1, 2, 3, 1, 2, 3}}, DType::Float32, device);
+  const Tensor t = to_tensor({{3, 1}, {1e-40, 1e-39, 0}}, DType::Float32, device);
+  CHECK(holds(exp((x - x.amax(1, true)) / t).sum(1), {2, 1, NAN}));
+  CHECK(holds(exp((x - x.amax(1, true)) / 1e-40).sum(1), {2, 1, 1}));
+}
+
 DEVICE_TEST("merge: two masked factors each meet the weight of 0") {
   Values logits(2048, -FLT_MAX);
   logits[5] = logits[2000] = 3;

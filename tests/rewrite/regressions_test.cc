@@ -71,5 +71,14 @@ DEVICE_TEST("regressions: a large state is one kernel, which prints its combiner
   for (int i = 0; i < kCount; ++i) CHECK(results[i][1].item() == row[i]);
 }
 
+TEST_CASE("regressions: on sim, kernels with the same source may differ in how their rows are aligned") {
+  const Device device = Device::parse("sim");
+  const auto layout = RegisterLayout::parse("[vector 8, lane 4][lane 8, register 2, warp 2, cluster 4]");
+  for (const int64_t rows : {36, 33}) {
+    const Tensor x = to_tensor({{2, rows}, Values(2 * rows, 1)}, DType::Float32, device);
+    CHECK(holds(pin(x.cumprod(0), layout), Values(2 * rows, 1)));
+  }
+}
+
 }  // namespace
 }  // namespace onepass::testing

@@ -114,6 +114,14 @@ TEST_CASE("several axes: logits are stored at most once, and rounded") {
   CHECK(bytes_written(explain(shifted.log_softmax(-1).gather(-1, labels.slice(1, 1).reshape({-1, 1})))) < once / 10);
 }
 
+TEST_CASE("several axes: short groups of a deep product share its tiles") {
+  const Tensor product = matmul(stand_in({4096, 1024}, kBrain), stand_in({1024, 4096}, kBrain));
+  const RegisterLayout alone = explain(product).kernels[0].layout;
+  for (const int64_t group : {2, 8, 32})
+    CHECK(explain(product.reshape({4096, -1, group}).amax(2)).kernels[0].layout == alone);
+  CHECK(explain(product.reshape({4096, -1, 256}).amax(2)).kernels.size() == 1);
+}
+
 DEVICE_TEST("several axes: a reduction of all pairs agrees with two kernels") {
   size_t first = device == kCpu ? 1 : 0;  // Each device takes every other combination.
   for (const auto& [inner_name, inner, dtype, depth] : kAllPairs) {
