@@ -1965,6 +1965,10 @@ class Kernel:
         """The size of its results."""
 
     @property
+    def operations(self) -> int:
+        """Elementwise ops and steps of reductions, over all elements."""
+
+    @property
     def boundaries(self) -> list[str]:
         """Why values that it reads were left to earlier kernels."""
 
@@ -1976,6 +1980,10 @@ class Explanation:
     @property
     def kernels(self) -> list[Kernel]:
         """In the order of their launches."""
+
+    @property
+    def temporary_bytes(self) -> int:
+        """Of all that only passes between its kernels."""
 
     def to_dot(self) -> str:
         """The graph in Graphviz's language, with each kernel as a cluster."""

@@ -184,7 +184,7 @@ def test_autocast(fast, hardware):
 @pytest.mark.parametrize("checkpoints", [False, True])
 def test_dropout_draws_what_eager_does(fast, hardware, checkpoints):
     def block(x):
-        return F.dropout(x.exp(), 0.5) * x
+        return F.dropout(x.sigmoid(), 0.5) * x
 
     def function(x):
         return (checkpoint(block, x, use_reentrant=False) if checkpoints else block(x)) + torch.rand_like(x)

@@ -116,3 +116,11 @@ def test_prod_takes_every_axis():
     assert x.prod(keepdim=True).shape == (1, 1)
     assert onepass.grad(x.prod(), x)[0].tolist() == [[0, 120, 0], [0, 0, 0]]
     assert onepass.ops.ProdFwdOp()(x).tolist() == [0, 20]
+
+
+def test_jit_reads_a_negative_bound_of_bytes_as_the_installed_pytorch_does():
+    def clamped(x):
+        return x.clamp(-1, 100) + 1
+
+    x = torch.tensor([0, 7, 200], dtype=torch.uint8)
+    assert onepass.jit(clamped)(x).tolist() == clamped(x).tolist()

@@ -90,12 +90,18 @@ _add("floor_divide floor_divide.Scalar", _core.floor_divide)
 _add("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar", _core.pow)
 _add("xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other", _core.xlogy)
 _add("round.decimals", _core.round)
-_add("clamp clamp.Tensor clamp_min clamp_min.Tensor", _core.clamp)
-_add("clamp_max clamp_max.Tensor", lambda x, high: x.clamp(max=high))
+_add("clamp_max clamp_max.Tensor", lambda x, high: _clamp(x, max=high))
 _add("where.self", _core.where)
 _add("masked_fill.Scalar masked_fill.Tensor", _core.masked_fill)
 _add("sgn", _core.sign)
 _add("lerp.Tensor lerp.Scalar", _core.lerp)
+
+
+@_entry("clamp clamp.Tensor clamp_min clamp_min.Tensor")
+def _clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    if x.dtype == "uint8" and any(isinstance(bound, int) and bound < 0 for bound in (min, max)):
+        raise Unsupported("whether a negative bound wraps depends on the version of PyTorch")
+    return x.clamp(min, max)
 
 
 # Reductions and scans
