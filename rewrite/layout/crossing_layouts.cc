@@ -15,7 +15,8 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
   constexpr int64_t kMostStateBytes = 256;  // Of one thread.
   constexpr int64_t kResidentWarps = 16;
   constexpr int64_t kUsualWarps = 8;
-  constexpr int64_t kLoadedPerStored = 8;  // For the states of a part, which would otherwise be much of the traffic.
+  constexpr int64_t kLoadedPerStored = 8;    // For the states of a part, which would otherwise be much of the traffic.
+  constexpr int64_t kCheapStates = 1 << 20;  // In bytes. They cost less than idle multiprocessors would.
   using enum Level;
   int vector = limits.vector_bytes / kernel.widest_element;
   while (kernel.length % vector != 0 || kernel.aligned_lanes(kernel.main, {kElements, vector}) < vector) vector /= 2;
@@ -44,8 +45,9 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
                            kernel.rows / (row_lanes * row_warps * limits.multiprocessors)}));
   const int64_t steps = ceil_div(kernel.rows, row_lanes * rows * row_warps);
   const int64_t places = limits.multiprocessors * std::max<int64_t>(kResidentWarps / (warps * row_warps), 1) / cluster;
+  const int64_t loaded = kernel.rows * kernel.length * kernel.loaded_bytes;
   const int64_t worthwhile =
-      kernel.rows * std::max(kernel.loaded_bytes, 1) / (kLoadedPerStored * kernel.crossing_bytes);
+      std::max(loaded / kLoadedPerStored, kCheapStates) / (kernel.length * kernel.crossing_bytes);
   const int64_t wanted = std::max<int64_t>(std::min({places, steps, worthwhile}), 1);
   return RegisterLayout{
       {{row_lanes, Lane}, {rows, Register}, {row_warps, Warp}, {ceil_div(steps, ceil_div(steps, wanted)), Grid}},
