@@ -37,7 +37,7 @@ TEST_CASE("gradients: the backward of layer norm is at most three kernels") {
         int64_t written = 0;
         for (const KernelInfo& kernel : plan.kernels) written += kernel.bytes_written;
         // The gradient of x, and partial sums of the other two, which are at most an eighth of what is read.
-        CHECK(written < bytes_of(x) * 1.01 + bytes_read(plan) / 8);
+        CHECK(written < bytes_of(x) * 1.01 + bytes_read(plan) / 8.0);
         CHECK(bytes_read(plan) < 2.3 * bytes_of(x));
       }
     }
