@@ -67,6 +67,11 @@ class TileChooser {
       if (longer < least_to_halve) break;
       longer /= 2;
     }
+    // A second product's sums take half of the tile, so that two blocks still share a multiprocessor and hide each
+    // other's barriers.
+    const bool is_largest = tile[kRows] == longest && tile[kElements] == longest;
+    if (is_largest && staging_.tensor_core != nullptr && staging_.is_direct() && staging_.states > 1)
+      tile[kElements] /= 2;
     // A block that walks along a row pays for all of the last tile, in every row.
     const int64_t overhang = tiles_along(kElements, tile) * tile[kElements] - kernel_.length;
     if (kernel_.communicates() && tile[kElements] == longest && 2 * overhang >= longest &&

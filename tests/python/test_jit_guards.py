@@ -263,8 +263,9 @@ def a_view_of_a_dict(_):
 
 
 def a_setting_of_pytorch(patch):
+    # Once PyTorch's own test helpers are imported, it forbids assigning to the attribute.
     cudnn = torch.backends.cudnn
-    return lambda: 2.0 + cudnn.benchmark, lambda v: patch.setattr(cudnn, "benchmark", v == 3)
+    return lambda: 2.0 + cudnn.benchmark, lambda v: torch._C._set_cudnn_benchmark(v == 3)
 
 
 STATES = [value for name, value in list(globals().items()) if name.startswith(("a_", "an_", "the_", "nested_"))]

@@ -114,6 +114,17 @@ TEST_CASE("several axes: logits are stored at most once, and rounded") {
   CHECK(bytes_written(explain(shifted.log_softmax(-1).gather(-1, labels.slice(1, 1).reshape({-1, 1})))) < once / 10);
 }
 
+TEST_CASE("several axes: a second product does not make a block larger") {
+  const Tensor x = stand_in({4096, 1024}, kBrain);
+  const auto product = [&] { return matmul(x, stand_in({1024, 4096}, kBrain)); };
+  const auto warps = [](const Tensor& y) {
+    const Explanation plan = explain(y);
+    REQUIRE(plan.kernels.size() == 1);
+    return plan.kernels[0].layout.extent(0, Level::Warp) * plan.kernels[0].layout.extent(1, Level::Warp);
+  };
+  CHECK(warps(product() * product()) == warps(product()));
+}
+
 TEST_CASE("several axes: short groups of a deep product share its tiles") {
   const Tensor product = matmul(stand_in({4096, 1024}, kBrain), stand_in({1024, 4096}, kBrain));
   const RegisterLayout alone = explain(product).kernels[0].layout;
