@@ -72,9 +72,9 @@ class Targets {
     lock.unlock();
   }
 
-  void set_default(std::optional<std::string> target) {
+  void set_default(const std::optional<std::string>& target) {
     const std::lock_guard lock(mutex_);
-    state_.default_target = std::move(target);
+    state_.default_target = target;
   }
 
   State snapshot() {

@@ -207,7 +207,7 @@ void register_detector(const std::string& target, Detector detector) {
 
 void unregister_target(const std::string& target) { Targets::instance().remove(target); }
 std::vector<std::string> registered_targets() { return Targets::instance().names(); }
-void set_default_target(std::optional<std::string> target) { Targets::instance().set_default(std::move(target)); }
+void set_default_target(const std::optional<std::string>& target) { Targets::instance().set_default(target); }
 std::optional<std::string> default_target() { return Targets::instance().snapshot().default_target; }
 
 }  // namespace onepass::ops

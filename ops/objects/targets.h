@@ -44,7 +44,7 @@ void register_detector(const std::string& target, Detector detector);
 void unregister_target(const std::string& target);
 std::vector<std::string> registered_targets();
 
-void set_default_target(std::optional<std::string> target);
+void set_default_target(const std::optional<std::string>& target);
 std::optional<std::string> default_target();
 
 }  // namespace onepass::ops

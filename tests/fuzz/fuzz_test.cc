@@ -7,13 +7,15 @@ namespace {
 void check_programs(uint64_t count, const fuzz::Options& options) {
   const Warnings expected;
   fuzz::Tally tally;
+  double sharp_shares = 0;  // Each program counts the same, since one may have more elements than all the others.
   for (uint64_t seed = 0; seed < count; ++seed) {
     const fuzz::Outcome outcome = fuzz::check_program(seed, options);
     REQUIRE_MESSAGE(outcome.failure.empty(), "\n", outcome.failure);
     tally += outcome.tally;
+    sharp_shares += static_cast<double>(outcome.tally.sharp_elements) / std::max<double>(outcome.tally.elements, 1);
   }
   // Wide intervals and refused layouts would let anything pass.
-  CHECK(tally.sharp_elements > tally.elements * 3 / 4);
+  CHECK(sharp_shares > 0.75 * count);
   CHECK(tally.refused_pins < tally.runs / 4);
 }
 
