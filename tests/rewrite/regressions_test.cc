@@ -1,5 +1,7 @@
 // Faults that the fuzzer has found, each as a small program.
 
+#include <algorithm>
+
 #include "tests/support/plans.h"
 
 namespace onepass::testing {
