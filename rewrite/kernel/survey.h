@@ -34,6 +34,8 @@ struct Staging {
   [[nodiscard]] bool fetches() const;
   /// Whether staging takes the fewest instructions and registers that it can.
   [[nodiscard]] bool is_direct() const;
+  /// Only operands for tensor cores that bypass the registers leave room for the most states.
+  [[nodiscard]] bool holds_most_states() const { return tensor_core != nullptr && is_direct(); }
 };
 
 /// What choosing a layout and lowering need to know about a merged kernel.

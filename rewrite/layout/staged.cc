@@ -123,7 +123,7 @@ LaunchShape staged_launch(const RegisterLayout& layout, const Survey& kernel, co
   if (!limits.gpu) return {};
   // Unless it holds the most states, a thread needs about 128 registers: a few more should not cost a second block.
   constexpr int64_t kMostThreadsOfTwo = 256;
-  const bool holds_most = kernel.staging->tensor_core != nullptr && kernel.staging->is_direct();
+  const bool holds_most = kernel.staging->holds_most_states();
   return {.threads = static_cast<int>(tile_threads(layout)),
           .resident_blocks = !holds_most && tile_threads(layout) <= kMostThreadsOfTwo ? 2 : 1,
           .requested_shared_bytes = static_cast<int>(SharedPlan(layout, kernel, limits).bytes)};

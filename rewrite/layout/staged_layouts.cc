@@ -70,8 +70,7 @@ class TileChooser {
     // A second product's sums take half of the tile, so that two blocks still share a multiprocessor and hide each
     // other's barriers.
     const bool is_largest = tile[kRows] == longest && tile[kElements] == longest;
-    if (is_largest && staging_.tensor_core != nullptr && staging_.is_direct() && staging_.states > 1)
-      tile[kElements] /= 2;
+    if (is_largest && staging_.holds_most_states() && staging_.states > 1) tile[kElements] /= 2;
     // A block that walks along a row pays for all of the last tile, in every row.
     const int64_t overhang = tiles_along(kElements, tile) * tile[kElements] - kernel_.length;
     if (kernel_.communicates() && tile[kElements] == longest && 2 * overhang >= longest &&
@@ -107,9 +106,7 @@ class TileChooser {
     RegisterLayout layout = unit_;
     for (const int axis : {kRows, kElements})
       layout = layout.with(axis, Level::Register, tile[axis] / unit_.step(axis, Level::Register));
-    // Only operands for tensor cores that bypass the registers leave room for the most states.
-    const int64_t room_for_states =
-        kMostStateRegisters / (staging_.tensor_core != nullptr && staging_.is_direct() ? 1 : 2);
+    const int64_t room_for_states = kMostStateRegisters / (staging_.holds_most_states() ? 1 : 2);
     const int64_t most = element_bytes_ > 4 ? room_for_states / 2 : room_for_states;
     while (state_registers(layout, kernel_, limits_) > most ||
            tile_threads(layout) < std::min(4 * kWarpLanes, limits_.threads_per_block)) {
