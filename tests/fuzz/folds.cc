@@ -272,7 +272,10 @@ Slice log_softmax(const Slice& x, DType t) {
   const Cell log_total = logarithm(total_weight(x, t), {}, t);
   Slice logs = mapped(shifted(x, amax(x, t), t), [&](const Cell& exponent) {
     const Cell result = subtract(exponent, log_total, t);
-    return around(result, exponent_error(x, result.magnitude(), t), t);
+    Cell widened = around(result, exponent_error(x, result.magnitude(), t), t);
+    // A mask of the least finite number stays finite: the margin must not turn it into an overflow.
+    if (std::isfinite(result.low)) widened.low = std::max(widened.low, Format(t).lowest);
+    return widened;
   });
   for (size_t i = 0; i < x.size(); ++i)
     logs[i].overflowed = !logs[i].is_nan() && std::isinf(logs[i].low) && std::isfinite(x[i].low);

@@ -1,3 +1,6 @@
+#include <cfloat>
+
+#include "tests/fuzz/folds.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/support/tensors.h"
 
@@ -17,6 +20,15 @@ void check_programs(uint64_t count, const fuzz::Options& options) {
   // Wide intervals and refused layouts would let anything pass.
   CHECK(sharp_shares > 0.75 * count);
   CHECK(tally.refused_pins < tally.runs / 4);
+}
+
+TEST_CASE("fuzz: an entropy of logits masked with the least finite number has a sharp answer") {
+  constexpr DType kType = DType::Float32;
+  const std::vector<fuzz::Cell> x = {fuzz::Cell::of(-FLT_MAX), fuzz::Cell::of(1.25), fuzz::Cell::of(2.5)};
+  std::vector<fuzz::Cell> terms = fuzz::folds::softmax(x, kType);
+  const std::vector<fuzz::Cell> logs = fuzz::folds::log_softmax(x, kType);
+  for (size_t i = 0; i < x.size(); ++i) terms[i] = fuzz::multiply(terms[i], logs[i], kType);
+  CHECK(fuzz::folds::sum(terms, kType).is_sharp());
 }
 
 TEST_CASE("fuzz: random programs [sim]") { check_programs(200, {.device = Device::sim()}); }
