@@ -189,10 +189,6 @@ Cell multiply(const Cell& a, const Cell& b, DType t) {
     product.fusible = product.fusible || product.low != a.low * b.low;
     return product;
   }
-  // A sum may gather a huge factor before it applies a tiny weight, and overflow. A weight of 0 is no such excuse.
-  const Real size = std::max(a.magnitude(), b.magnitude());
-  const bool has_zero = a.magnitude() == 0 || b.magnitude() == 0;
-  if (!has_zero && std::isfinite(size) && size > Format(compute_type(t)).tame()) return Cell::anything(t);
   product.fusible = true;
   return product;
 }
