@@ -21,12 +21,12 @@ class Row:
     errors: dict[str, str]
     """Of each that did not."""
     deviations: dict[str, float]
-    """How far each peer's results are from onepass's, relative to their size."""
+    """How far each system's results are from the reference, relative to their size."""
 
     @property
     def fastest_peer(self) -> str | None:
         """None unless onepass and some peer both ran it. An inexact peer counts, which can only understate our lead."""
-        peers = [system for system in self.times if system != ONEPASS]
+        peers = [system for system in self.times if not system.startswith(ONEPASS)]
         return min(peers, key=self.times.__getitem__) if peers and ONEPASS in self.times else None
 
     @property

@@ -113,6 +113,11 @@ double Stopwatch::seconds(absl::FunctionRef<void()> call) {
   const auto per_call = std::ssize(durations) / kCalls;  // The first of each is the ballast's.
   if (per_call < 2 || durations.size() % kCalls != 0)
     fail("CUPTI gave ", durations.size(), " records for ", kCalls, " calls");
+  parts_.clear();
+  for (int part = 1; part < per_call; ++part) {
+    for (int i = 0; i < kCalls; ++i) times[i] = durations[i * per_call + part];
+    parts_.push_back(median(times));
+  }
   for (int i = 0; i < kCalls; ++i) {
     times[i] = std::accumulate(durations.begin() + i * per_call + 1, durations.begin() + (i + 1) * per_call, 0.0);
   }

@@ -17,6 +17,8 @@ class Stopwatch {
   explicit Stopwatch(Device device);
 
   double seconds(absl::FunctionRef<void()> call);
+  /// On a GPU, the time of each kernel, copy and memset of the call that was timed last.
+  [[nodiscard]] const std::vector<double>& parts() const { return parts_; }
   /// The time of a kernel that only reads and writes this much, 16 bytes at a time, at its best of several tilings.
   double floor(int64_t bytes_read, int64_t bytes_written);
 
@@ -33,6 +35,7 @@ class Stopwatch {
   std::shared_ptr<Memory> ballast_;                   ///< What is read to empty L2.
   std::shared_ptr<Memory> noise_;
   std::map<std::pair<int64_t, int64_t>, double> floors_;
+  std::vector<double> parts_;
 };
 
 }  // namespace onepass::bench

@@ -1,4 +1,4 @@
-// The Stopwatch of the default device behind a C interface, so that bench/peers times other systems with the very same.
+// The Stopwatch of the default device behind a C interface, so that Python times every system with the very same.
 // Each function returns null, or a message that is good until the next call.
 
 #include "bench/stopwatch.h"
@@ -16,6 +16,11 @@ const char* message_of(absl::FunctionRef<void()> step) {
   }
 }
 
+onepass::bench::Stopwatch& stopwatch() {
+  static auto* const one = new onepass::bench::Stopwatch(onepass::default_device());  // Outlives the driver.
+  return *one;
+}
+
 }  // namespace
 
 /// Starts the device and finds its compiler, but leaves CUPTI alone.
@@ -29,8 +34,14 @@ extern "C" const char* onepass_stopwatch_open(const char** compiler) {
 /// `call` must wait for any work that it gives to a stream of its own. A process can have only one CUPTI, and the one
 /// that is already loaded is used: so import a system that brings its own before the first call.
 extern "C" const char* onepass_stopwatch_seconds(void (*call)(), double* seconds) {
-  return message_of([&] {
-    static auto* const stopwatch = new onepass::bench::Stopwatch(onepass::default_device());  // Outlives the driver.
-    *seconds = stopwatch->seconds([call] { call(); });
-  });
+  return message_of([&] { *seconds = stopwatch().seconds([call] { call(); }); });
+}
+
+extern "C" const char* onepass_stopwatch_parts(const double** first, size_t* count) {
+  return message_of(
+      [&] { std::tie(*first, *count) = std::pair(stopwatch().parts().data(), stopwatch().parts().size()); });
+}
+
+extern "C" const char* onepass_stopwatch_floor(int64_t bytes_read, int64_t bytes_written, double* seconds) {
+  return message_of([&] { *seconds = stopwatch().floor(bytes_read, bytes_written); });
 }

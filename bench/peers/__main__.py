@@ -1,110 +1,23 @@
 """Runs the benchmark, and then each peer that is installed on the same workloads.
 
-Many processes compile at once, and then take turns to be timed. Any other argument goes to onepass_bench; the suites
-are by default operators, large and fused.
+Any other argument goes to onepass_bench; the suites are by default operators, large and fused.
 """
 
 import argparse
 import json
-import os
-import platform
 import shlex
 import signal
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from datetime import date
+from functools import partial
 from importlib.util import find_spec
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any
 
+from ..comparison import Comparison, Record
 from ..tables import markdown
-from .worker import SYSTEMS, Failure, System, Worker
-from .workload import Workload, read_workloads
-
-CORES = len(os.sched_getaffinity(0))
-
-
-class Record:
-    """onepass_bench's JSON, with the peers' results added and saved as they come."""
-
-    def __init__(self, path: Path, command: str, systems: list[System], workloads: list[Workload]) -> None:
-        self.path = path
-        self.run: dict[str, Any] = json.loads(path.read_text())
-        self.run.update(command=command, date=date.today().isoformat(), cores=CORES, versions={})
-        self.run["peers"] = [system.name for system in systems]
-        self.rows = {(row["suite"], row["name"]): row for row in self.run["workloads"]}
-        for workload in workloads:
-            self.rows[workload.key]["peers"] = {system.name: {"error": "not reached"} for system in systems}
-        self.save()
-
-    def add(self, worker: Worker, workload: Workload, outcome: dict[str, Any]) -> None:
-        self.rows[workload.key]["peers"][worker.system.name] = outcome
-        self.run["versions"].update(worker.versions, Python=platform.python_version())
-
-    def save(self) -> None:
-        draft = self.path.with_name(self.path.name + ".part")
-        draft.write_text(json.dumps(self.run, indent=1) + "\n")
-        draft.replace(self.path)
-
-
-class Comparison:
-    def __init__(self, record: Record, workloads: list[Workload], systems: list[System], library: Path) -> None:
-        self.record = record
-        self.start = time.monotonic()
-        self.total = len(workloads) * len(systems)
-        self.steps = {"compiled": 0, "timed": 0}
-        # The workers of one system draw from one queue, and each keeps what it has compiled.
-        self.queues: dict[Worker, Iterator[Workload]] = {}
-        for system in systems:
-            queue = iter(workloads)
-            for _ in range(min(len(workloads), max(1, round(system.share_of_cores * CORES)))):
-                self.queues[Worker(system, workloads[0].device, library)] = queue
-
-    def run(self) -> None:
-        try:
-            with ThreadPool(len(self.queues)) as pool:
-                compiled = pool.map(self.compile_share, self.queues, chunksize=1)
-            for worker, workloads in zip(self.queues, compiled, strict=True):
-                self.time_share(worker, workloads)
-                worker.stop()
-        finally:
-            self.record.save()
-
-    def compile_share(self, worker: Worker) -> list[Workload]:
-        compiled = []
-        for workload in self.queues[worker]:
-            try:
-                worker.compile(workload)
-                compiled.append(workload)
-            except Failure as failure:
-                self.fail(worker, workload, failure)
-            self.advance("compiled", worker)
-        return compiled
-
-    def time_share(self, worker: Worker, workloads: list[Workload]) -> None:
-        for workload in workloads:
-            try:
-                self.record.add(worker, workload, worker.measure(workload))
-            except Failure as failure:
-                self.fail(worker, workload, failure)
-            self.record.save()
-            self.advance("timed", worker)
-
-    def fail(self, worker: Worker, workload: Workload, failure: Failure) -> None:
-        self.record.add(worker, workload, {"error": str(failure)})
-        self.say(f"{worker.system.name} skips {workload.name}: {str(failure)[:160]}")
-
-    def advance(self, step: str, worker: Worker) -> None:
-        self.steps[step] += 1
-        if self.steps[step] % max(1, self.total // 20) == 0:
-            self.say(f"{step} {self.steps[step]} of {self.total}, the last for {worker.system.name}")
-
-    def say(self, message: str) -> None:
-        print(f"{time.monotonic() - self.start:4.0f} s  {message}", file=sys.stderr, flush=True)
+from .server import SYSTEMS, PeerServer
+from .workload import read_workloads
 
 
 def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
@@ -151,8 +64,9 @@ def main() -> int:
         if not systems:
             print("bench: no peer is installed; try `pip install torch`", file=sys.stderr)
             return 2
-        record = Record(arguments.json, command, systems, workloads)
-        Comparison(record, workloads, systems, bench.with_name("libonepass_stopwatch.so")).run()
+        record = Record(json.loads(arguments.json.read_text()), arguments.json, command, systems, workloads)
+        start = partial(PeerServer, workloads[0].device, bench.with_name("libonepass_stopwatch.so"))
+        Comparison(record, workloads, systems, start).run()
     print(f"\n{markdown(record.run, each_workload=False)}\nAll results are in {arguments.json}.")
     return status
 

@@ -1,16 +1,13 @@
 """PyTorch, eager and compiled."""
 
-import contextlib
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-import torch._dynamo
-import torch._inductor.config
 from torch.nn import functional
 
+from ..inductor import compile_without_running
 from .peer import NORM_ORDERS, Array, Axes, Function, Peer
 from .workload import Input, Values
 
@@ -65,39 +62,7 @@ class Eager(Torch):
         return programs.get(name)
 
 
-class StoppedShort(Exception):
-    """A compiled function was about to run its kernels."""
-
-
 class Compiled(Torch):
-    """torch.compile with its defaults, for static shapes.
-
-    Inductor tunes a kernel by timing it on its first run. So `compile` stops short of that, and leaves it until no
-    other process is using the device.
-    """
-
-    def __init__(self, device: str) -> None:
-        super().__init__(device)
-        self.may_run = True
-        torch._inductor.config.compile_threads = 1  # There is a process on each core already.
-        torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 10_000
-
-    def inductor(self, graph: torch.fx.GraphModule, examples: list[torch.Tensor]) -> Function:
-        compiled: Function = torch._dynamo.lookup_backend("inductor")(graph, examples)
-
-        def run(*arguments: Array) -> Sequence[Array]:
-            if not self.may_run:
-                raise StoppedShort
-            return compiled(*arguments)
-
-        return run
-
     def compile(self, function: Function, inputs: list[Input]) -> Function:
-        compiled = torch.compile(lambda *xs: function(*xs), backend=self.inductor, dynamic=False, fullgraph=True)
-        self.may_run = False
-        try:
-            with contextlib.suppress(StoppedShort):
-                compiled(*(torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=self.device) for x in inputs))
-        finally:
-            self.may_run = True
-        return compiled
+        examples = [torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=self.device) for x in inputs]
+        return compile_without_running(function, examples)

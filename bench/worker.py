@@ -1,25 +1,16 @@
-"""A peer in a process of its own, which may crash or hang without taking the run with it."""
+"""A system in a process of its own, which may crash or hang without taking the run with it."""
 
-import importlib
 import multiprocessing
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from pathlib import Path
-from typing import Any
-
-from .peer import Function, Peer
-from .programs import function_of
-from .stopwatch import Stopwatch
-from .workload import Workload
+from typing import Any, Protocol
 
 START_SECONDS = 150
 COMPILE_SECONDS = 45
 RUN_SECONDS = {"cuda": 20, "cpu": 120}
-SLOWEST_CALL_SECONDS = {"cuda": 0.1, "cpu": 5}
 
 
 @dataclass(frozen=True)
@@ -27,61 +18,37 @@ class System:
     name: str
     package: str
     factory: str
+    """Its class, as module.name."""
     share_of_cores: float
     """How many processes compile for it, for each core."""
     environment: dict[str, str] = field(default_factory=dict)
 
 
-SYSTEMS = {
-    "eager": System("PyTorch eager", "torch", "with_torch.Eager", 0),
-    # XLA times candidates as it compiles, and more processes would disturb each other at that.
-    "jax": System(
-        "JAX",
-        "jax",
-        "with_jax.Jax",
-        1 / 8,
-        {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_FLAGS": "--xla_gpu_enable_command_buffer="},
-    ),
-    "compile": System("torch.compile", "torch", "with_torch.Compiled", 1 / 2),
-    "tinygrad": System("tinygrad", "tinygrad", "with_tinygrad.Tinygrad", 1 / 4, {"JIT": "2", "PARALLEL": "0"}),
-}
-
-
 class Failure(Exception):
-    """A peer could not run a workload."""
+    """A system could not run a workload."""
 
 
-class Server:
+class Workload(Protocol):
+    @property
+    def key(self) -> tuple[str, str]:
+        """Its suite and its name."""
+
+    @property
+    def device(self) -> str: ...
+
+
+class Server(Protocol):
     """The worker's side. `Worker` calls its methods."""
 
-    def __init__(self, system: System, device: str, library: Path) -> None:
-        os.environ.update(system.environment)
-        module, name = system.factory.split(".")
-        self.peer: Peer = getattr(importlib.import_module(f".{module}", __package__), name)(device)
-        self.stopwatch = Stopwatch(library)
-        self.functions: dict[tuple[str, str], Function] = {}
+    versions: dict[str, str]
 
-    def compile(self, workload: Workload) -> None:
-        self.functions[workload.key] = self.peer.compile(function_of(self.peer, workload), workload.inputs)
+    def compile(self, workload: Any) -> None:
+        """Other processes are compiling at the same time, so this should time nothing."""
 
-    def measure(self, workload: Workload) -> dict[str, float]:
-        function = self.functions.pop(workload.key)  # It may hold on to its results.
-        arrays = [self.peer.upload(x) for x in workload.inputs]
-        deviation = max(
-            sample.deviation(self.peer.sample(result, sample.step))
-            for sample, result in zip(workload.samples, function(*arrays), strict=True)
-        )
-        # The second call may still be doing something once, so a slow one gets another chance.
-        limit = SLOWEST_CALL_SECONDS[workload.device]
-        if all(self.wall_seconds(lambda: function(*arrays)) > limit for _ in range(2)):
-            raise Failure(f"too slow: a call takes more than {limit} s")
-        return {"microseconds": 1e6 * self.stopwatch.seconds(lambda: function(*arrays)), "deviation": deviation}
+    def measure(self, workload: Any) -> dict[str, Any]: ...
 
-    def wall_seconds(self, call: Callable[[], object]) -> float:
-        start = time.perf_counter()
-        call()
-        self.peer.synchronize()
-        return time.perf_counter() - start
+    def synchronize(self) -> None:
+        """Raises if a failure has left the device unusable."""
 
 
 def describe(error: Exception) -> Failure:
@@ -90,13 +57,14 @@ def describe(error: Exception) -> Failure:
     return Failure(f"{type(error).__name__}: {' '.join(str(error).split())}"[:400])
 
 
-def serve(parent: Connection, system: System, device: str, library: Path) -> None:
+def serve(parent: Connection, system: System, start: Callable[[], Server]) -> None:
+    os.environ.update(system.environment)
     try:
-        server = Server(system, device, library)
+        server = start()
     except Exception as error:
         parent.send(describe(error))
         return
-    parent.send({system.name: server.peer.version, "onepass's compiler": server.stopwatch.compiler})
+    parent.send(server.versions)
     while True:
         try:
             method, workload = parent.recv()
@@ -105,17 +73,17 @@ def serve(parent: Connection, system: System, device: str, library: Path) -> Non
         try:
             parent.send(getattr(server, method)(workload))
         except Exception as error:
-            server.peer.synchronize()  # If the device is ruined this ends the process, and a new one carries on.
+            server.synchronize()  # If the device is ruined this ends the process, and a new one carries on.
             parent.send(describe(error))
 
 
 class Worker:
     """The parent's side. The process starts when it is needed, and again after it has died or been stopped."""
 
-    def __init__(self, system: System, device: str, library: Path) -> None:
+    def __init__(self, system: System, start: Callable[[], Server]) -> None:
         self.system = system
         self.versions: dict[str, str] = {}
-        self._arguments = (system, device, library)
+        self._arguments = (system, start)
         self._process: BaseProcess | None = None
         self._compiled: set[tuple[str, str]] = set()
         self._broken: Failure | None = None
@@ -129,7 +97,7 @@ class Worker:
             self._ask(("compile", workload), "compiling", seconds)
             self._compiled.add(workload.key)
 
-    def measure(self, workload: Workload) -> dict[str, float]:
+    def measure(self, workload: Workload) -> dict[str, Any]:
         self.compile(workload)
         self._compiled.remove(workload.key)
         return dict(self._ask(("measure", workload), "running", RUN_SECONDS[workload.device]))

@@ -29,6 +29,17 @@ class Stopwatch:
                 raise errors[0]
         return seconds.value
 
+    def parts(self) -> list[float]:
+        """The seconds of each kernel, copy and memset of the call that was timed last."""
+        first, count = ctypes.POINTER(ctypes.c_double)(), ctypes.c_size_t()
+        self._call("onepass_stopwatch_parts", ctypes.byref(first), ctypes.byref(count))
+        return list(first[: count.value])
+
+    def floor(self, bytes_read: int, bytes_written: int) -> float:
+        seconds = ctypes.c_double()
+        self._call("onepass_stopwatch_floor", *map(ctypes.c_int64, (bytes_read, bytes_written)), ctypes.byref(seconds))
+        return seconds.value
+
     def _call(self, name: str, *arguments: object) -> None:
         function = self.library[name]
         function.restype = ctypes.c_char_p

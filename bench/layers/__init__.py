@@ -1,0 +1,1 @@
+"""Layers of real models, forward and backward, in onepass and its peers."""
