@@ -45,6 +45,8 @@ class Base {
 
   [[nodiscard]] const Place& place() const { return place_; }
   [[nodiscard]] bool read_only() const { return read_only_; }
+  /// Whether it stands for an array that a traced function is given.
+  [[nodiscard]] bool is_argument() const { return read_only_; }
 
   [[nodiscard]] UOp value() const {
     const std::lock_guard lock(mutex_);
