@@ -1,6 +1,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 
+#include "renderer/cuda_elementwise.h"
 #include "renderer/cuda_helpers.h"
 #include "renderer/cuda_values.h"
 #include "renderer/render.h"
@@ -15,29 +16,6 @@ const char* word_of(int bytes) {
     case 4: return "unsigned";
     case 2: return "unsigned short";
     default: return "unsigned char";
-  }
-}
-
-/// The helper or intrinsic for an op on float32; null where the C library's function or an operator will do.
-const char* float32_function(const UOp& u) {
-  if (u.is(Op::Max) || u.is(Op::Min)) return u.is(Op::Max) ? "max_nan" : "min_nan";
-  if (!u.is_fast()) return nullptr;
-  switch (u.op()) {
-    case Op::Exp: return "approx_exp";
-    case Op::Exp2: return "approx_ex2";
-    case Op::Exp10: return "__exp10f";
-    case Op::Log: return "__logf";
-    case Op::Log2: return "__log2f";
-    case Op::Log10: return "__log10f";
-    case Op::Log1p: return "approx_log1p";
-    case Op::Sin: return "__sinf";
-    case Op::Cos: return "__cosf";
-    case Op::Tan: return "__tanf";
-    case Op::Tanh: return "approx_tanh";
-    case Op::Sqrt: return "approx_sqrt";
-    case Op::Rsqrt: return "approx_rsqrt";
-    case Op::Div: return "approx_div";
-    default: return nullptr;
   }
 }
 
@@ -71,7 +49,7 @@ class CudaPrinter : CudaValues {
 
  private:
   void print_node(const UOp& u) {
-    if (u.dtype() != DType::Void && is_packed(u) && print_words(u)) return;
+    if (u.dtype() != DType::Void && is_packed(u) && print_words(*this, u)) return;
     switch (u.op()) {
       case Op::DefineGlobal:
       case Op::DefineVar:
@@ -98,6 +76,7 @@ class CudaPrinter : CudaValues {
       case Op::End: return close_loop(u);
       case Op::Load: return in_registers_.contains(u) ? print_access(u) : void();
       case Op::Store: return print_access(u);
+      case Op::Atomic: return print_atomic(u);
       case Op::Fetch:
         return line("fetch<", u.src(2).size() * size_of(u.src(2).dtype()), ">(", address(u.src(0), u.src(1)), ", ",
                     source_of(u.src(2)), ", ", at(u.src(2).src(2)), ");");
@@ -125,7 +104,7 @@ class CudaPrinter : CudaValues {
         line(declare(u));
         for (size_t i = 0; i < u.src().size(); ++i) line(assign(u, at(u.src(i)), absl::StrCat(i)));
         return;
-      default: return print_elementwise(u);
+      default: return print_elementwise(*this, u);
     }
   }
 
@@ -143,23 +122,6 @@ class CudaPrinter : CudaValues {
   void print_call(const UOp& u, const std::string& helper, const std::string& arguments) {
     const std::string declaration = declare(u);
     line(declaration, helper, "(", name(u), ", ", arguments, ");");
-  }
-
-  void print_elementwise(const UOp& u) {
-    const bool single = u.dtype() == DType::Float32;
-    if (single && u.is(Op::Div) && !u.is_fast() && u.size() > 1 && u.src(1).size() == 1) {
-      const std::string declaration = declare(u);
-      return line(declaration, each(u.size()), assign(u, at(u.src(0))), " divide_all(", name(u), ", ", at(u.src(1)),
-                  ");");
-    }
-    if (single && u.is(Op::Cast) && is_half(u.src(0).dtype()) && is_packed(u.src(0))) {
-      return define(u, absl::StrCat("unpack_", short_name_of(u.src(0).dtype()), "(", name(u.src(0)), ", $)"));
-    }
-    std::vector<std::string> operands;
-    for (const UOp& source : u.src()) operands.push_back(at(source, "$"));
-    const char* function = single ? float32_function(u) : nullptr;
-    define(u, function != nullptr ? absl::StrCat(function, "(", absl::StrJoin(operands, ", "), ")")
-                                  : c_expression(u, operands, type(u.dtype()), type(u.src(0).dtype())));
   }
 
   void open_loop(const UOp& range) {
@@ -202,6 +164,15 @@ class CudaPrinter : CudaValues {
          u.is(Op::Load) ? assign(u, element) : absl::StrCat(element, " = ", at(data), ";"));
   }
 
+  // CUDA adds 64-bit integers only as unsigned ones.
+  void print_atomic(const UOp& u) {
+    const auto kind = u.arg<arg::Atomic>();
+    const bool as_unsigned = u.src(2).dtype() == DType::Int64 && (kind == arg::Atomic::Add || kind == arg::Atomic::Or);
+    line(when(u.src(3)), pick(kind, {"atomicAdd", "atomicMax", "atomicMin", "atomicOr"}), "((",
+         as_unsigned ? "unsigned long long" : type(u.src(2).dtype()), "*)(", address(u.src(0), u.src(1)), "), ",
+         at(u.src(2)), ");");
+  }
+
   void print_mail(const UOp& u) {
     const UOp& value = u.is(Op::Post) ? u.src(2) : u;
     const std::string cells = address(u.src(0), u.src(1));
@@ -212,44 +183,6 @@ class CudaPrinter : CudaValues {
     const std::string declaration = declare(u);
     line(declaration, when(u.src(2)), "{ Mail<", type(u.dtype()), ", ", u.size(), "> mail(", cells, "); ",
          each(u.size()), assign(u, absl::StrCat("mail[", lane, "]")), " }");
-  }
-
-  /// One word of a packed vector, or of a scalar that fills one.
-  [[nodiscard]] std::string word(const UOp& u) const {
-    if (u.size() > 1) return absl::StrCat(name(u), ".word[i]");
-    return absl::StrCat(size_of(u.dtype()) == 2 ? "0x10001u * (unsigned short)" : "0x1010101u * (unsigned char)",
-                        at(u));
-  }
-
-  /// What can be done to a packed vector a word at a time.
-  bool print_words(const UOp& u) {
-    const UOps& src = u.src();
-    const char* half = is_half(u.dtype()) ? short_name_of(u.dtype()) : nullptr;
-    const int per_word = 4 / size_of(u.dtype());
-    std::string value;
-    if (u.is(Op::Keep)) {
-      value = absl::StrCat("keep(", word(src[0]), ")");
-    } else if (u.is(Op::Where) && src[0].size() == 1) {
-      value = absl::StrCat(at(src[0]), " ? ", word(src[1]), " : ", word(src[2]));
-    } else if (u.is(Op::Gep) && u.arg<arg::Lanes>().step == 1 && u.arg<arg::Lanes>().first % per_word == 0) {
-      value = absl::StrCat(name(src[0]), ".word[", u.arg<arg::Lanes>().first / per_word, " + i]");
-    } else if (half != nullptr && (u.is(Op::Max) || u.is(Op::Min))) {
-      value = absl::StrCat(name_of(u.op()), "_", half, "x2(", word(src[0]), ", ", word(src[1]), ")");
-    } else if (u.is(Op::Max) || u.is(Op::Min)) {
-      value = absl::StrCat("__v", name_of(u.op()), is_unsigned(u.dtype()) ? "u" : "s", per_word, "(", word(src[0]),
-                           ", ", word(src[1]), ")");
-    } else if (u.is(Op::Or)) {
-      value = absl::StrCat(word(src[0]), " | ", word(src[1]));
-    } else if (u.is(Op::Bitcast)) {
-      value = word(src[0]);
-    } else if (half != nullptr && u.is(Op::Cast)) {
-      value = absl::StrCat("round_", half, "x2(", at(src[0], "(2 * i)"), ", ", at(src[0], "(2 * i + 1)"), ")");
-    } else {
-      return false;
-    }
-    const std::string declaration = declare(u);
-    line(declaration, "EACH(", u.size() / per_word, ") ", name(u), ".word[i] = ", value, ";");
-    return true;
   }
 
   const Program& program_;

@@ -22,6 +22,7 @@ struct Flatten {
   void operator()(Scalar value) const { put(value); }
   void operator()(const Device& a) const { put(a.kind, a.index); }
   void operator()(const arg::Id& a) const { put(a.value); }
+  void operator()(const arg::Ragged& a) const { put(a.usual_length); }
   void operator()(const arg::Var& a) const { put(a.role, a.value); }
   void operator()(const arg::Storage& a) const { put(std::bit_cast<uintptr_t>(a.memory.get())); }
   void operator()(const arg::Global& a) const { put(a.use, a.slot, a.misalignment, a.aliased); }

@@ -91,13 +91,29 @@ struct Hint {
 };
 
 /// What is wrong with the data: a subscript, a divisor, or the index of the op that is named.
-enum class Fault : uint8_t { None, IndexOutOfRange, DivisionByZero, Gather, IndexSelect, AssignAt };
+enum class Fault : uint8_t {
+  None,
+  IndexOutOfRange,
+  DivisionByZero,
+  Gather,
+  IndexSelect,
+  AssignAt,
+  Scatter,
+  IndexAdd,
+  Bincount,
+  Offsets
+};
 
 struct Check {
   Check(Fault fault, int record = 0) : fault(fault), record(record) {}
 
   Fault fault;
   int record;  ///< Once a graph is captured, which of the call's records the fault goes to.
+};
+
+/// On the Less that masks the terms of a reduction past a length that is data. What it masks need not be computed.
+struct Ragged {
+  int64_t usual_length;
 };
 
 struct Coordinate {
@@ -130,6 +146,8 @@ enum class Shuffle : uint8_t {
   Index  ///< From lane `operand`.
 };
 
+enum class Atomic : uint8_t { Add, Max, Min, Or };
+
 enum class Barrier : uint8_t {
   Block,
   Cluster,
@@ -141,9 +159,10 @@ enum class Barrier : uint8_t {
 
 const char* name_of(arg::Var::Role role);
 
-using Arg = std::variant<std::monostate, Bits, Device, arg::Fast, arg::Id, arg::Var, arg::Storage, arg::Global,
-                         arg::Composite, arg::Strides, arg::Reduction, arg::Hint, arg::Check, arg::Coordinate,
-                         arg::Digit, arg::Access, arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier>;
+using Arg =
+    std::variant<std::monostate, Bits, Device, arg::Fast, arg::Id, arg::Var, arg::Storage, arg::Global, arg::Composite,
+                 arg::Strides, arg::Reduction, arg::Hint, arg::Check, arg::Coordinate, arg::Digit, arg::Access,
+                 arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier, arg::Atomic, arg::Ragged>;
 
 /// A structure flattened for hashing and comparing.
 using Words = absl::InlinedVector<uint64_t, 12>;

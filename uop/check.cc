@@ -33,10 +33,10 @@ const char* fault(Stage stage, const UOp& u) {
     const auto same = [&](const UOp& s, const UOp& member) {
       return s.dtype() == member.dtype() && s.shape() == u.src(0).shape();
     };
-    if (!std::equal(u.src().begin(), u.src().end(), identity.begin(), identity.end(), same))
-      return "does not fit its combiner";
+    const auto* end = u.is(Op::ReduceByKey) ? u.src().begin() + identity.size() : u.src().end();
+    if (!std::equal(u.src().begin(), end, identity.begin(), identity.end(), same)) return "does not fit its combiner";
   }
-  if (u.is(Op::Load) || u.is(Op::Store) || u.is(Op::Fetch)) {
+  if (u.is(Op::Load) || u.is(Op::Store) || u.is(Op::Fetch) || u.is(Op::Atomic)) {
     if (u.src(1).dtype() != DType::Index) return "has an address that is not an index";
     if ((u.is(Op::Load) ? u : u.src(2)).dtype() != u.src(0).dtype()) return "does not have its memory's dtype";
   }
@@ -49,11 +49,13 @@ bool exists_at(Stage stage, Op op) {
   if (op == Op::Const || op == Op::DefineVar || op == Op::DefineGlobal) return true;
   if (op == Op::Check || op == Op::Threefry) return stage != Stage::Lowered;
   if (is_elementwise(op)) return true;
-  if (is_composite(op) || op == Op::Matmul || op == Op::Detach) return stage == Stage::Captured;
+  if (is_composite(op) || op == Op::Matmul || op == Op::Detach || op == Op::Scatter) return stage == Stage::Captured;
+  if (op == Op::ReduceByKey) return stage != Stage::Lowered;
+  if (op == Op::Distribute) return stage == Stage::Expanded;
   if (op == Op::Iota) return stage != Stage::Fused;
   if (op == Op::Load || op == Op::Store) return stage >= Stage::Fused;
   if (op >= Op::View && op <= Op::Pin) return stage <= Stage::Expanded && op != Op::Copy;
-  if (op >= Op::Axis && op <= Op::Scan) return stage == Stage::Fused;
+  if (op >= Op::Axis && op <= Op::Tally) return stage == Stage::Fused;
   return op >= Op::Special && stage == Stage::Lowered;
 }
 

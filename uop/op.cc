@@ -10,14 +10,17 @@ const char* name_of(Op op) {
   static constexpr std::array kNames = {
       "const", "define_var", "buffer", "define_global", "param", "iota", "sum", "prod", "mean", "amax", "amin",
       "argmax", "argmin", "all", "any", "count_nonzero", "var", "std", "norm", "logsumexp", "softmax", "log_softmax",
-      "cumsum", "cumprod", "matmul", "detach",
+      "cumsum", "cumprod", "matmul", "detach", "scatter",
       "cast", "bitcast", "neg", "abs", "not", "round", "floor", "ceil", "trunc", "exp", "exp2",
       "exp10", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "erf", "sqrt", "rsqrt", "add", "sub",
       "mul", "div", "rem", "max", "min", "pow", "copysign", "and", "or", "xor", "shl", "shr", "threefry",
       "less", "less_equal",
-      "equal", "not_equal", "where", "mul_acc", "check", "view", "gather", "reduce_axis", "scan_axis", "copy", "assign",
-      "pin", "axis", "digit", "affine", "clamp", "reduce", "scan", "load", "store", "special", "define_local", "peer",
-      "after", "range", "acc", "end", "gep", "vectorize", "keep", "shuffle", "barrier", "post", "await", "fetch",
+      "equal", "not_equal", "where", "mul_acc", "check", "view", "gather", "reduce_axis", "scan_axis",
+      "reduce_by_key", "distribute", "copy", "assign",
+      "pin", "axis", "digit", "affine", "clamp", "reduce", "scan", "tally",
+      "load", "store", "special", "define_local", "peer",
+      "after", "range", "acc", "end", "gep", "vectorize", "keep", "shuffle", "barrier",
+      "atomic", "post", "await", "fetch",
       "settle", "fragment", "wmma", "raise", "group",
   };
   // clang-format on

@@ -37,8 +37,10 @@ enum class Op : uint8_t {
   Cumprod,
 
   // Other ops that `expand` removes.
-  Matmul,  ///< (a, b), of one dtype and one rank of at least 2. The axes before the last two broadcast.
-  Detach,  ///< (x). x, through which no gradient flows.
+  Matmul,   ///< (a, b), of one dtype and one rank of at least 2. The axes before the last two broadcast.
+  Detach,   ///< (x). x, through which no gradient flows.
+  Scatter,  ///< (base, x, index), Id of the axis. `base` with `x` written at the index, which broadcasts to `x`. Of
+            ///< equal indices the last wins, and one outside the axis writes nothing.
 
   // Elementwise. Operands share one dtype and broadcast; Fast as the arg allows an approximation.
   // Integers wrap, and each result is rounded to its own dtype.
@@ -90,14 +92,19 @@ enum class Op : uint8_t {
            ///< it throws. `size` is a scalar for the message.
 
   // Tensor graphs.
-  View,        ///< (x), Strides into x's row-major elements.
-  Gather,      ///< (x, index), Id of the axis. The index broadcasts to the result, and is clamped to the axis.
-  ReduceAxis,  ///< (sources...), Reduction. Sources share one shape; reduced axes stay, with size 1.
-  ScanAxis,    ///< (sources...), Reduction, along one axis.
-  Copy,        ///< (x), the Device that x is on.
-  Assign,      ///< (buffer, value, [start]), Strides. The buffer's memory once `value` is written to that view of it.
-               ///< With `start`, a 0-d integer, there is one more stride, by which the view moves that many times.
-  Pin,         ///< (x), Hint. x, computed by a kernel that ends here and follows the hint.
+  View,         ///< (x), Strides into x's row-major elements.
+  Gather,       ///< (x, index), Id of the axis. The index broadcasts to the result, and is clamped to the axis.
+  ReduceAxis,   ///< (sources...), Reduction. Sources share one shape; reduced axes stay, with size 1.
+  ScanAxis,     ///< (sources...), Reduction, along one axis.
+  ReduceByKey,  ///< (sources..., key), Reduction, along one axis. Result i reduces, in order, the elements whose key is
+                ///< i. The key broadcasts. In a kernel graph: (x, key, element), for a whole row of results.
+  Distribute,   ///< (x, key, starts), a pass of a counting sort. In each row, the elements that have key k go to the
+                ///< row-major positions from `starts[row, k]` on. Together they name every position once.
+  Copy,         ///< (x), the Device that x is on.
+  Assign,       ///< (buffer, value, [start]), Strides. The buffer's memory once `value` is written to that view of it.
+                ///< With `start`, a 0-d integer, there is one more stride, by which the view moves that many times.
+                ///< Once expanded, each element may have a start of its own, and is left out if that is negative.
+  Pin,          ///< (x), Hint. x, computed by a kernel that ends here and follows the hint.
 
   // Kernel graphs: one element, as a function of its coordinates on the kernel's axes.
   Axis,    ///< Coordinate. The coordinate on one axis.
@@ -106,8 +113,9 @@ enum class Op : uint8_t {
   Clamp,   ///< (x), Digit: an integer forced into [0, extent), as an index.
   Reduce,  ///< (sources...), Reduction, along one axis; inside a combiner's `summarise`, over the tile.
   Scan,    ///< (sources...), Reduction, along the row.
+  Tally,   ///< (key, element), Id: how many keys there are. The number of earlier elements of the row with that key.
   Load,    ///< (memory, index), and in a program (memory, index, gate), Access. See Access.
-  Store,   ///< (memory, index, value), and in a program (memory, index, value, gate), Access.
+  Store,   ///< (memory, index, value, [gate]), and in a program always with a gate, Access.
 
   // Programs.
   Special,      ///< Special. The thread's or block's number, or the phase.
@@ -122,6 +130,7 @@ enum class Op : uint8_t {
   Keep,         ///< (x), Id. x, hidden from the optimiser, which must then keep x rather than what it made of x.
   Shuffle,      ///< (x, operand), Shuffle. x from another lane of the warp.
   Barrier,      ///< (effects...), Barrier.
+  Atomic,       ///< (local, index, value, gate), Atomic. Merges one integer into shared memory, indivisibly.
   Post,         ///< (mailbox, cell, value, gate). Publishes a value to other blocks. See `cells_of`.
   Await,        ///< (mailbox, cell, gate). Waits until the value is posted and returns it; 0 where gated off.
   Fetch,        ///< Like a Store to shared memory of a Load of 4, 8 or 16 bytes, but it lands only by a later Settle.
@@ -135,7 +144,7 @@ constexpr int kOpCount = static_cast<int>(Op::Group) + 1;
 
 constexpr bool is_composite(Op op) { return op >= Op::Sum && op <= Op::Cumprod; }
 constexpr bool is_reducing(Op op) {
-  return is_composite(op) || op == Op::Matmul || op == Op::ReduceAxis || op == Op::ScanAxis;
+  return is_composite(op) || op == Op::Matmul || op == Op::Scatter || (op >= Op::ReduceAxis && op <= Op::Distribute);
 }
 constexpr bool is_elementwise(Op op) { return op >= Op::Cast && op <= Op::Check; }
 constexpr bool is_transcendental(Op op) { return (op >= Op::Exp && op <= Op::Rsqrt) || op == Op::Pow; }

@@ -42,8 +42,8 @@ struct ArgPrinter {
   }
   std::string operator()(const arg::Hint& a) const { return a.layout ? a.layout->str() : "tune"; }
   std::string operator()(const arg::Check& a) const {
-    return pick(a.fault,
-                {"", "subscript", "divisor", "index of gather", "index of index_select", "start of assign_at"});
+    return pick(a.fault, {"", "subscript", "divisor", "index of gather", "index of index_select", "start of assign_at",
+                          "index of scatter", "index of index_add", "value of bincount", "offset of a segment"});
   }
   std::string operator()(const arg::Coordinate& a) const { return absl::StrCat(a.axis, " < ", a.extent); }
   std::string operator()(const arg::Digit& a) const { return absl::StrCat("/ ", a.divisor, " % ", a.extent); }
@@ -51,6 +51,8 @@ struct ArgPrinter {
   std::string operator()(const arg::Lanes& a) const { return absl::StrCat("from ", a.first, " step ", a.step); }
   std::string operator()(arg::Special a) const { return pick(a, {"thread", "block", "phase"}); }
   std::string operator()(arg::Shuffle a) const { return pick(a, {"xor", "up", "index"}); }
+  std::string operator()(const arg::Ragged& a) const { return absl::StrCat("ragged, usually ", a.usual_length); }
+  std::string operator()(arg::Atomic a) const { return pick(a, {"add", "max", "min", "or"}); }
   std::string operator()(arg::Barrier a) const { return pick(a, {"block", "cluster", "announce", "await peers"}); }
 };
 

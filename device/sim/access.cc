@@ -72,6 +72,7 @@ void Block::transfer(const Instruction& instruction) {
 /// Checks and records each thread's access to the lanes that move together with `first_lane`.
 void Block::locate(const Instruction& instruction, int first_lane) {
   const bool stores = instruction.op != Op::Load;
+  const Touch kind = instruction.op == Op::Atomic ? Touch::Update : stores ? Touch::Write : Touch::Read;
   const char* verb = stores ? "write" : "read";
   const Target& target = instruction.target;
   const Array& array = kernel_.arrays[target.array];
@@ -102,16 +103,29 @@ void Block::locate(const Instruction& instruction, int first_lane) {
       fault(thread, "misaligned ", verb, " of ", bytes, " bytes at element ", element, " of ", name);
     }
     const Stamp now = Timeline::of_thread(state_.interval, thread);
-    if (const Shadow::Race race = shadow->touch(address, bytes, stores, now, launch_.timeline); race.stamp != 0) {
+    if (const Shadow::Race race = shadow->touch(address, bytes, kind, now, launch_.timeline); race.stamp != 0) {
       fault(thread, "race: no barrier orders this ", verb, " at element ", element, " of ", name, " with a ",
             race.wrote ? "write" : "read", " by ", launch_.timeline.describe(race.stamp));
     }
-    if (stores) {
+    if (kind == Touch::Write) {
       memory->mark_written(offset, bytes);
     } else if (!memory->is_written(offset, bytes)) {
       fault(thread, "read of unwritten memory at element ", element, " of ", name);
     }
     addresses_[thread] = address;
+  }
+}
+
+void Block::update(const Instruction& instruction) {
+  constexpr std::array kOps = {Op::Add, Op::Max, Op::Min, Op::Or};
+  const Op op = kOps.at(static_cast<size_t>(std::get<arg::Atomic>(instruction.arg)));
+  const DType dtype = instruction.dtype;
+  locate(instruction, 0);
+  for (int thread = 0; thread < threads_; ++thread) {
+    if (addresses_[thread] == nullptr) continue;
+    const std::array operands = {read_element(addresses_[thread], dtype), lane_of(instruction.operands[0])[thread]};
+    const Bits merged = evaluate(op, dtype, dtype, operands);
+    std::memcpy(addresses_[thread], &merged, size_of(dtype));
   }
 }
 
@@ -134,7 +148,7 @@ void Block::settle(const Instruction& instruction) {
       const auto& [memory, shadow] = arrays_[array];
       if (memory->is_written(offset, bytes))
         fault(thread, "race: byte ", offset, " of ", kernel_.arrays[array].name, " was written during a Fetch to it");
-      shadow->touch(memory->begin() + offset, bytes, true, Timeline::of_thread(state_.interval, thread),
+      shadow->touch(memory->begin() + offset, bytes, Touch::Write, Timeline::of_thread(state_.interval, thread),
                     launch_.timeline);
       memory->mark_written(offset, bytes);
     }

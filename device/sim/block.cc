@@ -66,6 +66,7 @@ bool Block::execute(const Instruction& instruction) {
     case Op::Post: post(instruction); break;
     case Op::Load:
     case Op::Store: transfer(instruction); break;
+    case Op::Atomic: update(instruction); break;
     case Op::Fetch: fetch(instruction); break;
     case Op::Settle: settle(instruction); break;
     case Op::Fragment: deal_fragment(instruction, registers_.data()); break;

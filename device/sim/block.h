@@ -79,6 +79,7 @@ class Block {
   // Memory, in access.cc.
   void transfer(const Instruction& instruction);
   void locate(const Instruction& instruction, int first_lane);
+  void update(const Instruction& instruction);
   void fetch(const Instruction& instruction);
   void settle(const Instruction& instruction);
   const Binding& visit(int array, int thread, int64_t rank);

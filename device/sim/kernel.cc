@@ -104,6 +104,7 @@ class Decoder {
       case Op::Load:
       case Op::Store:
       case Op::Fetch:
+      case Op::Atomic:
       case Op::Post:
       case Op::Await:
       case Op::Raise: return {access(u)};
@@ -205,7 +206,7 @@ class Decoder {
 
   Operand access(const UOp& u) {
     const bool reads = u.is(Op::Load) || u.is(Op::Await);
-    const bool writes = u.is(Op::Store) || u.is(Op::Fetch) || u.is(Op::Post);
+    const bool writes = u.is(Op::Store) || u.is(Op::Fetch) || u.is(Op::Post) || u.is(Op::Atomic);
     const size_t sources = reads ? 3 : 4;
     require(u.src().size() == sources, "needs ", sources, " sources, its gate among them");
     const Value memory = find(u.src(0));
@@ -214,6 +215,9 @@ class Decoder {
     require(
         !u.is(Op::Fetch) || (array.is_shared() && is_plain_wide_load(u.src(2), false) && ir::is_constant(u.src(3), 1)),
         "must take 4, 8 or 16 bytes straight from global to shared memory");
+    require(!u.is(Op::Atomic) || (array.is_shared() && is_integer(u.src(2).dtype()) && size_of(u.src(2).dtype()) >= 4 &&
+                                  u.src(1).size() * u.src(2).size() * u.src(3).size() == 1),
+            "must take one integer of 32 or 64 bits to shared memory");
 
     Instruction& instruction = emit(reads ? allocate(lanes(), kernel_.shape.threads) : Operand{});
     Target& target = instruction.target;
@@ -245,7 +249,8 @@ class Decoder {
     require(std::has_single_bit(static_cast<unsigned>(target.lanes)) && width % target.lanes == 0 &&
                 target.lanes * size <= kWidestAccess,
             "cannot move ", width, " lanes of ", name_of(instruction.dtype), " ", target.lanes, " at a time");
-    array.usage.merge({.loaded = reads, .stored = writes, .narrowest = target.lanes * size});
+    array.usage.merge(
+        {.loaded = reads, .stored = writes, .updated = u.is(Op::Atomic), .narrowest = target.lanes * size});
     return instruction.result;
   }
 

@@ -37,6 +37,7 @@ std::string Timeline::describe(Stamp stamp) const {
 void Usage::merge(const Usage& other) {
   loaded |= other.loaded;
   stored |= other.stored;
+  updated |= other.updated;
   narrowest = std::min(narrowest, other.narrowest);
 }
 
@@ -44,11 +45,13 @@ Shadow::Shadow(const std::byte* begin, size_t bytes, const Usage& usage)
     : grain_shift_(std::countr_zero(static_cast<unsigned>(usage.narrowest))),
       first_grain_(grain_of(begin)),
       writers_(usage.stored ? grain_of(begin + bytes) - first_grain_ : 0),
-      readers_(usage.loaded ? writers_.size() : 0) {}
+      readers_(usage.loaded ? writers_.size() : 0),
+      updaters_(usage.updated ? writers_.size() : 0) {}
 
 void Shadow::clear() {
   std::fill(writers_.begin(), writers_.end(), 0);
   std::fill(readers_.begin(), readers_.end(), 0);
+  std::fill(updaters_.begin(), updaters_.end(), 0);
 }
 
 }  // namespace onepass::sim

@@ -59,13 +59,16 @@ class Timeline {
 struct Usage {
   bool loaded = false;
   bool stored = false;
+  bool updated = false;           ///< By an Atomic.
   int narrowest = kWidestAccess;  ///< The bytes of the narrowest access.
 
   void merge(const Usage& other);
 };
 
-/// The last writer and the readers of a range of addresses, at the grain of its narrowest access. Memory that the
-/// kernel never stores to cannot race, and has no stamps; nor are readers kept where it never loads.
+enum class Touch : uint8_t { Read, Write, Update };
+
+/// The last writer, the readers and the atomic updaters of a range of addresses, at the grain of its narrowest access.
+/// Memory that the kernel never stores to cannot race, and has no stamps; nor are readers kept where it never loads.
 class Shadow {
  public:
   /// An earlier access that nothing orders before this one; or none, if the stamp is 0.
@@ -78,14 +81,16 @@ class Shadow {
   void clear();
 
   /// Records an access, which must be aligned to its size.
-  Race touch(const std::byte* address, int bytes, bool writes, Stamp now, const Timeline& timeline) {
+  Race touch(const std::byte* address, int bytes, Touch kind, Stamp now, const Timeline& timeline) {
     if (writers_.empty()) return {};
     const size_t end = grain_of(address + bytes) - first_grain_;
     for (size_t i = grain_of(address) - first_grain_; i < end; ++i) {
       if (timeline.join(writers_[i], now) != kAlone) return {writers_[i], true};
       const Crowd readers = readers_.empty() ? kAlone : timeline.join(readers_[i], now);
-      if (writes && readers != kAlone) return {readers_[i], false};
-      (writes ? writers_ : readers_)[i] = now | readers;
+      if (kind != Touch::Read && readers != kAlone) return {readers_[i], false};
+      const Crowd updaters = updaters_.empty() ? kAlone : timeline.join(updaters_[i], now);
+      if (kind != Touch::Update && updaters != kAlone) return {updaters_[i], true};
+      (kind == Touch::Write ? writers_ : kind == Touch::Read ? readers_ : updaters_)[i] = now | readers | updaters;
     }
     return {};
   }
@@ -99,6 +104,7 @@ class Shadow {
   size_t first_grain_;
   std::vector<Stamp> writers_;
   std::vector<Stamp> readers_;
+  std::vector<Stamp> updaters_;
 };
 
 }  // namespace onepass::sim

@@ -1,0 +1,90 @@
+#include "renderer/cuda_elementwise.h"
+
+#include <absl/strings/str_join.h>
+
+#include "renderer/expressions.h"
+
+namespace onepass {
+namespace {
+
+/// The helper or intrinsic for an op on float32; null where the C library's function or an operator will do.
+const char* float32_function(const UOp& u) {
+  if (u.is(Op::Max) || u.is(Op::Min)) return u.is(Op::Max) ? "max_nan" : "min_nan";
+  if (!u.is_fast()) return nullptr;
+  switch (u.op()) {
+    case Op::Exp: return "approx_exp";
+    case Op::Exp2: return "approx_ex2";
+    case Op::Exp10: return "__exp10f";
+    case Op::Log: return "__logf";
+    case Op::Log2: return "__log2f";
+    case Op::Log10: return "__log10f";
+    case Op::Log1p: return "approx_log1p";
+    case Op::Sin: return "__sinf";
+    case Op::Cos: return "__cosf";
+    case Op::Tan: return "__tanf";
+    case Op::Tanh: return "approx_tanh";
+    case Op::Sqrt: return "approx_sqrt";
+    case Op::Rsqrt: return "approx_rsqrt";
+    case Op::Div: return "approx_div";
+    default: return nullptr;
+  }
+}
+
+/// One word of a packed vector, or of a scalar that fills one.
+std::string word(const CudaValues& out, const UOp& u) {
+  if (u.size() > 1) return absl::StrCat(out.name(u), ".word[i]");
+  return absl::StrCat(size_of(u.dtype()) == 2 ? "0x10001u * (unsigned short)" : "0x1010101u * (unsigned char)",
+                      out.at(u));
+}
+
+}  // namespace
+
+void print_elementwise(CudaValues& out, const UOp& u) {
+  const bool single = u.dtype() == DType::Float32;
+  if (single && u.is(Op::Div) && !u.is_fast() && u.size() > 1 && u.src(1).size() == 1) {
+    const std::string declaration = out.declare(u);
+    return out.line(declaration, CudaValues::each(u.size()), out.assign(u, out.at(u.src(0))), " divide_all(",
+                    out.name(u), ", ", out.at(u.src(1)), ");");
+  }
+  if (single && u.is(Op::Cast) && is_half(u.src(0).dtype()) && CudaValues::is_packed(u.src(0))) {
+    return out.define(u, absl::StrCat("unpack_", short_name_of(u.src(0).dtype()), "(", out.name(u.src(0)), ", $)"));
+  }
+  std::vector<std::string> operands;
+  for (const UOp& source : u.src()) operands.push_back(out.at(source, "$"));
+  const char* function = single ? float32_function(u) : nullptr;
+  out.define(u, function != nullptr
+                    ? absl::StrCat(function, "(", absl::StrJoin(operands, ", "), ")")
+                    : c_expression(u, operands, CudaValues::type(u.dtype()), CudaValues::type(u.src(0).dtype())));
+}
+
+bool print_words(CudaValues& out, const UOp& u) {
+  const UOps& src = u.src();
+  const char* half = is_half(u.dtype()) ? short_name_of(u.dtype()) : nullptr;
+  const int per_word = 4 / size_of(u.dtype());
+  std::string value;
+  if (u.is(Op::Keep)) {
+    value = absl::StrCat("keep(", word(out, src[0]), ")");
+  } else if (u.is(Op::Where) && src[0].size() == 1) {
+    value = absl::StrCat(out.at(src[0]), " ? ", word(out, src[1]), " : ", word(out, src[2]));
+  } else if (u.is(Op::Gep) && u.arg<arg::Lanes>().step == 1 && u.arg<arg::Lanes>().first % per_word == 0) {
+    value = absl::StrCat(out.name(src[0]), ".word[", u.arg<arg::Lanes>().first / per_word, " + i]");
+  } else if (half != nullptr && (u.is(Op::Max) || u.is(Op::Min))) {
+    value = absl::StrCat(name_of(u.op()), "_", half, "x2(", word(out, src[0]), ", ", word(out, src[1]), ")");
+  } else if (u.is(Op::Max) || u.is(Op::Min)) {
+    value = absl::StrCat("__v", name_of(u.op()), is_unsigned(u.dtype()) ? "u" : "s", per_word, "(", word(out, src[0]),
+                         ", ", word(out, src[1]), ")");
+  } else if (u.is(Op::Or)) {
+    value = absl::StrCat(word(out, src[0]), " | ", word(out, src[1]));
+  } else if (u.is(Op::Bitcast)) {
+    value = word(out, src[0]);
+  } else if (half != nullptr && u.is(Op::Cast)) {
+    value = absl::StrCat("round_", half, "x2(", out.at(src[0], "(2 * i)"), ", ", out.at(src[0], "(2 * i + 1)"), ")");
+  } else {
+    return false;
+  }
+  const std::string declaration = out.declare(u);
+  out.line(declaration, "EACH(", u.size() / per_word, ") ", out.name(u), ".word[i] = ", value, ";");
+  return true;
+}
+
+}  // namespace onepass
