@@ -90,7 +90,7 @@ struct Hint {
   bool operator==(const Hint&) const = default;
 };
 
-/// What is wrong with the data: a subscript, a divisor, or the index of the op that is named.
+/// What is wrong with the data: a subscript, a divisor, or an argument of the op that is named.
 enum class Fault : uint8_t {
   None,
   IndexOutOfRange,
@@ -101,7 +101,15 @@ enum class Fault : uint8_t {
   Scatter,
   IndexAdd,
   Bincount,
-  Offsets
+  Offsets,
+  TopK,
+  // The value of each of these is the bits of a float64.
+  TopP,
+  MinP,
+  Temperature,
+  Logit,
+  Probability,
+  TotalProbability
 };
 
 struct Check {

@@ -33,7 +33,7 @@ UOp elementwise(Op op, UOps operands, Arg arg) {
 }
 
 UOp reapply(const UOp& u, UOps operands) {
-  if (u.is(Op::Cast)) return cast(operands[0], u.dtype());
+  if (u.is(Op::Cast)) return u.is_fast() ? fast_truncate(operands[0]) : cast(operands[0], u.dtype());
   if (u.is(Op::Bitcast)) return bitcast(operands[0], u.dtype());
   return elementwise(u.op(), std::move(operands), u.arg());
 }

@@ -47,6 +47,8 @@ inline UOp sqrt(const UOp& a) { return elementwise(Op::Sqrt, {a}); }
 inline UOp log(const UOp& a) { return elementwise(Op::Log, {a}); }
 inline UOp fast_exp(const UOp& a) { return elementwise(Op::Exp, {a}, arg::Fast{}); }
 inline UOp fast_div(const UOp& a, const UOp& b) { return elementwise(Op::Div, {a, b}, arg::Fast{}); }
+/// A float32 as an int32, which must be able to hold it.
+inline UOp fast_truncate(const UOp& a) { return {Op::Cast, DType::Int32, a.shape(), {a}, arg::Fast{}}; }
 inline UOp is_nan(const UOp& a) { return not_equal(a, a); }
 /// `value` as a literal of `like`'s dtype.
 inline UOp constant_like(const UOp& like, double value) { return constant(value, like.dtype()); }

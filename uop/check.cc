@@ -28,7 +28,8 @@ const char* fault(Stage stage, const UOp& u) {
   if (!exists_at(stage, u.op())) return "does not belong at this stage";
   if (is_complex(u.dtype())) return "is complex";
   if (is_elementwise(u.op())) return elementwise_fault(stage, u);
-  if (const auto* reduction = std::get_if<arg::Reduction>(&u.arg())) {
+  if (u.is(Op::Threshold)) return is_integer(u.src(0).dtype()) ? nullptr : "has weights that are not integers";
+  if (const auto* reduction = std::get_if<arg::Reduction>(&u.arg()); reduction != nullptr && !u.is(Op::Sort)) {
     const UOps& identity = reduction->combiner->identity;
     const auto same = [&](const UOp& s, const UOp& member) {
       return s.dtype() == member.dtype() && s.shape() == u.src(0).shape();
@@ -47,10 +48,10 @@ const char* fault(Stage stage, const UOp& u) {
 
 bool exists_at(Stage stage, Op op) {
   if (op == Op::Const || op == Op::DefineVar || op == Op::DefineGlobal) return true;
-  if (op == Op::Check || op == Op::Threefry) return stage != Stage::Lowered;
+  if (op == Op::Check || op == Op::Threefry || op == Op::Sigmoid) return stage != Stage::Lowered;
   if (is_elementwise(op)) return true;
   if (is_composite(op) || op == Op::Matmul || op == Op::Detach || op == Op::Scatter) return stage == Stage::Captured;
-  if (op == Op::ReduceByKey) return stage != Stage::Lowered;
+  if (op >= Op::Sort && op <= Op::ReduceByKey) return stage != Stage::Lowered;
   if (op == Op::Distribute) return stage == Stage::Expanded;
   if (op == Op::Iota) return stage != Stage::Fused;
   if (op == Op::Load || op == Op::Store) return stage >= Stage::Fused;

@@ -45,6 +45,7 @@ enum class Op : uint8_t {
   // Elementwise. Operands share one dtype and broadcast; Fast as the arg allows an approximation.
   // Integers wrap, and each result is rounded to its own dtype.
   Cast,     ///< A float becomes an integer by truncating to int64 (saturating; NaN is 0) and then wrapping.
+            ///< A Fast one from float32 to int32 is exact only for what fits.
   Bitcast,  ///< Between types of one size.
   Neg,
   Abs,
@@ -64,6 +65,7 @@ enum class Op : uint8_t {
   Cos,
   Tan,
   Tanh,
+  Sigmoid,  ///< `legalize` removes it.
   Erf,
   Sqrt,
   Rsqrt,
@@ -96,6 +98,12 @@ enum class Op : uint8_t {
   Gather,       ///< (x, index), Id of the axis. The index broadcasts to the result, and is clamped to the axis.
   ReduceAxis,   ///< (sources...), Reduction. Sources share one shape; reduced axes stay, with size 1.
   ScanAxis,     ///< (sources...), Reduction, along one axis.
+  Sort,         ///< (x), Reduction by Max or Min, along one axis. The first elements of a stable sort that puts those
+                ///< first, as many as its shape says; member 1 is their positions. NaN is greatest. In a kernel graph:
+                ///< (x, the coordinate along which x varies), and the results lie along the elements.
+  Threshold,    ///< (weight, amount, [key]), Reduction, along one axis. The greatest key at which the integer weights,
+                ///< added up from the greatest key down, reach the amount; with no key, the first such position. An
+                ///< amount in float64 is a share of their total. Keys rank by sign and then by bits, floats too.
   ReduceByKey,  ///< (sources..., key), Reduction, along one axis. Result i reduces, in order, the elements whose key is
                 ///< i. The key broadcasts. In a kernel graph: (x, key, element), for a whole row of results.
   Distribute,   ///< (x, key, starts), a pass of a counting sort. In each row, the elements that have key k go to the
@@ -146,6 +154,7 @@ constexpr bool is_composite(Op op) { return op >= Op::Sum && op <= Op::Cumprod; 
 constexpr bool is_reducing(Op op) {
   return is_composite(op) || op == Op::Matmul || op == Op::Scatter || (op >= Op::ReduceAxis && op <= Op::Distribute);
 }
+constexpr bool is_selection(Op op) { return op == Op::Sort || op == Op::Threshold; }
 constexpr bool is_elementwise(Op op) { return op >= Op::Cast && op <= Op::Check; }
 constexpr bool is_transcendental(Op op) { return (op >= Op::Exp && op <= Op::Rsqrt) || op == Op::Pow; }
 constexpr bool is_comparison(Op op) { return op >= Op::Less && op <= Op::NotEqual; }

@@ -43,7 +43,8 @@ struct ArgPrinter {
   std::string operator()(const arg::Hint& a) const { return a.layout ? a.layout->str() : "tune"; }
   std::string operator()(const arg::Check& a) const {
     return pick(a.fault, {"", "subscript", "divisor", "index of gather", "index of index_select", "start of assign_at",
-                          "index of scatter", "index of index_add", "value of bincount", "offset of a segment"});
+                          "index of scatter", "index of index_add", "value of bincount", "offset of a segment", "top_k",
+                          "top_p", "min_p", "temperature", "logit", "probability", "total probability"});
   }
   std::string operator()(const arg::Coordinate& a) const { return absl::StrCat(a.axis, " < ", a.extent); }
   std::string operator()(const arg::Digit& a) const { return absl::StrCat("/ ", a.divisor, " % ", a.extent); }
