@@ -9,6 +9,7 @@
 #include "ops/internal/checked_index.h"
 #include "ops/internal/promotion.h"
 #include "ops/views.h"
+#include "rewrite/tensor/coordinate.h"
 #include "rewrite/tensor/scatter.h"
 
 namespace onepass {
@@ -61,10 +62,10 @@ class Ruler {
     position_ = iota(size <= std::numeric_limits<int32_t>::max() ? DType::Int32 : DType::Int64, shape);
   }
 
-  [[nodiscard]] UOp before(int64_t mark) const { return less(position_, integer(mark, position_.dtype())); }
+  [[nodiscard]] UOp before(int64_t mark) const { return less(position_, coordinate(mark, position_.dtype())); }
   /// `x`, which is not empty, starting at `mark`. Its two edges repeat over the rest of the axis, to be masked.
   [[nodiscard]] UOp place(const UOp& x, int64_t mark) const {
-    UOp placed = ir::gather(x, mark == 0 ? position_ : position_ - integer(mark, position_.dtype()), axis_);
+    UOp placed = ir::gather(x, mark == 0 ? position_ : position_ - coordinate(mark, position_.dtype()), axis_);
     differentiate_as_shift(placed, x, axis_, mark);
     return placed;
   }

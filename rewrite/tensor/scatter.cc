@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "uop/build.h"
+#include "rewrite/tensor/coordinate.h"
 #include "uop/combiner.h"
 #include "uop/fail.h"
 
@@ -15,7 +15,7 @@ namespace {
 UOp number_like(const UOp& like, int64_t value) { return scalar(encode(value, like.dtype()), like.dtype()); }
 
 UOp is_within(const UOp& position, int64_t size) {
-  return less_equal(constant_like(position, 0), position) & less(position, number_like(position, size));
+  return less_equal(coordinate(0, position.dtype()), position) & less(position, coordinate(size, position.dtype()));
 }
 
 /// 0, 1, ... along one axis of a shape that is otherwise all ones.
@@ -185,7 +185,7 @@ UOp shift(const UOp& x, int axis, int64_t mark, int64_t size, double fill) {
   const int64_t length = x.shape()[axis];
   if (mark == 0 && length >= size) return head(x, axis, size);
   UOp from = positions(x.shape().size(), axis, size);
-  if (mark != 0) from = from - number_like(from, mark);
+  if (mark != 0) from = from - coordinate(mark, from.dtype());
   UOp shifted = where(is_within(from, std::min(length, size)), gather(x, from, axis), constant_like(x, fill));
   differentiate_as_shift(shifted, x, axis, mark);
   return shifted;
