@@ -57,9 +57,12 @@ Tensor view(const Tensor& x, const Shape& shape) {
   Call call("view");
   const Window& from = call.take(x).window;
   const Dims dims = resolved_shape(call, x, shape);
-  // A trace may serve arguments of any strides. Nothing writes to them, so a copy is as good as a view.
-  if (api::TraceScope::current() != 0 && x.impl().base->read_only()) return reshaped(call, x, dims);
   std::optional<Window> window = from.reshaped(dims);
+  // A trace may serve arguments of any strides. The copy is read-only, since a write to it would not reach them.
+  if (const api::Base& base = *x.impl().base; !window && api::TraceScope::current() != 0 && (base.is_argument() || base.read_only())) {
+    const Tensor copy = reshaped(call, x, dims);
+    return api::make_tensor(copy.impl().base->place(), copy.impl().base->value(), x.dtype(), copy.impl().window, true);
+  }
   if (!window) {
     call.fail(describe(x), " with strides ", describe(from.strides), " cannot become ", describe(shape),
               " without a copy; use reshape");

@@ -108,6 +108,13 @@ void UOp::stand_for(const UOp& other) const {
   if (other.node_->notes != nullptr) notes().claim = other.node_->notes->claim;
 }
 
+void UOp::respell(const UOp& equal) const {
+  node_->op = equal.op();
+  node_->origin = equal.origin();
+  node_->arg = equal.arg();
+  node_->src = equal.src();
+}
+
 Notes& UOp::notes() const {
   if (node_->notes == nullptr) node_->notes = new Notes;
   return *node_->notes;

@@ -15,8 +15,9 @@ using UOps = absl::InlinedVector<UOp, 3>;
 
 /// A counted handle to one node of a graph, or null. Equality is identity; see Sharing.
 ///
-/// Nodes are immutable, with one exception: `realize` turns a node that it has computed into a Buffer. Code that
-/// builds on a user's graph may therefore read only `dtype` and `shape`, which never change, and `requires_grad`.
+/// Nodes are immutable, except that `realize` may `respell` one, and turns one that it has computed into a Buffer.
+/// Code that builds on a user's graph may therefore read only `dtype` and `shape`, which never change, and
+/// `requires_grad`.
 class UOp {
  public:
   UOp() = default;
@@ -87,6 +88,9 @@ class UOp {
   void forget_definition() const;
   /// Makes a new node the same value as `other` to `grad`: it has the same mark or flows, and the same Claim.
   void stand_for(const UOp& other) const;
+
+  /// Takes the op and the sources of `equal`, which has the same value.
+  void respell(const UOp& equal) const;
 
   /// They are made on first use.
   [[nodiscard]] Notes& notes() const;

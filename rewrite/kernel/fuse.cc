@@ -310,8 +310,13 @@ std::vector<Candidate> candidates_in(const Worklist& graph) {
     if (roots > kMaxRoots) break;
     candidates.push_back({id, std::move(placed)});
   }
-  std::ranges::stable_sort(candidates, {}, [](const Candidate& c) {
-    return !c.placed ? 2 : c.is_column_total() ? 1 : 0;
+  // A kernel that only sums what rows have left goes first, since those rows may then join the other candidates.
+  const auto points = [](const Candidate& c) {
+    return c.placed ? c.placed->frame.rows() * c.placed->frame.length() : 0;
+  };
+  const int64_t most = points(std::ranges::max(candidates, {}, points));
+  std::ranges::stable_sort(candidates, {}, [&](const Candidate& c) {
+    return !c.placed ? 3 : c.is_column_total() ? 2 : points(c) < most ? 0 : 1;
   });
   return candidates;
 }

@@ -4,8 +4,26 @@
 
 #include "rewrite/kernel/frame.h"
 #include "rewrite/kernel/pairs.h"
+#include "uop/build.h"
 
 namespace onepass {
+
+namespace {
+
+/// The node that `u` only gives another shape, unless that has a buffer already.
+const UOp& beneath_reshapes(const UOp& u, const UOpMap<UOp>& homes) {
+  const auto is_reshape = [](const UOp& v) {
+    if (!v.is(Op::View) || v.size() != v.src(0).size()) return false;
+    const auto& [strides, offset] = v.arg<arg::Strides>();
+    return offset == 0 && strides == ir::contiguous_strides(v.shape());
+  };
+  const UOp* source = &u;
+  while (is_reshape(*source)) source = &source->src(0);
+  return source->src().empty() || source->is(Op::Assign) || source->is(Op::Pin) || homes.contains(*source) ? u
+                                                                                                           : *source;
+}
+
+}  // namespace
 
 Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule) : schedule_(schedule) {
   const auto is_idle = [](const UOp& u) { return u.is(Op::Assign) && u.src(1).size() == 0; };
@@ -13,7 +31,7 @@ Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule) : schedule_
   UOpMap<UOp> homes;
   std::vector<UOp> roots;
   for (const UOp& output : outputs) {
-    const UOp& value = output.src(1);
+    const UOp& value = beneath_reshapes(output.src(1), homes);
     const bool direct = !output.src(0).arg<arg::Global>().aliased && !value.src().empty() && !value.is(Op::Assign) &&
                         !is_idle(output) && homes.emplace(value, output.src(0)).second;
     roots.push_back(direct ? value : output);
