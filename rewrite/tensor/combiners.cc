@@ -42,7 +42,7 @@ CombinerPtr comoment(DType dtype, int variables) {
         const UOp share = where(less(a[0], one), one, fast_div(b[0], count));
         UOps merged = {count};
         for (size_t i = 1; i <= last_mean; ++i) merged.push_back(mulacc(b[i] - a[i], share, a[i]));
-        merged.push_back(mulacc((b[1] - a[1]) * share, (b[last_mean] - a[last_mean]) * a[0], a.back() + b.back()));
+        merged.push_back(mulacc((b[1] - a[1]) * (share * a[0]), b[last_mean] - a[last_mean], a.back() + b.back()));
         return merged;
       },
       [&](const UOps& x) {
