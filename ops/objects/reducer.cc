@@ -6,6 +6,7 @@
 #include <map>
 
 #include "ops/internal/call.h"
+#include "ops/internal/reducer_combiner.h"
 #include "ops/objects/laws.h"
 #include "uop/walk.h"
 
@@ -75,6 +76,11 @@ struct Reducer::Impl {
     return traced.emplace(std::move(dtypes), std::move(made)).first->second;
   }
 
+  void check_count(const Call& call, const char* what, size_t count) const {
+    if (count != identity.size())
+      call.fail("the state of '", name, "' has ", identity.size(), " members, but there are ", count, " ", what);
+  }
+
   [[nodiscard]] UOp identity_in(size_t member, DType dtype) const {
     const Scalar& value = identity[member];
     if (std::isinf(value.real())) return ir::literal(value.real() < 0 ? lowest_of(dtype) : highest_of(dtype), dtype);
@@ -113,7 +119,7 @@ class Folding : public Call {
  public:
   Folding(const char* name, const Tensors& sources, const Reducer& reducer, const std::optional<Tensor>& condition)
       : Call(name), sources_(sources), reducer_(reducer.impl()) {
-    check_count("sources", sources.size());
+    reducer_.check_count(*this, "sources", sources.size());
     std::vector<const Tensor*> tensors;
     for (const Tensor& source : sources) tensors.push_back(&source);
     if (condition) tensors.push_back(&*condition);
@@ -142,7 +148,7 @@ class Folding : public Call {
   /// `state` merged after `init`, whose members broadcast to the sources' shape with `axes` reduced.
   UOps after(const std::vector<Operand>& init, const UOps& state, AxisSet axes, bool keepdim) {
     if (init.empty()) return state;
-    check_count("init values", init.size());
+    reducer_.check_count(*this, "init values", init.size());
     const Dims kept = ir::reduced_shape(shape(), axes);
     const Dims seen = keepdim ? kept : Window::row_major(kept).without(axes).shape;
     UOps first;
@@ -176,13 +182,6 @@ class Folding : public Call {
   }
 
  private:
-  void check_count(const char* what, size_t count) const {
-    if (count != reducer_.identity.size()) {
-      fail("the state of '", reducer_.name, "' has ", reducer_.identity.size(), " members, but there are ", count, " ",
-           what);
-    }
-  }
-
   const Tensors& sources_;
   Reducer::Impl& reducer_;
   Tensor like_;
@@ -247,6 +246,11 @@ Tensors Reducer::Tile::fold(const Reducer& reducer, const Tensors& sources) cons
   Folding call("tile.fold", sources, reducer, std::nullopt);
   call.take((*this)[0]);
   return call.results(ir::reduce(call.combiner(), call.elements()));
+}
+
+CombinerPtr api::combiner_for(const Call& call, const Reducer& reducer, const UOps& elements) {
+  reducer.impl().check_count(call, "sources", elements.size());
+  return reducer.impl().traced_for(elements).combiner;
 }
 
 Tensors reduce(const Tensors& sources, const Reducer& reducer, const ReduceOptions& options) {
