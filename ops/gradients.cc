@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "engine/shared.h"
 #include "ops/internal/call.h"
 #include "ops/internal/patchwork.h"
 #include "ops/internal/tape.h"
@@ -30,7 +31,8 @@ class BackwardPass {
       bool between = input != nodes_of_.end();
       if (between) input->second.push_back(entry.node);
       for (size_t i = 0; i < entry.definition.src().size(); ++i) between = between || leads_on(entry, i);
-      if (between) totals_.emplace(entry.node, Total());
+      if (between) totals_.emplace(entry.node, Total{.is_rounded = entry.definition.is(Op::Assign) || forks(entry)});
+      if (entry.definition.is(Op::Mean)) means_.emplace(elements_of(entry.definition), entry.node);
       if (entry.freed != nullptr && cuts.insert(entry.freed.get()).second) {
         for (const auto& claim : entry.freed->claims) cut_off_.insert(claim.get());
       }
@@ -44,22 +46,33 @@ class BackwardPass {
   [[nodiscard]] UOp gradient(const Claim& input) const {
     UOp sum;
     for (const UOp& u : nodes_of_.at(&input)) sum = plus(sum, gradient(u));
-    return sum;
+    return sum ? ir::cast(sum, nodes_of_.at(&input)[0].dtype()) : sum;
   }
 
-  void add(const UOp& u, const UOp& term, Device device) {
+  void add(const UOp& u, UOp term, Device device) {
     if (!term || !reaches(u)) return;
     Total& total = totals_.at(u);
+    sums_.note_gradient(term);
+    if (total.is_rounded) term = ir::cast(term, u.dtype());
     UOp sum = plus(total.sum, term);
-    if (total.sum) patchwork_.note_sum(sum, total.sum, term);
-    total = {std::move(sum), device};
+    if (total.sum && total.sum.dtype() == term.dtype()) patchwork_.note_sum(sum, total.sum, term);
+    if (total.sum) sums_.note_accumulation(sum);
+    sums_.note_gradient(sum);
+    total.sum = std::move(sum);
+    total.device = device;
   }
 
   void run() {
+    const std::lock_guard lock(engine::shared().graph);
     for (auto entry = tape_.rbegin(); entry != tape_.rend(); ++entry) {
       const UOp& definition = entry->definition;
       if (!gradient(entry->node)) continue;
-      const Backward step{entry->node, definition, gradient(entry->node), totals_.at(entry->node).device};
+      const Backward step{entry->node,
+                          definition,
+                          gradient(entry->node),
+                          totals_.at(entry->node).device,
+                          sums_,
+                          mean_beside(definition)};
       const Device beneath = definition.is(Op::Copy) ? definition.arg<Device>() : step.device;
       for (size_t i = 0; i < definition.src().size(); ++i) {
         if (leads_on(*entry, i)) add(definition.src(i), term_of_source(step, i), beneath);
@@ -71,9 +84,32 @@ class BackwardPass {
   struct Total {
     UOp sum;
     Device device;
+    /// The gradient of a 16-bit float stays in float32 along a chain of ops. It is rounded where it may be stored.
+    bool is_rounded;
   };
+  using Elements = std::pair<UOp, AxisSet>;
 
-  static UOp plus(const UOp& a, const UOp& b) { return a && b ? ir::operator+(a, b) : a ? a : b; }
+  static UOp plus(const UOp& a, const UOp& b) {
+    if (!a || !b) return a ? a : b;
+    const DType dtype = a.dtype() == b.dtype() ? a.dtype() : DType::Float32;
+    return ir::operator+(ir::cast(a, dtype), ir::cast(b, dtype));
+  }
+
+  static Elements elements_of(const UOp& composite) { return {composite.src(0), composite.arg<arg::Composite>().axes}; }
+
+  [[nodiscard]] UOp mean_beside(const UOp& u) const {
+    const auto found = u.is(Op::Var) || u.is(Op::Std) ? means_.find(elements_of(u)) : means_.end();
+    return found == means_.end() ? UOp() : found->second;
+  }
+
+  /// Whether its gradient goes on to several sources of its own size.
+  [[nodiscard]] bool forks(const TapeEntry& entry) const {
+    const UOps& sources = entry.definition.src();
+    int ways = 0;
+    for (size_t i = 0; i < sources.size(); ++i)
+      ways += leads_on(entry, i) && sources[i].size() == entry.node.size() ? 1 : 0;
+    return ways > 1;
+  }
 
   /// `gradient_of_source`, except that what an Assign wrote gets no more than its own window's terms.
   UOp term_of_source(const Backward& step, size_t i) {
@@ -85,7 +121,7 @@ class BackwardPass {
     if (writes && i == 1) return patchwork_.read(step.gradient, window);
     UOp term = gradient_of_source(step, i);
     if (term && writes) patchwork_.note_cleared(term, step.gradient, window);
-    if (term && !writes) patchwork_.note_placed(term, step.gradient, window);
+    if (term && !writes) patchwork_.note_placed(term, ir::cast(step.gradient, term.dtype()), window);
     return term;
   }
 
@@ -98,6 +134,8 @@ class BackwardPass {
   std::vector<TapeEntry> tape_;
   UOpMap<Total> totals_;
   api::Patchwork patchwork_;
+  GradientSums sums_;
+  absl::flat_hash_map<Elements, UOp> means_;
   absl::flat_hash_map<const Claim*, UOps> nodes_of_;  ///< For each input.
   absl::flat_hash_set<const Claim*> cut_off_;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/shared.h"
+#include "rewrite/tensor/statistics.h"
 #include "uop/build.h"
 
 namespace onepass::api {
@@ -75,6 +76,13 @@ std::vector<TapeEntry> tape_of(const UOps& roots) {
   const std::lock_guard lock(engine::shared().graph);
   for (const UOp& u : toposort_along(roots, differentiable_sources)) tape.push_back(entry_of(u));
   return tape;
+}
+
+UOps with_statistics(UOps roots) {
+  if (std::ranges::none_of(roots, &UOp::has_tape)) return roots;
+  const std::lock_guard lock(engine::shared().graph);
+  std::ranges::move(statistics_beneath(roots), std::back_inserter(roots));
+  return roots;
 }
 
 std::shared_ptr<Claim> claim_of(const UOp& u) {

@@ -20,6 +20,9 @@ struct TapeEntry {
 /// All that a gradient reaches from `roots`, sources first.
 std::vector<TapeEntry> tape_of(const UOps& roots);
 
+/// `roots`, and after them what a `grad` of theirs would rather read than compute again.
+UOps with_statistics(UOps roots);
+
 /// That of `u`, which requires grad, with one more holder.
 std::shared_ptr<Claim> claim_of(const UOp& u);
 

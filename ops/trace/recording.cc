@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "engine/shared.h"
+#include "ops/gradients.h"
 #include "ops/internal/call.h"
 #include "ops/internal/slope.h"
 #include "ops/internal/tape.h"
+#include "rewrite/tensor/statistics.h"
 #include "uop/walk.h"
 
 namespace onepass::api {
@@ -31,6 +33,12 @@ UOps parts_of(const UOp& u) {
   UOps parts = u.src();
   if (UOp proxy = proxy_of(u)) parts.push_back(std::move(proxy));
   return parts;
+}
+
+UOps values_of(Call& call, const Tensors& tensors) {
+  UOps values;
+  for (const Tensor& x : tensors) values.push_back(call.value(x));
+  return values;
 }
 
 }  // namespace
@@ -157,6 +165,49 @@ Tensors Recording::operator()(const Tensors& arguments) const {
     const Tensor::Impl& y = result.impl();
     results.push_back(make_tensor(y.base->place(), now(self.roots[results.size()]), y.dtype, y.window, true));
   }
+  return results;
+}
+
+Recording Recording::saving(const std::vector<int>& parameters) const {
+  const Impl& self = *impl_;
+  Call call("recording", self.device);
+  Tensors results;
+  for (const Tensor& result : self.results) {
+    const Tensor::Impl& y = result.impl();
+    results.push_back(make_tensor(y.base->place(), self.roots[results.size()], y.dtype, y.window, true));
+  }
+  Tensors outputs;
+  Tensors seeds;
+  for (const Tensor& y : results) {
+    if (!y.requires_grad()) continue;
+    outputs.push_back(y);
+    seeds.push_back(call.result(UOp(Op::Param, y.dtype(), y.impl().window.shape, {}, arg::Id{std::ssize(seeds)})));
+  }
+  Tensors inputs;
+  for (const int i : parameters) inputs.push_back(self.parameters.at(i));
+  const UOps gradients = values_of(call, grad(outputs, inputs, seeds, {.materialize_grads = true}));
+  const UOps statistics = [&] {
+    const std::lock_guard lock(engine::shared().graph);
+    return statistics_for(gradients);
+  }();
+  for (const UOp& u : statistics) results.push_back(call.result(UOp(Op::Detach, u.dtype(), u.shape(), {u})));
+  return {self.device, self.parameters, results};
+}
+
+Tensors reading_saved(const Tensors& gradients, const Tensors& statistics, const Tensors& saved) {
+  Call call("recording");
+  const UOps plain = values_of(call, gradients);
+  const UOps computed = values_of(call, statistics);
+  const UOps given = values_of(call, saved);
+  const auto are_alike = [](const UOp& a, const UOp& b) { return a.dtype() == b.dtype() && a.shape() == b.shape(); };
+  if (!std::ranges::equal(computed, given, are_alike))
+    call.fail("the saved tensors are unlike those of the forward pass");
+  const UOps lean = [&] {
+    const std::lock_guard lock(engine::shared().graph);
+    return onepass::reading_saved(plain, computed, given);
+  }();
+  Tensors results;
+  for (const UOp& u : lean) results.push_back(call.result(copy_of(u)));
   return results;
 }
 

@@ -26,9 +26,16 @@ class Recording {
   /// It is for use in another trace, since the results may share elements with each other.
   [[nodiscard]] Tensors operator()(const Tensors& arguments) const;
 
+  /// The same graph, with further results: what its gradients with respect to these parameters should read rather than
+  /// compute again, such as the statistics of rows. See `reading_saved`.
+  [[nodiscard]] Recording saving(const std::vector<int>& parameters) const;
+
  private:
   struct Impl;
   std::shared_ptr<Impl> impl_;
 };
+
+/// `gradients`, reading each of `saved` in place of the tensor of `statistics` that holds the same values.
+Tensors reading_saved(const Tensors& gradients, const Tensors& statistics, const Tensors& saved);
 
 }  // namespace onepass::api

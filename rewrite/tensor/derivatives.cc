@@ -24,12 +24,14 @@ using namespace ir;
 /// y = op(a, b), and the gradient g of y.
 struct Site {
   // Arithmetic on 16-bit floats is carried out in float32, and so starts from a `y` that has not been rounded.
-  explicit Site(const Backward& step) : op(step.definition), device(step.device), y(step.node), g(step.gradient) {
+  explicit Site(const Backward& step) : step(step), op(step.definition), y(step.node), g(step.gradient) {
     UOps sources = op.src();
     if (is_half(y.dtype()) && (is_elementwise(op.op()) || is_composite(op.op()))) {
       for (UOp& source : sources) source = cast(source, compute_type(source.dtype()));
       g = cast(g, DType::Float32);
       y = UOp(op.op(), DType::Float32, op.shape(), sources, op.arg());
+    } else if (!op.is(Op::View) || op.size() < op.src(0).size()) {
+      g = cast(g, y.dtype());
     }
     a = sources[0];
     if (sources.size() > 1) b = sources[1];
@@ -48,11 +50,13 @@ struct Site {
   [[nodiscard]] double parameter() const { return op.arg<arg::Composite>().parameter; }
   [[nodiscard]] double length() const { return static_cast<double>(reduced_size(a.shape(), axes())); }
   [[nodiscard]] UOp along(Op composite_op, const UOp& x) const { return composite(composite_op, x, axes(), x.dtype()); }
+  /// The sum of what is linear in `g`.
+  [[nodiscard]] UOp total(const UOp& x) const { return step.sums(x, axes()); }
   /// A number that depends on the length, and so is an argument of the kernel.
   [[nodiscard]] UOp count(double value) const { return scalar(encode(value, g.dtype()), g.dtype()); }
 
+  const Backward& step;
   const UOp& op;
-  Device device;
   UOp a, b, y, g;
 };
 
@@ -65,6 +69,16 @@ struct Derivative {
 UOp apply(Op op, const UOp& x) { return elementwise(op, {x}); }
 
 UOp unchanged(const Site& s) { return s.g; }
+
+/// A square has one term, not two.
+bool is_square(const Site& s) {
+  return s.op.src(0) == s.op.src(1) && s.step.node.flows_to(0) && s.step.node.flows_to(1);
+}
+UOp of_multiplier(const Site& s) { return is_square(s) ? s.g * s(2) * s.b : s.g * s.b; }
+UOp of_multiplicand(const Site& s) { return is_square(s) ? UOp() : s.g * s.a; }
+
+/// As in PyTorch on a GPU, a divisor that is one number becomes a factor.
+UOp of_dividend(const Site& s) { return s.b.size() == 1 && s.g.size() > 1 ? s.g * (s(1) / s.b) : s.g / s.b; }
 
 /// For the operand of a Max or a Min that loses where `loses` holds. A tie is split.
 UOp unless(const UOp& loses, const Site& s) { return s.zero_where(loses, where(equal(s.a, s.b), s.g * s(0.5), s.g)); }
@@ -91,7 +105,12 @@ UOp of_extreme(const Site& s) {
 }
 
 UOp of_variance(const UOp& g, const Site& s) {
-  return g * s.count(2 / std::max(0.0, s.length() - s.parameter())) * (s.a - s.along(Op::Mean, s.a));
+  UOp mean = s.along(Op::Mean, s.a);
+  if (const UOp& known = s.step.mean; known && known.is(Op::Buffer) && known.dtype() == mean.dtype()) {
+    const UOp proxy = std::exchange(mean, view(known, known.shape(), {contiguous_strides(known.shape())}));
+    mean.differentiate_as(proxy);
+  }
+  return g * s.count(2 / std::max(0.0, s.length() - s.parameter())) * (s.a - mean);
 }
 
 UOp of_norm(const Site& s) {
@@ -178,7 +197,9 @@ UOp of_factor(const Site& s) {
 
 UOp of_gathered(const Site& s) {
   const auto axis = static_cast<int>(s.op.arg<arg::Id>().value);
-  return scatter(s.g, s.b, axis, s.a.shape()[axis]);
+  UOp scattered = scatter(s.g, s.b, axis, s.a.shape()[axis]);
+  s.step.sums.note_scatter(scattered, {s.g, s.b, axis});
+  return scattered;
 }
 
 /// Where an Assign writes: a view, and how many elements its start moves that by, if it has one.
@@ -230,8 +251,8 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::Rsqrt, {[](S s) { return s(-0.5) * s.g * (s.y * s.y * s.y); }}},
     {Op::Add, {unchanged, unchanged}},
     {Op::Sub, {unchanged, [](S s) { return -s.g; }}},
-    {Op::Mul, {[](S s) { return s.g * s.b; }, [](S s) { return s.g * s.a; }}},
-    {Op::Div, {[](S s) { return s.g / s.b; }, [](S s) { return -s.g * (s.y / s.b); }}},
+    {Op::Mul, {of_multiplier, of_multiplicand}},
+    {Op::Div, {of_dividend, [](S s) { return -s.g * (s.y / s.b); }}},
     {Op::Rem, {unchanged, [](S s) { return -s.g * apply(Op::Trunc, s.a / s.b); }}},
     {Op::Max, {[](S s) { return unless(less(s.a, s.b), s); }, [](S s) { return unless(less(s.b, s.a), s); }}},
     {Op::Min, {[](S s) { return unless(less(s.b, s.a), s); }, [](S s) { return unless(less(s.a, s.b), s); }}},
@@ -247,9 +268,9 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::Var, {[](S s) { return of_variance(s.g, s); }}},
     {Op::Std, {[](S s) { return of_variance(s.zero_where(s.is_zero(s.y), s.g / (s(2) * s.y)), s); }}},
     {Op::Norm, {of_norm}},
-    {Op::Logsumexp, {[](S s) { return s.g * apply(Op::Exp, s.a - s.y); }}},
-    {Op::Softmax, {[](S s) { return s.y * (s.g - summed(s.g * s.y, s.axes())); }}},
-    {Op::LogSoftmax, {[](S s) { return s.g - apply(Op::Exp, s.y) * summed(s.g, s.axes()); }}},
+    {Op::Logsumexp, {[](S s) { return s.g * fast_exp(s.a - s.y); }}},
+    {Op::Softmax, {[](S s) { return s.y * (s.g - s.total(s.g * s.y)); }}},
+    {Op::LogSoftmax, {[](S s) { return s.g - fast_exp(s.y) * s.total(s.g); }}},
     {Op::Cumsum, {[](S s) { return flipped(s.along(Op::Cumsum, flipped(s.g, s.axes())), s.axes()); }}},
     {Op::Cumprod, {of_running_product}},
     // Of the recurrence alone.
@@ -261,7 +282,7 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::View, {[](S s) { return scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>()); }}},
     {Op::Gather, {of_gathered}},
     {Op::Assign, {of_overwritten, of_written}},
-    {Op::Copy, {[](S s) { return UOp(Op::Copy, s.g.dtype(), s.g.shape(), {s.g}, s.device); }}},
+    {Op::Copy, {[](S s) { return UOp(Op::Copy, s.g.dtype(), s.g.shape(), {s.g}, s.step.device); }}},
     {Op::Pin, {unchanged}},
 });
 
@@ -286,10 +307,12 @@ UOp gradient_of_source(const Backward& step, size_t source) {
   const UOp& x = step.definition.src(source);
   const auto partial = derivatives::derivative_of(step.definition).partials[source];
   if (partial == nullptr || step.node.size() == 0 || x.size() == 0) return {};
-  const UOp gradient = partial(derivatives::Site(step));
-  if (!is_elementwise(step.definition.op())) return ir::expand(ir::cast(gradient, x.dtype()), x.shape());
+  UOp gradient = partial(derivatives::Site(step));
+  if (!gradient) return {};
+  if (gradient.dtype() != x.dtype()) gradient = ir::cast(gradient, compute_type(x.dtype()));
+  if (!is_elementwise(step.definition.op())) return ir::expand(gradient, x.shape());
   const AxisSet repeated = derivatives::broadcast_axes(x, gradient.shape(), gradient.shape().size());
-  return ir::reshaped(ir::cast(ir::summed(gradient, repeated), x.dtype()), x.shape());
+  return ir::reshaped(step.sums(gradient, repeated), x.shape());
 }
 
 }  // namespace onepass

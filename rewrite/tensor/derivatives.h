@@ -1,6 +1,6 @@
 #pragma once
 
-#include "uop/uop.h"
+#include "rewrite/tensor/gradient_sums.h"
 
 namespace onepass {
 
@@ -11,12 +11,14 @@ constexpr double kNanIsExtreme = 1;
 struct Backward {
   UOp node;        ///< It may have been realized.
   UOp definition;  ///< See UOp::definition.
-  UOp gradient;    ///< Of `node`.
+  UOp gradient;    ///< Of `node`. That of a 16-bit float may still be in float32.
   Device device;
+  GradientSums& sums;
+  UOp mean;  ///< For a Var or a Std: the Mean of the same elements, if the forward pass has one.
 };
 
-/// What a node adds to the gradient of one source of its definition, in that source's dtype and shape; null for zeros.
-/// Throws for an op that has no derivative.
+/// What a node adds to the gradient of one source of its definition, in that source's shape; null for zeros.
+/// It is not yet rounded to 16 bits. Throws for an op that has no derivative. Needs the graph's lock.
 UOp gradient_of_source(const Backward& step, size_t source);
 
 }  // namespace onepass

@@ -41,6 +41,10 @@ class Differentiable(abc.ABC):
         """For each result, the arrays that its gradient reaches. None if each may reach all."""
         return None
 
+    def _saving(self, wanted: Mask) -> "Saving | None":
+        """What to launch in its place before a backward pass to the `wanted` arrays; None if that saves nothing."""
+        return None
+
     @functools.cached_property
     def _pullbacks(self) -> dict[tuple[Mask, Mask], "Differentiable"]:
         return {}
@@ -114,10 +118,20 @@ class Recording(_Replayed):
         self.specs = [Spec(x.dtype, x.shape) for x in arrays]
         self.types: Results = self._graph.results()
         self.snapshot = Snapshot(self._graph) if self._graph.borrowed() else None
+        self._savings: dict[Mask, Saving | None] = {}
 
-    def _on_tensors(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-        start, end = len(self._marked), len(tensors) - len(self._number_dtypes)
-        return self._graph([*tensors[:start], *tensors[end:], *(tensors[start:end] or self._graph.borrowed())])
+    def _on_tensors(self, tensors: Sequence[Tensor], graph: _core._Recording | None = None) -> Sequence[Tensor]:
+        start, end, graph = len(self._marked), len(tensors) - len(self._number_dtypes), graph or self._graph
+        return graph([*tensors[:start], *tensors[end:], *(tensors[start:end] or graph.borrowed())])
+
+    def _saving(self, wanted: Mask) -> "Saving | None":
+        if wanted not in self._savings:
+            try:
+                saving = Saving(self, self._graph.saving(list(itertools.compress(range(len(self._marked)), wanted))))
+            except errors.Error:  # It has no gradient, which is for a backward pass to say if there ever is one.
+                saving = None
+            self._savings[wanted] = saving if saving and saving.count else None
+        return self._savings[wanted]
 
     def _symbolic_results(self, arrays: Sequence[Any]) -> Results:
         return self.types
@@ -134,25 +148,46 @@ class Recording(_Replayed):
         return self._targets
 
 
+class Saving(_Replayed):
+    """A Recording with `count` further results: the statistics, such as each row's mean, that its pullbacks read."""
+
+    def __init__(self, forward: Recording, graph: _core._Recording) -> None:
+        super().__init__(handle_of(self), forward._number_dtypes)
+        self._forward, self._graph = forward, graph
+        self.count = len(graph.results()) - len(forward.types)
+
+    def _on_tensors(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+        return self._forward._on_tensors(tensors, self._graph)
+
+    def _symbolic_results(self, arrays: Sequence[Any]) -> Results:
+        return self._graph.results()
+
+    def _new_pullback(self, wanted: Mask, given: Mask) -> Differentiable:
+        return Pullback(self, wanted, given, self.count)
+
+
 class Pullback(_Replayed):
     """From the arrays of `forward` and the gradients of its `given` results, to the gradients of the `wanted` arrays.
 
-    It computes again what it needs of the forward pass, which then fuses with the rest.
+    The last `saved` results of `forward` come between those two; it then has no pullback of its own. It computes again
+    whatever else it needs of the forward pass, which fuses with the rest.
     """
 
-    def __init__(self, forward: Differentiable, wanted: Mask, given: Mask) -> None:
+    def __init__(self, forward: Differentiable, wanted: Mask, given: Mask, saved: int = 0) -> None:
         super().__init__(pullback_handle(forward, wanted, given), forward._number_dtypes)
-        self._forward, self._wanted, self._given = forward, wanted, given
+        self._forward, self._wanted, self._given, self._saved = forward, wanted, given, saved
 
     def _on_tensors(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         rest = iter(tensors)
         # In a clone each element has a gradient of its own, even if the array repeats it.
         arrays = [next(rest).clone().requires_grad_() if wanted else next(rest) for wanted in self._wanted]
-        gradients = [next(rest) for given in self._given if given]
+        saved = list(itertools.islice(rest, self._saved))
+        seeds = [next(rest) for given in self._given if given]
         with _warnings.collect():
-            results = list(itertools.compress(self._forward._on_tensors([*arrays, *rest]), self._given))
-        inputs = list(itertools.compress(arrays, self._wanted))
-        return _core.grad(results, inputs, gradients, materialize_grads=True)
+            results = self._forward._on_tensors([*arrays, *rest])
+        outputs, inputs = list(itertools.compress(results, self._given)), list(itertools.compress(arrays, self._wanted))
+        gradients = _core.grad(outputs, inputs, seeds, materialize_grads=True)
+        return _core._reading_saved(gradients, results[-self._saved :], saved) if saved else gradients
 
     def _symbolic_results(self, arrays: Sequence[Any]) -> Results:
         return gradient_types(arrays, self._wanted)

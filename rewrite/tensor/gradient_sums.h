@@ -1,0 +1,42 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "uop/uop.h"
+
+namespace onepass {
+
+/// Sums the gradients of one backward pass along axes, with as little work for each element as linearity allows:
+///
+///     sum(g * c)          = c * sum(g)                   where c is the same along the axes
+///     sum(expand(g) * f)  = g * sum(f)                   which a forward pass can work out, since it needs no gradient
+///     sum(scatter(g) * f) = sum(g * gather(f))           over the few places that were chosen
+///
+/// It reads the ops of a user's nodes, and so needs the graph's lock.
+class GradientSums {
+ public:
+  struct Scatter {
+    UOp values;
+    UOp index;
+    int axis;
+  };
+
+  void note_gradient(const UOp& u) { gradients_.insert(u); }
+  /// `u` is an Add of two gradients.
+  void note_accumulation(const UOp& u) { accumulations_.insert(u); }
+  /// `u` is the gradient of a Gather.
+  void note_scatter(const UOp& u, Scatter scatter) { scatters_.try_emplace(u, std::move(scatter)); }
+
+  /// The sum of `u`, which is linear in the gradients. It is differentiated as the plain sum.
+  [[nodiscard]] UOp operator()(const UOp& u, AxisSet axes) const;
+
+ private:
+  class Expansion;
+
+  absl::flat_hash_set<UOp> gradients_;
+  absl::flat_hash_set<UOp> accumulations_;
+  absl::flat_hash_map<UOp, Scatter> scatters_;
+};
+
+}  // namespace onepass
