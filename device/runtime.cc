@@ -51,6 +51,10 @@ std::shared_ptr<Memory> Runtime::allocate_mapped(size_t bytes) {
   return borrow(block->data(), bytes, block);
 }
 
+std::shared_ptr<Memory> Runtime::part_of(const std::shared_ptr<Memory>& whole, size_t start, size_t bytes) {
+  return bytes == whole->bytes() ? whole : borrow(static_cast<std::byte*>(whole->data()) + start, bytes, whole);
+}
+
 Runtime& runtime_of(Device device) {
   if (device.kind == Device::Kind::Cuda) return cuda::runtime(device.index);
   if (device.kind == Device::Kind::Sim) return simulators().at(device);

@@ -66,6 +66,8 @@ class Runtime {
   virtual std::shared_ptr<Memory> borrow(void* data, size_t bytes, std::shared_ptr<void> owner) = 0;
   /// The same for one launch that the calling thread is about to make, with no check of the address.
   virtual std::shared_ptr<Memory> borrow_unchecked(void* data, size_t bytes) { return borrow(data, bytes, nullptr); }
+  /// Some of the bytes of `whole`, whose uses count as uses of that.
+  virtual std::shared_ptr<Memory> part_of(const std::shared_ptr<Memory>& whole, size_t start, size_t bytes);
   /// `from` may be reused as soon as this returns.
   virtual void upload(Memory& to, const void* from) = 0;
   /// Waits for the data.

@@ -3,12 +3,15 @@
 #include <bit>
 
 #include "engine/prepared.h"
+#include "engine/writes.h"
 #include "uop/build.h"
 
 namespace onepass::engine {
 namespace {
 
 bool is_input(const UOp& u) { return u.is(Op::Buffer) || u.is(Op::Copy) || is_array_stand_in(u); }
+
+bool is_write(const UOp& u) { return u.is(Op::Assign) && is_input(u.src(0)); }
 
 int misalignment(const UOp& input) {
   if (is_array_stand_in(input)) return input.arg<arg::Global>().misalignment;
@@ -27,7 +30,7 @@ void Capture::run(std::span<const UOp> roots, Device device) {
   stand_ins_.clear();
   path_.clear();
   words_.erase(words_.begin(), words_.end());  // Unlike `clear`, this keeps the allocation.
-  assigns_ = may_fault_ = reads_shared_ = false;
+  assigns_ = has_traced_writes_ = may_fault_ = reads_shared_ = false;
   device_ = device;
   append(words_, device);
 
@@ -42,8 +45,8 @@ void Capture::run(std::span<const UOp> roots, Device device) {
         continue;
       }
       const int at = record(*node);
-      if (node->is(Op::Assign)) add_output(at);
-      assigns_ = assigns_ || node->is(Op::Assign);
+      if (is_write(*node)) add_output(at);
+      if (node->is(Op::Assign)) (is_write(*node) ? assigns_ : has_traced_writes_) = true;
       path_.pop_back();
     }
     if (!root.is(Op::Copy)) add_output(position(root));
@@ -125,8 +128,8 @@ Template Capture::to_template() const {
   absl::flat_hash_map<const void*, int> output_slots;
   for (const UOp* output : outputs_) {
     output_slots.emplace(output->identity(), graph.inputs + static_cast<int>(graph.overwrites.size()));
-    graph.overwrites.push_back(output->is(Op::Assign) ? entries_[position(output->src(0))].slot : -1);
-    if (output->is(Op::Assign)) overwritten[graph.overwrites.back()] = true;
+    graph.overwrites.push_back(is_write(*output) ? entries_[position(output->src(0))].slot : -1);
+    if (is_write(*output)) overwritten[graph.overwrites.back()] = true;
   }
   const auto global = [](const UOp& like, arg::Global arg) {
     return UOp(Op::DefineGlobal, like.dtype(), like.shape(), {}, arg);
@@ -143,8 +146,7 @@ Template Capture::to_template() const {
     } else {
       UOps src;
       for (const UOp& source : u.src()) src.push_back(copied[position(source)]);
-      if (u.is(Op::Assign))
-        src[0] = global(u, {Use::Write, output_slots.at(u.identity()), misalignment(u.src(0)), true});
+      if (is_write(u)) src[0] = global(u, {Use::Write, output_slots.at(u.identity()), misalignment(u.src(0)), true});
       UOp& copy = copied.emplace_back(u.with_src(std::move(src)));
       if (u.is(Op::Check)) {
         const int record = graph.records.emplace_back(records.try_emplace(copy, records.size()).first->second);
@@ -155,10 +157,11 @@ Template Capture::to_template() const {
   for (const UOp* output : outputs_) {
     const UOp& value = copied[position(*output)];
     const UOp fresh = global(value, {Use::Write, output_slots.at(output->identity())});
-    graph.outputs.push_back(value.is(Op::Assign) ? value
-                                                 : UOp(Op::Assign, value.dtype(), value.shape(), {fresh, value},
-                                                       arg::Strides{ir::contiguous_strides(value.shape())}));
+    graph.outputs.push_back(is_write(*output) ? value
+                                              : UOp(Op::Assign, value.dtype(), value.shape(), {fresh, value},
+                                                    arg::Strides{ir::contiguous_strides(value.shape())}));
   }
+  if (has_traced_writes_) place_writes(graph);
   return graph;
 }
 

@@ -15,7 +15,7 @@ struct Template {
   Device device;
   std::vector<UOp> outputs;  ///< An Assign to the slot of each.
   int inputs = 0;
-  /// For each output, the input whose memory it takes over; -1 if it gets new memory.
+  /// For each output, the slot whose memory it takes over; -1 if it gets new memory. See engine/writes.h.
   std::vector<int> overwrites;
   /// For each Check that was captured, its record. Equal ones share a record, so that they are still one node.
   std::vector<int> records;
@@ -32,7 +32,7 @@ class Capture {
   /// The Buffer nodes, by slot. A Copy that is still to be carried out counts as one, and is among `copies` too.
   [[nodiscard]] const std::vector<const UOp*>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<const UOp*>& copies() const { return copies_; }
-  /// The roots that are not buffers yet, and every Assign.
+  /// The roots that are not buffers yet, and every Assign to an input.
   [[nodiscard]] const std::vector<const UOp*>& outputs() const { return outputs_; }
   [[nodiscard]] const std::vector<Bits>& scalars() const { return scalars_; }
   [[nodiscard]] bool assigns() const { return assigns_; }
@@ -77,6 +77,7 @@ class Capture {
   std::vector<Bits> scalars_;
   std::vector<std::pair<const UOp*, int>> stand_ins_;
   bool assigns_ = false;
+  bool has_traced_writes_ = false;
   bool may_fault_ = false;
   bool reads_shared_ = false;
 };

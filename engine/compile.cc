@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/debug.h"
+#include "engine/writes.h"
 #include "renderer/render.h"
 #include "rewrite/kernel/mask_gathers.h"
 #include "rewrite/layout/choose_layout.h"
@@ -56,7 +57,9 @@ Schedule schedule(const Template& graph, const DeviceLimits& limits) {
   static const auto* const expand = new RuleSet(expand_rules() + pair_rules());
   const UOps expanded = mask_gathers(crop(simplify_rules()((*expand)(graph.outputs))));
   finish_stage("expanded", Stage::Expanded, toposort(expanded));
-  return onepass::schedule(expanded, graph.inputs + static_cast<int>(graph.outputs.size()), limits);
+  const int first_temporary = graph.inputs + static_cast<int>(graph.outputs.size());
+  return schedule_writes(graph, expanded,
+                         [&](const UOps& outputs) { return onepass::schedule(outputs, first_temporary, limits); });
 }
 
 Compiled compile(const Kernel& kernel, const DeviceLimits& limits) {

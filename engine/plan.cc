@@ -22,23 +22,6 @@ std::vector<UOp> accesses(const Kernel& kernel) {
   return nodes;
 }
 
-/// Writing in place is safe if the old values are read by earlier kernels, or by the very thread that replaces them.
-bool is_read_late(const Schedule& schedule, int old_slot, int new_slot) {
-  UOp write;
-  for (const Kernel& kernel : schedule.kernels) {
-    const auto own = std::find_if(kernel.stores.begin(), kernel.stores.end(),
-                                  [&](const UOp& s) { return global_of(s).slot == new_slot; });
-    const bool writes = own != kernel.stores.end();
-    if (writes) write = *own;
-    if (!write) continue;
-    const bool one_thread_each = writes && Index(write.src(1)).span() == kernel.points(~set_of(kDepth));
-    for (const UOp& read : accesses(kernel)) {
-      if (global_of(read).slot == old_slot && !(one_thread_each && read.src(1) == write.src(1))) return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 Plan::Plan(const Template& graph)
@@ -48,9 +31,8 @@ Plan::Plan(const Template& graph)
       overwrites_(graph.overwrites),
       records_(graph.records) {
   const Schedule kernels = schedule(graph, runtime_.limits());
-  for (size_t output = 0; output < overwrites_.size(); ++output) {
-    reads_late_.push_back(overwrites_[output] >= 0 &&
-                          is_read_late(kernels, overwrites_[output], graph.inputs + static_cast<int>(output)));
+  for (int& slot : overwrites_) {
+    while (slot >= graph.inputs) slot = graph.overwrites[slot - graph.inputs];
   }
   share_scratch(kernels, graph.inputs + static_cast<int>(overwrites_.size()));
 
@@ -113,6 +95,8 @@ void Plan::run(Bindings& bindings) {
     return variant.run(bindings);
   }
   if (!records_.empty() && bindings.records.empty()) bindings.records.assign(records_.size(), &thread_record(device_));
+  for (size_t output = bindings.slots.size() - graph_.inputs; output < overwrites_.size(); ++output)
+    bindings.slots.push_back(bindings.slots[overwrites_[output]]);
   std::byte* unused = bindings.workspace;
   const auto allocate = [&](size_t bytes) {
     if (unused == nullptr) return runtime_.allocate(bytes);

@@ -15,8 +15,6 @@ class Plan {
 
   /// The input whose memory an output takes over; -1 if it gets new memory.
   [[nodiscard]] int overwrites(size_t output) const { return overwrites_[output]; }
-  /// Whether the kernels would read that input after, or while, they overwrite it.
-  [[nodiscard]] bool reads_late(size_t output) const { return reads_late_[output]; }
 
   /// For each Check that was captured, its record.
   [[nodiscard]] const std::vector<int>& records() const { return records_; }
@@ -24,8 +22,9 @@ class Plan {
   /// What a call needs besides its inputs and outputs: temporaries, and the mailboxes that are known before tuning.
   [[nodiscard]] int64_t workspace_bytes() const;
 
-  /// `bindings` has the inputs and the outputs. If it has no records, faults go to the calling thread's. What no
-  /// workspace holds is allocated before the first launch, so that running out of memory leaves nothing half done.
+  /// `bindings` has the inputs and the outputs, but may leave out the last of those that overwrite. If it has no
+  /// records, faults go to the calling thread's. What no workspace holds is allocated before the first launch, so that
+  /// running out of memory leaves nothing half done.
   void run(Bindings& bindings);
 
  private:
@@ -51,7 +50,6 @@ class Plan {
   std::vector<Stage> stages_;
   std::vector<int> overwrites_;
   std::vector<int> records_;
-  std::vector<bool> reads_late_;
   std::vector<int64_t> scratch_bytes_;
   std::vector<size_t> scratch_of_;  ///< For each temporary. Those whose lives do not overlap share one.
 };

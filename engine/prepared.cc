@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/faults.h"
 #include "engine/realize.h"
 #include "engine/shared.h"
 #include "uop/fail.h"
@@ -15,7 +14,7 @@ UOps one_time_work(const Capture& capture) {
   UOps nodes;
   for (const UOp* copy : capture.copies()) nodes.push_back(*copy);
   for (const UOp* output : capture.outputs()) {
-    if (output->is(Op::Assign)) nodes.push_back(*output);
+    if (output->is(Op::Assign) && output->src(0).is(Op::Buffer)) nodes.push_back(*output);
   }
   return nodes;
 }
@@ -29,8 +28,7 @@ bool is_traced(const UOp& u) {
   return !capture.stand_ins().empty();
 }
 
-Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device)
-    : device_(device) {
+Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device) {
   Capture capture;
   std::unique_lock graph(shared().graph);
   capture.run(roots, device);
@@ -41,7 +39,10 @@ Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& n
     capture.run(roots, device);
   }
 
-  for (const UOp* input : capture.inputs()) buffers_.push_back(is_stand_in(*input) ? UOp() : *input);
+  for (const UOp* input : capture.inputs()) {
+    buffers_.push_back(is_stand_in(*input) ? UOp() : *input);
+    if (input->is(Op::Buffer) && input->arg<arg::Storage>().memory->is_borrowed) borrowed_.push_back(*input);
+  }
   scalars_ = capture.scalars();
   for (const auto& [node, slot] : capture.stand_ins()) {
     const bool is_array = is_array_stand_in(*node);
@@ -61,17 +62,30 @@ Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& n
 
 int64_t Prepared::workspace_bytes() const { return plan_->workspace_bytes(); }
 
-void Prepared::run(Memories arrays, std::span<const Bits> numbers, Memories results, void* workspace) const {
+bool Prepared::may_fault() const { return !plan_->records().empty(); }
+
+std::vector<std::shared_ptr<Memory>> Prepared::borrowed() const {
+  std::vector<std::shared_ptr<Memory>> all;
+  for (const UOp& buffer : borrowed_) all.push_back(memory_of(buffer));
+  return all;
+}
+
+void Prepared::run(const Run& run) const {
   Bindings bindings;
-  bindings.workspace = static_cast<std::byte*>(workspace);
-  const std::shared_lock reading(shared().memory);
-  for (const UOp& buffer : buffers_) bindings.slots.push_back(buffer ? memory_of(buffer) : nullptr);
-  for (const auto& [slot, index] : arrays_) bindings.slots[slot] = arrays[index];
-  bindings.slots.insert(bindings.slots.end(), results.begin(), results.end());
+  bindings.workspace = static_cast<std::byte*>(run.workspace);
+  if (run.record != nullptr) bindings.records.assign(plan_->records().size(), run.record);
+  std::shared_lock reading(shared().memory, std::defer_lock);
+  std::unique_lock writing(shared().memory, std::defer_lock);
+  run.writes_tensors ? writing.lock() : reading.lock();
+  {
+    const std::lock_guard lock(shared().graph);
+    for (const UOp& buffer : buffers_) bindings.slots.push_back(buffer ? buffer.arg<arg::Storage>().memory : nullptr);
+  }
+  for (const auto& [slot, index] : arrays_) bindings.slots[slot] = run.arrays[index];
+  bindings.slots.insert(bindings.slots.end(), run.results.begin(), run.results.end());
   bindings.scalars.assign(scalars_.begin(), scalars_.end());
-  for (const auto& [slot, index] : numbers_) bindings.scalars[slot] = numbers[index];
+  for (const auto& [slot, index] : numbers_) bindings.scalars[slot] = run.numbers[index];
   plan_->run(bindings);
-  report_thread_record(device_);
 }
 
 }  // namespace onepass::engine

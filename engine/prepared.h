@@ -27,15 +27,28 @@ class Prepared {
  public:
   using Memories = std::span<const std::shared_ptr<Memory>>;
 
-  /// `roots` are distinct nodes that nobody else holds, over the stand-ins `arrays` and `numbers`. Copy and Assign
-  /// nodes beneath them are carried out now.
+  /// What one run is given.
+  struct Run {
+    Memories arrays;
+    std::span<const Bits> numbers;
+    Memories results;  ///< Aligned to 16 bytes. Like the arrays that are written, they overlap nothing.
+    void* workspace = nullptr;
+    Memory* record = nullptr;     ///< For all of its faults. If null, they go to the calling thread's.
+    bool writes_tensors = false;  ///< Other threads may be using an array that is written.
+  };
+
+  /// `roots` are distinct nodes that nobody else holds, over the stand-ins `arrays` and `numbers`: the results, and
+  /// then at most one Assign to each array. Copies, and Assigns to Buffers, are carried out now.
   Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device);
 
   [[nodiscard]] int64_t workspace_bytes() const;
+  /// Whether it checks any data.
+  [[nodiscard]] bool may_fault() const;
+  /// The borrowed memory that it reads besides its arrays.
+  [[nodiscard]] std::vector<std::shared_ptr<Memory>> borrowed() const;
 
-  /// Writes each root, row-major, to one of `results`, which are aligned to 16 bytes and overlap nothing.
-  /// `workspace` may be null. Throws if a kernel that has finished by now has met bad data.
-  void run(Memories arrays, std::span<const Bits> numbers, Memories results, void* workspace) const;
+  /// Writes each result, row-major, and carries out the Assigns.
+  void run(const Run& run) const;
 
  private:
   struct Binding {
@@ -43,9 +56,9 @@ class Prepared {
     int64_t index;  ///< Of the stand-in.
   };
 
-  Device device_;
   std::shared_ptr<Plan> plan_;
   std::vector<UOp> buffers_;  ///< By slot, and null for a stand-in. While they are held, no `assign` changes them.
+  UOps borrowed_;
   std::vector<Bits> scalars_;
   std::vector<Binding> arrays_;
   std::vector<Binding> numbers_;

@@ -115,7 +115,7 @@ class Call {
         const int target = plan_->overwrites(output);
         if (target == static_cast<int>(slot)) {
           is_target = true;
-          needed = needed || outlives[slot] || plan_->reads_late(output);
+          needed = needed || outlives[slot];
         } else if (target >= 0) {
           needed = needed || overlap(*bindings_.slots[slot], *bindings_.slots[target]);
         }
@@ -305,10 +305,23 @@ std::shared_ptr<Memory> memory_of(const UOp& u) {
   return u.is(Op::Buffer) ? storage(u) : nullptr;
 }
 
+arg::Storage storage_of(const UOp& u) {
+  const std::lock_guard lock(shared().graph);
+  return u.is(Op::Buffer) ? u.arg<arg::Storage>() : arg::Storage();
+}
+
+void set_taint(const UOp& u, TaintPtr taint) {
+  arg::Storage old;  // Dropping a record may run a user's deleter, which must not happen under the lock.
+  const std::lock_guard lock(shared().graph);
+  if (!u.is(Op::Buffer)) return;
+  old = u.arg<arg::Storage>();
+  u.become_buffer({old.memory, std::move(taint)});
+}
+
 void hand_over(const UOp& u, Device device, absl::FunctionRef<bool(const UOp& successor)> accept) {
   UOp successor;
   const std::lock_guard writing(shared().memory);
-  arg::Storage own = {memory_of(u), taint_of(u)};
+  arg::Storage own = storage_of(u);
   const arg::Storage copy = {snapshot(runtime_of(device), *own.memory), own.taint};
   {
     const std::lock_guard lock(shared().graph);

@@ -16,6 +16,10 @@ Explanation explain(std::span<const UOp> roots, Device device);
 
 /// Null unless `u` has been realized.
 std::shared_ptr<Memory> memory_of(const UOp& u);
+/// The same with its taint.
+arg::Storage storage_of(const UOp& u);
+/// For a Buffer whose memory a replay has written to.
+void set_taint(const UOp& u, std::shared_ptr<const Taint> taint);
 
 /// Offers the memory of the Buffer `u` to a new node that stands for it. If that is accepted, `u` moves to a copy.
 void hand_over(const UOp& u, Device device, absl::FunctionRef<bool(const UOp& successor)> accept);

@@ -19,6 +19,8 @@ class CudaMemory : public Memory {
  public:
   CudaMemory(std::shared_ptr<Resource> resource, size_t bytes)
       : Memory(resource->data, bytes), live_(resource->pooled_bytes != 0 ? bytes : 0), resource_(std::move(resource)) {}
+  CudaMemory(const CudaMemory& whole, size_t start, size_t bytes)
+      : Memory(static_cast<std::byte*>(whole.data()) + start, bytes), live_(0), resource_(whole.resource_) {}
 
   static const std::shared_ptr<Resource>& resource_of(Memory& memory) {
     return static_cast<CudaMemory&>(memory).resource_;
@@ -75,15 +77,13 @@ class CudaKernel final : public Executable {
     if (blocks > std::numeric_limits<int>::max()) fail("cuda: a kernel cannot have ", blocks, " blocks");
     Work work(streams_);
     work.use(code_, Use::Read);
+    absl::InlinedVector<Bits, 32> words(arguments.size());
     absl::InlinedVector<void*, 32> addresses;
     for (size_t i = 0; i < arguments.size(); ++i) {
-      if (arguments[i].memory == nullptr) {
-        addresses.push_back(const_cast<Bits*>(&arguments[i].value));
-        continue;
-      }
-      const std::shared_ptr<Resource>& resource = CudaMemory::resource_of(*arguments[i].memory);
-      work.use(resource, i < uses_.size() ? uses_[i] : Use::Write);
-      addresses.push_back(&resource->data);
+      Memory* memory = arguments[i].memory;
+      if (memory != nullptr) work.use(CudaMemory::resource_of(*memory), i < uses_.size() ? uses_[i] : Use::Write);
+      words[i] = memory != nullptr ? std::bit_cast<Bits>(memory->data()) : arguments[i].value;
+      addresses.push_back(&words[i]);
     }
     const LaunchConfig config = {.grid = {static_cast<unsigned>(blocks), 1, 1},
                                  .block = {threads_, 1, 1},
@@ -148,6 +148,11 @@ class CudaRuntime final : public Runtime {
 
   std::shared_ptr<Memory> borrow_unchecked(void* data, size_t bytes) override {
     return std::make_shared<CudaMemory>(pool_.adopt(data, nullptr), bytes);
+  }
+
+  std::shared_ptr<Memory> part_of(const std::shared_ptr<Memory>& whole, size_t start, size_t bytes) override {
+    return bytes == whole->bytes() ? whole
+                                   : std::make_shared<CudaMemory>(static_cast<CudaMemory&>(*whole), start, bytes);
   }
 
   void upload(Memory& to, const void* from) override {

@@ -1,11 +1,13 @@
 #include "ops/internal/base.h"
 
 #include "engine/old_values.h"
+#include "engine/prepared.h"
 #include "engine/realize.h"
 #include "engine/shared.h"
+#include "engine/writes.h"
 #include "ops/internal/tape.h"
-#include "ops/trace/overwrite.h"
-#include "uop/fail.h"
+#include "rewrite/tensor/overwrite.h"
+#include "uop/notes.h"
 
 namespace onepass::api {
 namespace {
@@ -25,6 +27,24 @@ void leave_out_old_elements(const UOp& assign, bool overwrites_all) {
   assign.differentiate_as(assign.with_src(std::move(sources)));
 }
 
+UOp assignment(UOp target, const Window& window, const UOp& elements, const UOp& start, int64_t step) {
+  UOps sources = {target, elements};
+  arg::Strides place{window.strides, window.offset};
+  if (start) {
+    sources.push_back(start);
+    place.strides.push_back(step);
+  }
+  return {Op::Assign, target.dtype(), target.shape(), std::move(sources), std::move(place)};
+}
+
+/// Whether `u` is an array of a trace, apart from the parts that have been assigned to. The engine can then carry out
+/// the next such write in that array's memory.
+bool is_traced_state(const UOp& u) {
+  const std::lock_guard lock(engine::shared().graph);
+  const UOp& source = engine::beneath_copies(u);
+  return engine::is_array_stand_in(source) || (source.is(Op::Assign) && !source.src(0).is(Op::Buffer));
+}
+
 }  // namespace
 
 TraceScope::TraceScope() : outer_(current_) {
@@ -32,7 +52,8 @@ TraceScope::TraceScope() : outer_(current_) {
   current_ = ++count;
 }
 
-Base::Base(Place place, UOp value, bool read_only) : place_(place), read_only_(read_only), value_(std::move(value)) {
+Base::Base(Place place, UOp value, bool read_only, bool is_argument)
+    : place_(place), read_only_(read_only), is_argument_(is_argument), value_(std::move(value)) {
   if (value_.requires_grad()) claim_ = claim_of(value_);
 }
 
@@ -46,11 +67,8 @@ Base::~Base() {
 // The lock is never held while the engine runs or a node dies: either may call back into the owner of borrowed memory.
 void Base::assign(const Window& window, const UOp& elements, const UOp& start, int64_t step) {
   const bool tracing = TraceScope::current() != 0;
-  if (tracing && made_in_ != TraceScope::current()) {
-    fail(
-        "assign: a traced function cannot write to a tensor made outside it, since a replay would not write again; "
-        "return the new value instead");
-  }
+  if (tracing && made_in_ != TraceScope::current())
+    return Shadows::to_write(*this).assign(window, elements, start, step);
   for (;;) {
     std::unique_lock lock(mutex_);
     const UOp old = value_;
@@ -68,17 +86,13 @@ void Base::assign(const Window& window, const UOp& elements, const UOp& start, i
     if (overwrites_all && (tracing || (!assigned && engine::memory_of(old) == nullptr))) {
       next = copy_of(elements);
     } else if (tracing) {
-      next = overwritten(old, window, elements, start, step);
+      const bool stays = !old.requires_grad() && !elements.requires_grad() && is_traced_state(old);
+      next = assignment(stays ? copy_of(old) : old, window, elements, start, step);
+      if (!stays) next = ir::overwritten(next);
     } else {
       // At most one write is ever pending, so a loop of them does not grow a graph.
       engine::realize({&old, 1}, place_.device);
-      UOps sources = {old, elements};
-      arg::Strides target{window.strides, window.offset};
-      if (start) {
-        sources.push_back(start);
-        target.strides.push_back(step);
-      }
-      next = UOp(Op::Assign, old.dtype(), old.shape(), std::move(sources), std::move(target));
+      next = assignment(old, window, elements, start, step);
       if (next.requires_grad() && !old.is_marked()) leave_out_old_elements(next, overwrites_all);
       if (runtime_of(place_.device).is_capturing()) next.notes().is_for_capture = true;
       next.watch(next.size() * size_of(next.dtype()) >= kFewestBytesWatched);
@@ -109,6 +123,7 @@ void Base::replace(const UOp& next, int times_kept) {
 }
 
 bool Base::mark(bool marked) {
+  if (Base* shadow = Shadows::of(*this)) return shadow->mark(marked);
   const std::lock_guard lock(mutex_);
   if (value_.has_tape()) return false;
   value_.mark(marked);
@@ -117,12 +132,13 @@ bool Base::mark(bool marked) {
   return true;
 }
 
-UOp Base::lend() {
+UOp Base::lend(Writer writer) {
   for (;;) {
     UOp old = value();
     engine::realize({&old, 1}, place_.device);
     // Its holders are this function and the Base. Expressions on borrowed memory do see their owner's writes.
-    if (read_only_ || old.use_count() <= 2 || engine::memory_of(old)->is_borrowed) return old;
+    if (read_only_ || old.use_count() <= 2) return old;
+    if (writer == Writer::Library && engine::memory_of(old)->is_borrowed) return old;
     UOp lent;
     engine::hand_over(old, place_.device, [&](const UOp& successor) {
       const std::lock_guard lock(mutex_);

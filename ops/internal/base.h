@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <mutex>
 
 #include "ops/internal/window.h"
@@ -34,11 +36,51 @@ class TraceScope {
   uint64_t outer_;
 };
 
+class Base;
+using Bases = std::vector<std::shared_ptr<Base>>;
+
+/// While one is alive, the function that this thread traces may write to tensors made outside it. For this thread, each
+/// such Base then gives way to a shadow, which starts as a stand-in for its memory.
+class Shadows {
+ public:
+  struct Entry {
+    std::shared_ptr<Base> original;
+    UOp stand_in;
+    std::shared_ptr<Base> shadow;
+  };
+
+  /// `originals` have shadows from the start.
+  Shadows(Device device, const Bases& originals);
+  Shadows(const Shadows&) = delete;
+  Shadows& operator=(const Shadows&) = delete;
+  ~Shadows() { current_ = outer_; }
+
+  [[nodiscard]] const std::vector<Entry>& all() const { return entries_; }
+
+  /// Null if it has none.
+  static Base* of(const Base& original) { return current_ == nullptr ? nullptr : find(original); }
+  /// Makes one if need be. Throws if none is alive.
+  static Base& to_write(Base& original);
+
+ private:
+  static Base* find(const Base& original);
+  Base& add(Base& original);
+
+  static inline thread_local Shadows* current_ = nullptr;
+  Device device_;
+  Shadows* outer_;
+  uint64_t trace_ = TraceScope::current();
+  std::vector<Entry> entries_;
+  absl::flat_hash_map<const Base*, size_t> places_;
+};
+
 /// The elements that a tensor and its views share. No two Bases have the same node as their value, so writing to the
 /// memory of one never shows in another.
-class Base {
+class Base : public std::enable_shared_from_this<Base> {
  public:
-  Base(Place place, UOp value, bool read_only = false);
+  enum class Writer : uint8_t { Library, Replay };
+
+  Base(Place place, UOp value, bool read_only = false, bool is_argument = false);
   Base(const Base&) = delete;
   Base& operator=(const Base&) = delete;
   ~Base();
@@ -46,19 +88,22 @@ class Base {
   [[nodiscard]] const Place& place() const { return place_; }
   [[nodiscard]] bool read_only() const { return read_only_; }
   /// Whether it stands for an array that a traced function is given.
-  [[nodiscard]] bool is_argument() const { return read_only_; }
+  [[nodiscard]] bool is_argument() const { return is_argument_; }
 
   [[nodiscard]] UOp value() const {
+    if (const Base* shadow = Shadows::of(*this)) return shadow->value();
     const std::lock_guard lock(mutex_);
     return value_;
   }
   [[nodiscard]] bool requires_grad() const {
+    if (const Base* shadow = Shadows::of(*this)) return shadow->requires_grad();
     const std::lock_guard lock(mutex_);
     return value_.requires_grad();
   }
 
   /// By which `grad` finds the value on a tape. Null unless it requires grad.
   [[nodiscard]] std::shared_ptr<Claim> claim() const {
+    if (const Base* shadow = Shadows::of(*this)) return shadow->claim();
     const std::lock_guard lock(mutex_);
     return value_.requires_grad() ? claim_ : nullptr;
   }
@@ -68,8 +113,8 @@ class Base {
   void assign(const Window& window, const UOp& elements, const UOp& start = {}, int64_t step = 0);
   /// Sets or clears the value's mark. False, and no change, if it is computed from a marked one.
   bool mark(bool marked);
-  /// Realizes the value for another library to write to, and returns it. Earlier expressions keep the old elements.
-  UOp lend();
+  /// Realizes the value for `writer` to change in place, and returns it. Earlier expressions keep the old elements.
+  UOp lend(Writer writer = Writer::Library);
 
  private:
   /// How many times a marked value, of any Base, has been replaced or dropped.
@@ -80,6 +125,7 @@ class Base {
 
   const Place place_;
   const bool read_only_;
+  const bool is_argument_;
   const uint64_t made_in_ = TraceScope::current();
   mutable std::mutex mutex_;
   UOp value_;

@@ -25,6 +25,12 @@ Tensor Tracing::number(DType dtype) const {
   return make_tensor({device_}, engine::number_stand_in(dtype), dtype, {}, true);
 }
 
+Tensor writable(const Tensor& stand_in) {
+  const Tensor::Impl& x = stand_in.impl();
+  auto base = std::make_shared<Base>(x.base->place(), x.base->value(), /*read_only=*/false, /*is_argument=*/true);
+  return Tensor(std::make_shared<const Tensor::Impl>(std::move(base), x.dtype, x.window));
+}
+
 Position position_of(const Tensor& x) {
   const Tensor::Impl& impl = x.impl();
   const UOp value = impl.base->value();

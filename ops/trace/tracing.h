@@ -21,6 +21,9 @@ class Tracing {
   DefaultDeviceScope default_device_;
 };
 
+/// Another tensor for the same stand-in, which may be assigned to.
+Tensor writable(const Tensor& stand_in);
+
 /// Where a tensor lies among the elements that it shares with its views.
 struct Position {
   const void* version;  ///< Tells those elements from all others, and from themselves before a write.

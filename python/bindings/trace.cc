@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ops/trace/overlap.h"
 #include "ops/trace/recording.h"
 #include "ops/trace/tracing.h"
 #include "python/bindings/bindings.h"
@@ -44,6 +45,19 @@ void bind_tracing(nb::module_& module) {
   module.def("_position", [](const Tensor& x) {
     const api::Position position = api::position_of(x);
     return std::tuple(std::bit_cast<uintptr_t>(position.version), position.offset, position.count);
+  });
+  module.def("_writable", api::writable);
+  module.def("_check_apart", [](const std::vector<std::tuple<Spec, uintptr_t, bool>>& arrays) {
+    const api::Call call("jit");
+    std::vector<api::Blob> blobs;
+    std::vector<api::Region> regions;
+    blobs.reserve(arrays.size());
+    for (const auto& [spec, address, is_written] : arrays) {
+      const ArraySpec array = spec_of(spec);
+      const api::Blob& blob = blobs.emplace_back(call, array.shape, array.strides, array.dtype);
+      regions.push_back({blob.start(call, std::bit_cast<void*>(address)), blob.bytes, is_written, &blob});
+    }
+    api::check_apart(call, regions);
   });
   module.def("_restrided", api::restrided);
   module.def("_differentiated_as", api::differentiated_as);

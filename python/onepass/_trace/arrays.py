@@ -87,6 +87,16 @@ class Library(abc.ABC):
     def check(self, x: Any) -> None:  # noqa: B027
         """Refuses an array that no kernel may be given, whoever wrote it."""
 
+    def will_write(self, arrays: Sequence[Any]) -> None:  # noqa: B027
+        """Kernels are about to change these arrays."""
+
+    def write(self, x: Any, value: Any) -> None:
+        x[...] = value
+
+    def locate(self, x: Any) -> int:
+        """An address that tells which arrays overlap, even if they have no memory."""
+        return self.address(x)
+
 
 class NumPy(Library):
     address = staticmethod(operator.attrgetter("ctypes.data"))
@@ -94,6 +104,10 @@ class NumPy(Library):
     def inspect(self, x: Any) -> tuple[int, Key]:
         address = x.ctypes.data
         return address, (x.dtype, x.shape, x.strides, "cpu", address % ALIGNMENT)
+
+    def will_write(self, arrays: Sequence[Any]) -> None:
+        if not all(getattr(x.flags, "writeable", True) for x in arrays):  # CuPy has no such flag.
+            raise errors.ValueError("jit: the function writes to an array that is read-only; pass a copy")
 
     def spec(self, key: Key) -> Spec:
         dtype, shape, strides, _, misalignment = key

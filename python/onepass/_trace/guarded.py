@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 from .. import _core, _warnings, errors
 from .._core import Device, Explanation
 from .arrays import Key, Library, Recognizer, Spec, StandIn, common_library
+from .differentiable import Recording
 from .guards import Reads
 from .numbers import Number
 from .outline import Leaves, Outline, array_types, rebuild
-from .program import Program, Trace
+from .program import Function, Program, Trace
 from .steps import Fused
 from .tracer import Tracer
+from .writes import Writes
 
 
 class Signature(NamedTuple):
@@ -53,12 +55,18 @@ class GuardedTrace:
             if not reads.has_reached(value) and all(value is not given for given in leaves.statics):
                 _check_result(value)
         self.formulas = [number._formula for number in results.numbers]
-        tensors = [y for y in map(tracer.result, results.arrays) if y is not None]
-        if len(tensors) < len(results.arrays):
+        written = tracer.written()
+        self._writes = Writes(list(written)) if written else None
+        # An argument that has been written to is returned itself, as `x.add_(1)` returns it.
+        own = {id(x): slot for slot, x in enumerate(arrays) if slot in written}
+        self._echoes = {place: own[id(y)] for place, y in enumerate(results.arrays) if id(y) in own}
+        tensors = [y for y in map(tracer.result, (y for y in results.arrays if id(y) not in own)) if y is not None]
+        if len(tensors) + len(self._echoes) < len(results.arrays):
             raise errors.TypeError("jit: the function returns an array of another library than that of its arguments")
         self._returns_one_array = len(tensors) == 1 and results.arrays[0] is returned
-        self.steps = tracer.steps_to(tensors)
-        self.fused = self.steps[0] if len(self.steps) == 1 and isinstance(self.steps[0], Fused) else None
+        self.steps = tracer.steps_to([*tensors, *written.values()])
+        self._only = self.steps[0] if len(self.steps) == 1 and isinstance(self.steps[0], Fused) else None
+        self.fused = None if written else self._only  # All that a call does, if one step is.
 
         self.guards, self.assumptions, self.captured = reads.guards, tracer.assumptions, tracer.captured
         self.scanned, self.asks_for_grad = frozenset(reads.scanned), reads.has_named("requires_grad")
@@ -84,15 +92,18 @@ class GuardedTrace:
 
     def run(self, arrays: Sequence[Any], addresses: list[int], captured: Sequence[Any], numbers: Sequence[Any]) -> Any:
         """For arrays that have memory, and the keys that were traced."""
-        program, fused = self._program, self.fused
+        program, fused = self._program, self._only
         if program is None or fused is None:
             return self._run_first(arrays, addresses, captured, numbers)
         if self._warnings:
             self.warn()
         if captured:
             addresses += map(self.library.address, captured)
+        if self._writes is not None:
+            given = [*arrays, *captured]
+            self.library.will_write([given[slot] for slot in self._writes.slots])
         results = program.run(addresses, [formula(numbers) for formula in fused.formulas] if fused.formulas else ())
-        return results[0] if self._returns_one_array else self.returned(results, numbers)
+        return results[0] if self._returns_one_array else self.returned(results, numbers, arrays)
 
     def _run_first(
         self, arrays: Sequence[Any], addresses: list[int], captured: Sequence[Any], numbers: Sequence[Any]
@@ -100,10 +111,13 @@ class GuardedTrace:
         """Compiles the Program that later calls launch directly, unless PyTorch must see them."""
         library = common_library([*arrays, *captured]) if captured else self.library
         assert library is not None
-        is_plain = not (self.context or library.is_watched([*arrays, *captured]) or library.is_capturing(self.device))
-        if self.fused is None or not is_plain:
+        if self._only is None or self.context or library.is_symbolic() or library.is_capturing(self.device):
             return self.run_steps(library, arrays, captured, numbers)
-        self._program = self.fused.recording.compile(library, self.device, self._specs(captured))
+        recording = self._only.recording
+        if library.is_watched([*arrays, *captured]) and (self._writes is None or any(recording._gradient_targets())):
+            return self.run_steps(library, arrays, captured, numbers)
+        function = self._function_of(recording)
+        self._program = Program(library, function, self.device, self._specs(captured), recording._number_dtypes)
         if self._takes_only_arrays and self.is_reusable and not self.questions:
             self.recognize = library.recognizer(arrays)
         return self.run(arrays, addresses, captured, numbers)
@@ -114,16 +128,21 @@ class GuardedTrace:
         self.warn()
         if self.fused is not None and self.context is None:
             return self.returned(self.fused.run(library, [*arrays, *captured], numbers), numbers)
-        slots = dict(enumerate(arrays)) | dict(zip(self.captured, captured, strict=True))
+        given = dict(enumerate(arrays)) | dict(zip(self.captured, captured, strict=True))
+        slots = given if self._writes is None else self._writes.to_read(library, given)
         last_reader = {slot: step for step in self.steps for slot in step.inputs}
         for step in self.steps:
             inputs = [slots.pop(slot) if last_reader[slot] is step else slots[slot] for slot in step.inputs]
             with (self.context or contextlib.nullcontext)():
                 results = step.run(library, inputs, numbers)
             slots.update((slot, y) for slot, y in zip(step.outputs, results, strict=True) if slot in last_reader)
-        return self.returned(results, numbers)
+        if self._writes is not None:
+            results = self._writes.copy_back(library, given, results)
+        return self.returned(results, numbers, arrays)
 
-    def returned(self, results: Sequence[Any], numbers: Sequence[Any]) -> Any:
+    def returned(self, results: Sequence[Any], numbers: Sequence[Any], arrays: Sequence[Any] = ()) -> Any:
+        for place, slot in self._echoes.items():
+            results = [*results[:place], arrays[slot], *results[place:]]
         echoed = [formula(numbers) for formula in self.formulas] if self.formulas else ()
         return rebuild(self.outline, results, echoed, self.statics)
 
@@ -138,10 +157,12 @@ class GuardedTrace:
             if isinstance(step, Fused):
                 recording = step.recording
                 specs = [given.get(slot, spec) for slot, spec in zip(step.inputs, recording.specs, strict=True)]
-                parts.append(
-                    Trace(recording._on_tensors, self.device, specs, recording._number_dtypes).replay.explain()
-                )
+                trace = Trace(self._function_of(recording), self.device, specs, recording._number_dtypes)
+                parts.append(trace.replay.explain())
         return _core._joined(parts)
+
+    def _function_of(self, recording: Recording) -> Function:
+        return self._writes.in_place(recording._on_tensors) if self._writes and self._only else recording._on_tensors
 
     def _specs(self, captured: Sequence[Any]) -> list[Spec]:
         return [self.library.spec(key) for key in (*self._keys, *(self.library.inspect(x)[1] for x in captured))]

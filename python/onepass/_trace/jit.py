@@ -176,8 +176,8 @@ def jit(function: Callable[..., Any] | None = None, *, dynamic: str | Collection
 
     The function is traced, and later calls replay the trace for as long as all that it read stays the same: the arrays'
     dtypes, shapes, strides and device, the other arguments, which must be hashable, globals, closure variables,
-    attributes, and PyTorch's grad and autocast modes. While it is traced, its tensors have no values to branch on, and
-    its arguments are read-only. `f.explain(*args)` gives the kernels of a call.
+    attributes, and PyTorch's grad and autocast modes. While it is traced, its tensors have no values to branch on. It
+    may write to its arguments, and to outside tensors of PyTorch. `f.explain(*args)` gives the kernels of a call.
 
     It takes part in `torch.autograd`, and works under `torch.cuda.graph` and `torch.compile(fullgraph=True)`. Bad data,
     such as an index out of range, raises from the call on the CPU; on a GPU, from the thread's first call after its

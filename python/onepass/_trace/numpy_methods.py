@@ -78,6 +78,19 @@ def _reading(name: str) -> Callable[..., Any]:
     return method
 
 
+def _flatten(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """NumPy's is a copy."""
+    flat: Tensor = Tensor.flatten(x, *args, **kwargs).clone()
+    return flat
+
+
+def _getitem(x: Tensor, key: Any) -> Tensor:
+    """One element is a scalar in NumPy, which later writes to the array do not change."""
+    part = Tensor.__getitem__(x, key)
+    is_view = part.ndim > 0 or any(item is ... for item in (key if isinstance(key, tuple) else [key]))
+    return part if is_view else part.clone()
+
+
 class _Size(int):
     """NumPy's `size` is a number, and onepass's is a method."""
 
@@ -100,5 +113,6 @@ def stand_in_for(kind: type) -> type:
     members |= {name: _reading(name) for name in ("item", "tolist", "__array__", "__bool__", "__int__", "__float__")}
     for operator in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
         members |= {name: _promoting(name) for name in (f"__{operator}__", f"__r{operator}__")}
+    members |= {"flatten": _flatten, "__getitem__": _getitem}
     members |= {"size": property(_size), "__class__": property(lambda _: kind), "__module__": "onepass"}
     return type("Tensor", (Tensor, StandIn), members)

@@ -90,6 +90,10 @@ class Tracer:
         """A stand-in for the next array argument."""
         raise NotImplementedError
 
+    def written(self) -> dict[int, Tensor]:
+        """The values that the function has left in those arguments and captured arrays that it wrote to, by slot."""
+        return {}
+
     def from_tensor(self, x: Tensor) -> Any:
         raise NotImplementedError
 
@@ -168,8 +172,17 @@ class Tracer:
 class NumPyTracer(Tracer):
     """For NumPy and CuPy. The function sees onepass's tensors, which `isinstance` takes for the caller's kind too."""
 
+    def __init__(self, library: Library, device: Device, modes: Any, fixes_values: bool) -> None:
+        super().__init__(library, device, modes, fixes_values)
+        self._arguments: list[Tensor] = []
+
     def argument(self, kind: type, key: Key) -> Any:
-        return _core._as_subclass(self.new_slot(self.library.spec(key)), stand_in_for(kind))
+        self._arguments.append(_core._writable(self.new_slot(self.library.spec(key))))
+        return _core._as_subclass(self._arguments[-1], stand_in_for(kind))
+
+    def written(self) -> dict[int, Tensor]:
+        position = _core._position
+        return {slot: x for slot, x in enumerate(self._arguments) if position(x) != position(self._slots[slot])}
 
     def from_tensor(self, x: Tensor) -> Any:
         kind = self.library.cupy.ndarray if isinstance(self.library, CuPy) else np.ndarray
