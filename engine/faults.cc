@@ -1,6 +1,7 @@
 #include "engine/faults.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 
 #include "uop/fail.h"
@@ -32,6 +33,10 @@ Finding copy_of_finding(const Memory& record) {
     fail<IndexError>(what, " ", finding.value, " is out of range for an axis of size ", finding.size, " on ",
                      device.str(), "; ", rule);
   };
+  const auto real = std::bit_cast<double>(finding.value);
+  const auto must = [&](const char* what, auto value, const char* rule) {
+    fail<ValueError>(what, " is ", value, " on ", device.str(), "; it must be ", rule);
+  };
   constexpr const char* kBelowSize = "it must be at least 0 and less than the size";
   switch (static_cast<arg::Fault>(finding.fault)) {
     case arg::Fault::Gather: out_of_range("gather: the index", kBelowSize); break;
@@ -42,6 +47,23 @@ Finding copy_of_finding(const Memory& record) {
     case arg::Fault::IndexOutOfRange:
       out_of_range("index: the index", "it must be at least minus the size and less than the size");
       break;
+    case arg::Fault::Scatter: out_of_range("scatter: the index", kBelowSize); break;
+    case arg::Fault::IndexAdd: out_of_range("index_add: the index", kBelowSize); break;
+    case arg::Fault::Bincount:
+      out_of_range("bincount: the value", "it must be at least 0 and less than minlength");
+      break;
+    case arg::Fault::Offsets:
+      out_of_range("segment_reduce: the offset", "offsets must not fall, and must lie between 0 and the size");
+      break;
+    case arg::Fault::TopK: must("top_k", finding.value, "at least 1"); break;
+    case arg::Fault::TopP: must("top_p", real, "from 0 to 1"); break;
+    case arg::Fault::MinP: must("min_p", real, "from 0 to 1"); break;
+    case arg::Fault::Temperature: must("sample: the temperature", real, "finite and at least 0"); break;
+    case arg::Fault::Logit: must("sample: the greatest logit of a row", real, "finite"); break;
+    case arg::Fault::Probability: must("multinomial: a probability", real, "finite and at least 0"); break;
+    case arg::Fault::TotalProbability:
+      fail<ValueError>("multinomial: a row has ", real, " probabilities above 0 on ", device.str(), ", and needs ",
+                       finding.size);
     case arg::Fault::DivisionByZero:
       fail<ZeroDivisionError>("integer division or remainder: a divisor was zero on ", device.str());
     case arg::Fault::None: break;

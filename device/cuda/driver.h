@@ -42,6 +42,7 @@ enum class DeviceAttribute : int {
   ComputeCapabilityMajor = 75,
   ComputeCapabilityMinor = 76,
   MaxRegistersPerMultiprocessor = 82,
+  SingleToDoubleRatio = 87,
   MaxSharedBytesPerBlockOptIn = 97,
   MemoryPoolsSupported = 115,
   ClusterLaunch = 120,
