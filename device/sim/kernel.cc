@@ -245,7 +245,8 @@ class Decoder {
     require(size == size_of(u.src(0).dtype()), "moves ", name_of(instruction.dtype), " through a memory of ",
             name_of(u.src(0).dtype()));
     // Only what the CUDA source relies on is checked, since programs with the same source share a kernel.
-    target.lanes = target.index.lanes == 1 && target.gate.lanes == 1 ? u.arg<arg::Access>().lanes : 1;
+    const bool moves_words = !u.is(Op::Atomic) && target.index.lanes == 1 && target.gate.lanes == 1;
+    target.lanes = moves_words ? u.arg<arg::Access>().lanes : 1;
     require(std::has_single_bit(static_cast<unsigned>(target.lanes)) && width % target.lanes == 0 &&
                 target.lanes * size <= kWidestAccess,
             "cannot move ", width, " lanes of ", name_of(instruction.dtype), " ", target.lanes, " at a time");
