@@ -33,7 +33,13 @@ class CudaPrinter : CudaValues {
   }
 
   std::string print() {
-    for (const UOp& u : program_.code) print_node(u);
+    if (program_.early_nodes) line("start_next_kernel();");
+    if (program_.counts_launches) line("const unsigned launch = begin_launch(", mailbox(), ");");
+    for (size_t i = 0; i < program_.code.size(); ++i) {
+      if (i == program_.early_nodes) line("await_previous_kernel();");
+      print_node(program_.code[i]);
+    }
+    if (program_.counts_launches) line("end_launch(", mailbox(), ", launch);");
     const LaunchShape& launch = program_.launch;
     const auto parameter = [&](std::string* out, const UOp& u) {
       absl::StrAppend(out, parameter_type(u, type(u.dtype())), " ", name(u));
@@ -48,6 +54,12 @@ class CudaPrinter : CudaValues {
   }
 
  private:
+  [[nodiscard]] std::string mailbox() const {
+    return name(*std::ranges::find_if(program_.params, [](const UOp& u) {
+      return u.is(Op::DefineGlobal) && u.arg<arg::Global>().use == arg::Global::Use::Mailbox;
+    }));
+  }
+
   void print_node(const UOp& u) {
     if (u.dtype() != DType::Void && is_packed(u) && print_words(*this, u)) return;
     switch (u.op()) {
@@ -175,7 +187,7 @@ class CudaPrinter : CudaValues {
 
   void print_mail(const UOp& u) {
     const UOp& value = u.is(Op::Post) ? u.src(2) : u;
-    const std::string cells = address(u.src(0), u.src(1));
+    const std::string cells = address(u.src(0), u.src(1)) + (program_.counts_launches ? ", launch" : ", 1");
     const char* lane = value.size() == 1 ? "0" : "i";
     if (u.is(Op::Post))
       return line(when(u.src(3)), each(value.size()), "post<", type(value.dtype()), ">(", cells, ", ", lane, ", ",

@@ -141,26 +141,41 @@ template <int kBytes> HELPER void fetch(void* to, const void* from, bool gate) {
   asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
 })"},
 
+// Programmatic dependent launch.
+{"start_next_kernel", R"(HELPER void start_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); })"},
+{"await_previous_kernel", R"(HELPER void await_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); })"},
+
+{"begin_launch", R"(HELPER unsigned begin_launch(long long*& mailbox) {
+  const unsigned launch = mailbox[blockIdx.x] + 1;
+  mailbox += gridDim.x;
+  return launch;
+})"},
+{"end_launch", R"(HELPER void end_launch(long long* mailbox, unsigned launch) {
+  __syncthreads();
+  if (threadIdx.x == 0) (mailbox - gridDim.x)[blockIdx.x] = launch;
+})"},
+
 // A cell holds its flag beside its data, so neither side needs a fence.
-{"post<", R"(template <class T> HELPER void post(long long* cells, int lane, T value) {
+{"post<", R"(template <class T> HELPER void post(long long* cells, unsigned flag, int lane, T value) {
   constexpr int kCells = sizeof(T) > 4 ? 2 : 1;
   unsigned words[kCells] = {};
   memcpy(words, &value, sizeof value);
   EACH(kCells) {
-    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" :: "l"(cells + lane * kCells + i), "l"(1ull << 32 | words[i]));
+    const unsigned long long cell = (unsigned long long)flag << 32 | words[i];
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" :: "l"(cells + lane * kCells + i), "l"(cell));
   }
 })"},
 {"Mail<", R"(template <class T, int N> struct Mail {
   static constexpr int kCells = sizeof(T) > 4 ? 2 : 1;
   unsigned words[N * kCells];
-  HELPER Mail(const long long* cells) {
+  HELPER Mail(const long long* cells, unsigned flag) {
     for (unsigned arrived = 0; !arrived;) {
       arrived = 1;
       EACH(N * kCells) {
         unsigned long long cell;
         asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(cell) : "l"(cells + i));
         words[i] = cell;
-        arrived &= cell >> 32;
+        arrived &= (unsigned)(cell >> 32) == flag;
       }
     }
   }

@@ -35,6 +35,14 @@ struct Program {
   /// they carry belong to one plan, while a compiled kernel serves many.
   std::vector<UOp> params;
   std::vector<UOp> code;
+
+  // The rest is for a kernel of a CUDA graph.
+
+  /// If set, it may start before the kernel ahead of it has ended, and waits for that after this many nodes of `code`.
+  std::optional<size_t> early_nodes;
+  /// Its mailbox is zeroed only once. Each block counts the launches in a further cell, ahead of the others, and that
+  /// count is the flag of what it posts.
+  bool counts_launches = false;
 };
 
 }  // namespace onepass
