@@ -2,35 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <limits>
 
-#include "rewrite/tensor/coordinate.h"
-#include "uop/combiner.h"
+#include "rewrite/tensor/along.h"
 #include "uop/fail.h"
 
 namespace onepass::ir {
 namespace {
-
-UOp number_like(const UOp& like, int64_t value) { return scalar(encode(value, like.dtype()), like.dtype()); }
-
-UOp is_within(const UOp& position, int64_t size) {
-  return less_equal(coordinate(0, position.dtype()), position) & less(position, coordinate(size, position.dtype()));
-}
-
-/// 0, 1, ... along one axis of a shape that is otherwise all ones.
-UOp positions(size_t rank, int axis, int64_t size) {
-  Dims shape(rank, 1);
-  shape[axis] = size;
-  return iota(size <= std::numeric_limits<int32_t>::max() ? DType::Int32 : DType::Int64, shape);
-}
-
-/// The first `length` elements along an axis.
-UOp head(const UOp& x, int axis, int64_t length) {
-  Dims shape = x.shape();
-  shape[axis] = std::min(shape[axis], length);
-  return shape == x.shape() ? x : view(x, shape, {contiguous_strides(x.shape())});
-}
 
 /// A view's elements in the order in which they lie in what it reads, each once.
 struct Sorted {
@@ -65,108 +42,6 @@ struct Sorted {
   int64_t offset;
 };
 
-/// `x`, in memory.
-UOp stored(const UOp& x) { return {Op::Pin, x.dtype(), x.shape(), {x}, arg::Hint{}}; }
-
-/// A bitonic sort, along an axis whose size is a power of two.
-UOp sorted_along(UOp keys, int axis) {
-  const int64_t size = keys.shape()[axis];
-  const UOp position = cast(positions(keys.shape().size(), axis, size), DType::Int64);
-  const auto has_bit = [&](int64_t bit) { return cast(position & number_like(position, bit), DType::Bool); };
-  for (int64_t run = 2; run <= size; run *= 2) {
-    for (int64_t distance = run / 2; distance > 0; distance /= 2) {
-      const UOp other = gather(keys, elementwise(Op::Xor, {position, number_like(position, distance)}), axis);
-      keys = stored(where(equal(has_bit(distance), has_bit(run)), min(keys, other), max(keys, other)));
-    }
-  }
-  return keys;
-}
-
-/// The running sums of `x` along an axis, which begin anew wherever `starts` holds.
-UOp segmented_sums(const UOp& x, const UOp& starts, int axis) {
-  const CombinerPtr combiner =
-      Combiner::make("segmented_sum", {boolean(false), constant(0, x.dtype())}, [](const UOps& l, const UOps& r) {
-        return UOps{l[0] | r[0], where(r[0], r[1], l[1] + r[1])};
-      });
-  return scan_axis(combiner, {expand(starts, x.shape()), x}, AxisSet{1} << axis)[1];
-}
-
-/// For each of `wanted`, the element of `values` at the last of the sorted `keys` that equals it; 0 if none does.
-UOp look_up(const UOp& keys, const UOp& values, const UOp& wanted, int axis) {
-  Dims shape = keys.shape();
-  const auto count = static_cast<uint64_t>(std::exchange(shape[axis], wanted.shape()[axis]));
-  // A binary search. It may step past the end, where a Gather clamps.
-  UOp found = expand(constant_like(wanted, 0), shape);
-  for (auto step = static_cast<int64_t>(std::bit_ceil(count) / 2); step > 0; step /= 2) {
-    const UOp next = found + number_like(found, step);
-    found = where(less_equal(gather(keys, next, axis), wanted), next, found);
-  }
-  found = stored(found);
-  return where(stored(equal(gather(keys, found, axis), wanted)), gather(values, found, axis), constant_like(values, 0));
-}
-
-/// `x` with that axis cut into blocks of `width`, along a new axis after it.
-UOp in_blocks(const UOp& x, int axis, int64_t width) {
-  Dims shape = x.shape();
-  shape[axis] /= width;
-  shape.insert(shape.begin() + axis + 1, width);
-  return reshaped(x, shape);
-}
-
-UOp without_blocks(const UOp& x, int axis) {
-  Dims shape = x.shape();
-  shape[axis] *= shape[axis + 1];
-  shape.erase(shape.begin() + axis + 1);
-  return reshaped(x, shape);
-}
-
-// Two ways to add each element of `x` at its place in `chosen`, along an axis of `size`.
-
-/// Each element of the result goes through all the places.
-UOp scatter_by_comparing(const UOp& x, const UOp& chosen, int axis, int64_t size) {
-  if (x.shape().size() == kMaxRank) fail("grad: the limit of the rank of a gather is ", kMaxRank - 1);
-  const UOp place = positions(x.shape().size() + 1, axis + 1, size);
-  const UOp hits = equal(in_blocks(cast(chosen, place.dtype()), axis, 1), place);
-  return without_blocks(summed(where(hits, in_blocks(x, axis, 1), constant_like(x, 0)), AxisSet{1} << axis), axis);
-}
-
-/// The places are sorted and equal ones summed. The blocks of the result that hold any are then put together by
-/// searching, and each block of the result searches among those.
-UOp scatter_by_searching(const UOp& x, const UOp& chosen, int axis, int64_t size) {
-  const size_t rank = x.shape().size();
-  const auto up_to = [&](int64_t length) { return cast(positions(rank, axis, length), DType::Int64); };
-  const int64_t count = x.shape()[axis];
-  const auto padded = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
-  // A key is a place and then a position, which makes the sort stable.
-  const UOp scale = number_like(chosen, padded);
-  const UOp unsorted = shift(chosen, axis, 0, padded, static_cast<double>(size)) * scale + up_to(padded);
-  const UOp keys = head(sorted_along(stored(unsorted), axis), axis, count);
-  const UOp places = stored(keys / scale);
-  const UOp terms = gather(cast(x, compute_type(x.dtype())), keys % scale, axis);
-  const UOp starts = not_equal(places, shift(places, axis, 1, count, -1));
-  const UOp sums = stored(cast(segmented_sums(terms, starts, axis), x.dtype()));
-
-  // With this width, the two searches have about as much to do.
-  const int64_t width = int64_t{1} << std::bit_width(static_cast<uint64_t>(size / count)) / 2;
-  const UOp block = in_blocks(stored(places / number_like(places, width)), axis, 1);
-  const UOp within = block * number_like(block, width) + cast(positions(rank + 1, axis + 1, width), DType::Int64);
-  const UOp filled = stored(in_blocks(look_up(places, sums, without_blocks(within, axis), axis), axis, width));
-  const UOp blocks = look_up(block, filled, in_blocks(up_to((size + width - 1) / width), axis, 1), axis);
-  return head(without_blocks(blocks, axis), axis, size);
-}
-
-/// Their work, in comparisons. A load from a computed address takes as long as 16, and a launch as 2^18.
-bool is_searching_cheaper(const UOp& x, const UOp& index, int axis, int64_t size) {
-  const auto count = static_cast<double>(x.shape()[axis]);
-  const auto indices = static_cast<double>(index.size());
-  const double results = static_cast<double>(x.size()) / count * static_cast<double>(size);
-  const double steps = std::ceil(std::log2(count));
-  const double sorting = steps * (steps + 1) / 2 * (16 * indices + 0x1p18);
-  const double searching = 2 * steps * 16 * indices * std::sqrt(static_cast<double>(size) / count);
-  const bool keys_fit = static_cast<double>(size) * count < 0x1p52;
-  return keys_fit && sorting + searching + 32 * (results + static_cast<double>(x.size())) < results * count;
-}
-
 }  // namespace
 
 UOp flipped(const UOp& x, AxisSet axes) {
@@ -183,7 +58,7 @@ UOp summed(const UOp& x, AxisSet axes) { return axes == 0 ? x : composite(Op::Su
 
 UOp shift(const UOp& x, int axis, int64_t mark, int64_t size, double fill) {
   const int64_t length = x.shape()[axis];
-  if (mark == 0 && length >= size) return head(x, axis, size);
+  if (mark == 0 && length >= size) return sliced(x, axis, 0, size);
   UOp from = positions(x.shape().size(), axis, size);
   if (mark != 0) from = from - coordinate(mark, from.dtype());
   UOp shifted = where(is_within(from, std::min(length, size)), gather(x, from, axis), constant_like(x, fill));
@@ -195,7 +70,8 @@ void differentiate_as_shift(const UOp& shifted, const UOp& x, int axis, int64_t 
   if (!x.requires_grad()) return;
   const Dims& shape = shifted.shape();
   const Dims strides = contiguous_strides(shape);
-  UOps sources = {expand(constant_like(x, 0), shape), head(x, axis, shape[axis] - mark)};
+  UOps sources = {expand(constant_like(x, 0), shape),
+                  sliced(x, axis, 0, std::min(x.shape()[axis], shape[axis] - mark))};
   shifted.differentiate_as(
       {Op::Assign, x.dtype(), shape, std::move(sources), arg::Strides{strides, mark * strides[axis]}});
 }
@@ -238,13 +114,54 @@ UOp scatter(const UOp& x, const Dims& shape, const arg::Strides& strides) {
 }
 
 UOp scatter(const UOp& x, const UOp& index, int axis, int64_t size) {
-  const UOp wide = cast(index, DType::Int64);
-  const UOp chosen = min(max(wide, constant_like(wide, 0)), number_like(wide, size - 1));
-  UOp compared = scatter_by_comparing(x, chosen, axis, size);
-  if (!is_searching_cheaper(x, index, axis, size)) return compared;
-  UOp searched = scatter_by_searching(x, chosen, axis, size);
-  searched.differentiate_as(compared);
-  return searched;
+  // With one index for each row there is nothing to add up, and the mask fuses wherever the result is read.
+  if (x.shape()[axis] == 1)
+    return where(equal(clamped(index, size), positions(x.shape().size(), axis, size)), x, constant_like(x, 0));
+  const UOp hits = equal(in_blocks(clamped(index, size), axis, 1), positions(x.shape().size() + 1, axis + 1, size));
+  return without_blocks(summed(where(hits, in_blocks(x, axis, 1), constant_like(x, 0)), AxisSet{1} << axis), axis);
+}
+
+UOps reduce_by_key(const CombinerPtr& combiner, UOps sources, const UOp& key, int axis, int64_t size) {
+  if (sources[0].shape().size() == kMaxRank) fail("scatter: the limit of the rank is ", kMaxRank - 1);
+  const Dims shape = resized(sources[0].shape(), axis, size);
+  sources.push_back(key);
+  UOps members;
+  for (const UOp& member : combiner->identity) {
+    const arg::Reduction reduction{combiner, AxisSet{1} << axis, static_cast<int>(members.size())};
+    members.emplace_back(Op::ReduceByKey, member.dtype(), shape, sources, reduction);
+  }
+  return members;
+}
+
+UOp scattered(const UOp& base, const UOp& x, const UOp& index, int axis) {
+  if (base.shape().size() == kMaxRank) fail("scatter: the limit of the rank is ", kMaxRank - 1);
+  return {Op::Scatter, base.dtype(), base.shape(), {base, x, index}, arg::Id{axis}};
+}
+
+UOp gradient_of_keyed(const UOp& u, size_t source, const UOp& g) {
+  if (u.is(Op::Scatter)) {
+    const auto axis = static_cast<int>(u.arg<arg::Id>().value);
+    // As in PyTorch, an element that a later one overwrites gets a gradient too.
+    if (source == 1) return gather(g, u.src(2), axis);
+    return scattered(g, expand(constant_like(g, 0), u.src(1).shape()), u.src(2), axis);
+  }
+  const auto& reduction = u.arg<arg::Reduction>();
+  const int axis = std::countr_zero(reduction.axes);
+  const UOp& x = u.src(0);
+  const UOp& key = u.src(1);
+  if (reduction.combiner->single_op() == Op::Add) return gather(g, key, axis);
+
+  // The product of the others is that of their nonzero factors, times their zeros. One zero keeps its own derivative.
+  const auto of_group = [&](Op op, const UOp& terms) {
+    return gather(reduce_by_key(Combiner::of(op, terms.dtype()), {terms}, key, axis, u.shape()[axis])[0], key, axis);
+  };
+  const UOp is_zero = equal(x, constant_like(x, 0));
+  const UOp factor = where(is_zero, constant_like(x, 1), x);
+  const auto sum_of_others = [&](const UOp& terms) { return of_group(Op::Add, terms) - terms; };
+  const UOp zeros = sum_of_others(cast(is_zero, DType::Int32));
+  const UOp one_zero = sum_of_others(where(is_zero, x, constant_like(x, 0)));
+  const UOp rest = where(equal(zeros, constant_like(zeros, 1)), one_zero, cast(~cast(zeros, DType::Bool), x.dtype()));
+  return gather(g, key, axis) * (of_group(Op::Mul, factor) / factor * rest);
 }
 
 }  // namespace onepass::ir

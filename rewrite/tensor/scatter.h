@@ -1,9 +1,8 @@
 #pragma once
 
-#include "uop/uop.h"
+#include "uop/combiner.h"
 
-/// The transposes of the ops that read elements by position. The IR only ever reads, so each element of a result looks
-/// for those that belong to it: there are no atomics, and a sum has a fixed order.
+/// The transposes of the ops that read elements by position. Every sum among them has a fixed order.
 namespace onepass::ir {
 
 UOp flipped(const UOp& x, AxisSet axes);
@@ -21,5 +20,12 @@ UOp ahead(const UOp& x, const UOp& distance);
 UOp scatter(const UOp& x, const Dims& shape, const arg::Strides& strides);
 /// The same for a Gather along an axis of `size`.
 UOp scatter(const UOp& x, const UOp& index, int axis, int64_t size);
+
+/// The members of a ReduceByKey with `size` results. The key has the sources' rank, and is clamped to the axis.
+UOps reduce_by_key(const CombinerPtr& combiner, UOps sources, const UOp& key, int axis, int64_t size);
+/// A Scatter.
+UOp scattered(const UOp& base, const UOp& x, const UOp& index, int axis);
+/// The gradient of a source of a Scatter, or of a ReduceByKey that adds or multiplies, from the gradient `g` of `u`.
+UOp gradient_of_keyed(const UOp& u, size_t source, const UOp& g);
 
 }  // namespace onepass::ir
