@@ -5,6 +5,7 @@
 #include "engine/faults.h"
 #include "engine/realize.h"
 #include "ops/internal/call.h"
+#include "ops/internal/tape.h"
 
 namespace onepass {
 
@@ -27,6 +28,7 @@ absl::InlinedVector<Roots, 1> roots_of(const char* op, std::span<const Tensor> t
     if (group == groups.end()) group = &groups.emplace_back(Roots{device});
     group->values.push_back(base.value());
   }
+  for (Roots& group : groups) group.values = api::with_statistics(std::move(group.values));
   return groups;
 }
 

@@ -3,6 +3,7 @@
 #include "device/runtime.h"
 #include "engine/realize.h"
 #include "ops/internal/convert.h"
+#include "ops/internal/tape.h"
 
 namespace onepass {
 
@@ -12,7 +13,7 @@ namespace {
 
 /// Realizes `value` and returns its memory.
 std::shared_ptr<Memory> computed(const UOp& value, Device device) {
-  engine::realize({&value, 1}, device);
+  engine::realize(api::with_statistics({value}), device);
   return engine::memory_of(value);
 }
 
@@ -52,7 +53,7 @@ void Tensor::read(void* to, std::optional<DType> as) const {
   // The whole Base is realized first, so that reading it piece by piece computes it once.
   const Device from = device();
   UOp value = x.base->value();
-  engine::realize({&value, 1}, from);
+  computed(value, from);
   if (const api::Window window = x.stored_window(); numel() > 0 && !window.covers(value)) {
     value = window.apply(value);
     engine::realize({&value, 1}, from);

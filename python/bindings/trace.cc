@@ -89,7 +89,9 @@ void bind_recording(nb::module_& module) {
       .def("reads", &Recording::reads)
       .def("gradient_targets", &Recording::gradient_targets)
       .def("borrowed", &Recording::borrowed)
+      .def("saving", &Recording::saving)
       .def("__call__", &Recording::operator());
+  module.def("_reading_saved", api::reading_saved);
 }
 
 void bind_replay(nb::module_& module) {
