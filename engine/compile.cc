@@ -13,6 +13,7 @@
 #include "rewrite/rules.h"
 #include "rewrite/schedule.h"
 #include "rewrite/tensor/crop.h"
+#include "rewrite/tensor/keyed.h"
 #include "uop/check.h"
 #include "uop/print.h"
 
@@ -55,7 +56,8 @@ std::string name_of(const Kernel& kernel) {
 Schedule schedule(const Template& graph, const DeviceLimits& limits) {
   finish_stage("captured", Stage::Captured, toposort(graph.outputs));
   static const auto* const expand = new RuleSet(expand_rules() + pair_rules());
-  const UOps expanded = mask_gathers(crop(simplify_rules()((*expand)(graph.outputs))));
+  const UOps expanded =
+      mask_gathers(crop(simplify_rules()((*expand)(expand_keyed(graph.outputs, graph.overwrites, limits)))));
   finish_stage("expanded", Stage::Expanded, toposort(expanded));
   const int first_temporary = graph.inputs + static_cast<int>(graph.outputs.size());
   return schedule_writes(graph, expanded,
