@@ -11,6 +11,8 @@ namespace onepass::cost {
 
 /// Storing a value and loading it again. What takes no longer than this to compute is computed wherever it is needed.
 constexpr int kTripToMemory = 32;
+/// That is for two bytes or fewer.
+inline int trip_to_memory(DType dtype) { return size_of(dtype) > 2 ? 2 * kTripToMemory : kTripToMemory; }
 
 inline int instructions(const UOp& u) {
   constexpr int kThreefry = 128;
@@ -39,6 +41,9 @@ constexpr int kMostTiledProducts = 2;
 
 constexpr int64_t kSector = 32;
 constexpr int64_t kCacheLine = 128;
+/// What stays in a multiprocessor's own cache, if it is read this many times.
+constexpr int64_t kFirstCache = 128 * 1024;
+constexpr int64_t kManyRepeats = 8;
 /// What a thread loads at once, and the registers that it needs for those and for what is computed from them.
 constexpr int64_t kThreadTile = 128;
 constexpr int kThreadRegisters = 64;

@@ -14,6 +14,8 @@ const RuleSet& simplify_rules();
 const RuleSet& normal_form_rules();
 /// Kernel graphs: a reduction that waits for another becomes one that need not.
 const RuleSet& merge_rules();
+/// Kernel graphs: comparisons of positions take the form that `gate_loads` reasons with.
+const RuleSet& range_rules();
 /// Programs: what no device has an instruction for becomes what it has.
 const RuleSet& legalize_rules();
 /// Programs with a 32-bit index: division by a size becomes a multiplication.

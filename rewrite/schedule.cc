@@ -6,6 +6,7 @@
 #include "rewrite/kernel/arrange.h"
 #include "rewrite/kernel/join.h"
 #include "rewrite/kernel/pairs.h"
+#include "rewrite/kernel/ranges.h"
 #include "rewrite/kernel/split.h"
 #include "rewrite/layout/choose_layout.h"
 #include "rewrite/layout/fit_layout.h"
@@ -40,7 +41,7 @@ std::string objection_to_nesting(const Survey& kernel, const DeviceLimits& limit
     const auto is_nested_work = [&](const UOp& u) { return is_elementwise(u.op()) && kernel.graph.varies(u, kDepth); };
     const int64_t instructions = kernel.depth * (1 + std::ranges::count_if(kernel.graph.nodes(), is_nested_work));
     if (kernel.depth > cost::kDeepestUnstaged) return "its operands cannot be staged in shared memory";
-    if (kernel.transposes) return "the kernel moves a value for each pair, but not along its rows";
+    if (kernel.transposed) return "the kernel moves a value for each pair, but not along its rows";
     if ((kernel.passes - 1) * instructions > cost::kTripToMemory)
       return "computing it in each pass would cost more than storing it";
   }
@@ -48,7 +49,7 @@ std::string objection_to_nesting(const Survey& kernel, const DeviceLimits& limit
 }
 
 std::string objection_to_crossing(const Survey& kernel, const DeviceLimits& limits) {
-  if (kernel.reduced_bytes == 0 || kernel.scanned_bytes > 0 || kernel.columns || kernel.transposes)
+  if (kernel.reduced_bytes == 0 || kernel.scanned_bytes > 0 || kernel.columns || kernel.transposed)
     return "the kernel does not reduce rows that follow memory";
   return has_layout(kernel, limits) ? "" : "a block has no room for the totals of all columns";
 }
@@ -63,7 +64,7 @@ std::optional<Kernel> in_tiles(const Kernel& kernel, const DeviceLimits& limits)
 }
 
 std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limits) {
-  kernel.stores = simplify_rules()(merge_rules()(simplify_rules()(kernel.stores)));
+  kernel.stores = gate_loads(simplify_rules()(merge_rules()(simplify_rules()(kernel.stores))));
   if (kernel.extents[kDepth] > 1) {
     kernel.stores = join(kernel.stores);
     kernel = cut_batch(kernel);

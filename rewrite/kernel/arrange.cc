@@ -28,23 +28,29 @@ Kernel recut(const Kernel& kernel, int64_t rows) {
   return cut;
 }
 
-/// One long row, unless some access then jumps at a length that vectors do not divide, or is transposed: its neighbours
-/// in memory should be neighbouring rows.
+/// A row ends where some access jumps, so that what is the same along it is worked out once, and no vector straddles
+/// the jump. Short rows are not worth that. The neighbours in memory of a transposed access should be neighbouring
+/// rows.
 int64_t elementwise_rows(const Kernel& flat) {
   constexpr int64_t kWidestVector = 16;
-  constexpr int64_t kShortestRow = 64;
+  constexpr int64_t kShortestOddRow = 64;
+  constexpr int64_t kShortestRow = 1024;
+  constexpr int64_t kInterleaved =
+      4;  // So many runs, or half as many, share a vector and still move several lanes each.
   const int64_t size = flat.extents[kElements];
   int64_t length = size;
   for (const UOp& u : toposort(flat.stores)) {
     if (u.is(Op::Load)) {
       const Index at(u.src(1));
       const int64_t divisor = at.span() == size && size > 1 ? at.by_stride()[0].divisor : 1;
-      if (at.is_regular() && divisor > 1 && size % divisor == 0) return size / divisor;
+      if (at.is_regular() && kInterleaved % divisor != 0 && size % divisor == 0) return size / divisor;
     }
     if (!u.is(Op::Digit) || !u.src(0).is(Op::Axis)) continue;
     const auto [divisor, extent] = u.arg<arg::Digit>();
-    const int64_t run = divisor == 1 ? extent : divisor;
-    if (run >= kShortestRow && run % kWidestVector != 0 && size % run == 0) length = std::min(length, run);
+    for (const int64_t run : {divisor, divisor * extent}) {
+      const bool is_odd = run % kWidestVector != 0;
+      if (run >= (is_odd ? kShortestOddRow : kShortestRow) && size % run == 0) length = std::min(length, run);
+    }
   }
   return size / length;
 }

@@ -199,12 +199,13 @@ class KernelBuilder {
     const bool is_repeated = elements[0].where != kAfterRows && moves_along_row(elements[0].at);
     if (is_repeated && u.size() <= points / cost::kManyRows && find_frame(u))
       return "would be computed again in many rows, and the kernel of a reduction beneath it can take it";
-    if (node.cost <= cost::kTripToMemory || node.is_cheap_from_product()) return "";
-    if (node.waiting > 0) return "is costly, and another kernel needs it too";
-    if (elements.size() > 1) return "is costly, and is read in more than one order";
-    if (is_repeated && u.size() < points)
-      return "is costly, and would be computed again for each element that it is broadcast to";
-    return "";
+    const char* waste = node.waiting > 0      ? "another kernel needs it too"
+                        : elements.size() > 1 ? "is read in more than one order"
+                        : is_repeated && u.size() < points
+                            ? "would be computed again for each element that it is broadcast to"
+                            : nullptr;
+    return waste != nullptr && !node.is_cheap_from_product() && is_costly(u) ? absl::StrCat("is costly, and ", waste)
+                                                                             : "";
   }
 
   /// A gathered index is not defined yet, but it was asked for at the gather's own element, which says how it moves.

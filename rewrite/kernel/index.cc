@@ -11,8 +11,6 @@ namespace {
 using Term = Index::Term;
 using Terms = Index::Terms;
 
-int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
-
 Term whole(const UOp& base) { return {base, 1, extent_of(base), 1}; }
 
 /// Axes first, then other bases as they first appear; the digits of a base from the least significant.
@@ -237,22 +235,24 @@ Index Index::memory_order(int axis) const {
   return {std::move(renumbered), offset};
 }
 
+UOp with_indices(const UOp& u, UOps src) {
+  if (u.is(Op::Digit)) {
+    const auto [divisor, extent] = u.arg<arg::Digit>();
+    const Index quotient = Index(src[0]).divide(divisor).first;
+    return (divisor * extent >= extent_of(u.src(0)) ? quotient : quotient.divide(extent).second).uop();
+  }
+  if (!u.is(Op::Affine)) return u.with_src(std::move(src));
+  const auto& [strides, offset] = u.arg<arg::Strides>();
+  Index sum(offset);
+  for (size_t i = 0; i < src.size(); ++i) sum = sum + Index(src[i]) * strides[i];
+  return sum.uop();
+}
+
 UOps substitute_axes(std::span<const UOp> roots, const std::vector<Index>& values) {
   return transform(roots, [&](const UOp& u, UOps src) {
-    if (u.is(Op::Axis)) {
-      const size_t axis = u.arg<arg::Coordinate>().axis;
-      return (axis < values.size() ? values[axis] : Index(u)).uop();
-    }
-    if (u.is(Op::Digit)) {
-      const auto [divisor, extent] = u.arg<arg::Digit>();
-      const Index quotient = Index(src[0]).divide(divisor).first;
-      return (divisor * extent >= extent_of(u.src(0)) ? quotient : quotient.divide(extent).second).uop();
-    }
-    if (!u.is(Op::Affine)) return u.with_src(std::move(src));
-    const auto& [strides, offset] = u.arg<arg::Strides>();
-    Index sum(offset);
-    for (size_t i = 0; i < src.size(); ++i) sum = sum + Index(src[i]) * strides[i];
-    return sum.uop();
+    if (!u.is(Op::Axis)) return with_indices(u, std::move(src));
+    const size_t axis = u.arg<arg::Coordinate>().axis;
+    return (axis < values.size() ? values[axis] : Index(u)).uop();
   });
 }
 

@@ -21,6 +21,7 @@ using Extents = std::array<int64_t, kAxisCount>;
 constexpr AxisSet set_of(int axis) { return AxisSet{1} << axis; }
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
 inline int64_t ceil_pow2(int64_t n) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(n))); }
 /// At least 1.
@@ -98,6 +99,8 @@ class Index {
 /// One more than the greatest value of the base of a digit.
 int64_t extent_of(const UOp& base);
 
+/// `with_src` that keeps a Digit or an Affine in normal form, whatever indices its sources have become.
+UOp with_indices(const UOp& u, UOps src);
 /// Kernel graphs with `values` in place of the first axes.
 UOps substitute_axes(std::span<const UOp> roots, const std::vector<Index>& values);
 

@@ -68,6 +68,13 @@ bool folds_floats(const UOp& u) {
 }
 
 inline bool is_access(const UOp& u) { return u.is(Op::Load) || u.is(Op::Store); }
+/// Whether it is a Load with a third source, without which its value is not used and its address may be any.
+inline bool is_gated(const UOp& access) { return access.is(Op::Load) && access.src().size() > 2; }
+inline bool must_obey_gate(const UOp& access) {
+  if (!is_gated(access)) return false;
+  const Index at(access.src(1));
+  return at.min() < 0 || at.max() >= access.src(0).size();
+}
 inline const arg::Global& global_of(const UOp& access) { return access.src(0).arg<arg::Global>(); }
 inline int element_bytes(const UOp& access) { return size_of(access.src(0).dtype()); }
 

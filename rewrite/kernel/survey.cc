@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "rewrite/cost.h"
+#include "rewrite/kernel/ranges.h"
 #include "rewrite/kernel/staging.h"
 
 namespace onepass {
@@ -47,7 +48,7 @@ Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
     if (u.is(Op::Store)) passes = std::max(passes, graph.pass(u) + 1);
     if (is_access(u) && is_streamed(u)) {
       const Index::Terms own = Index(u.src(1)).by_stride();
-      transposes = transposes || (!own.empty() && own[0].is_on(columns ? kElements : kRows));
+      if (!own.empty() && own[0].is_on(columns ? kElements : kRows)) transposed = u;
       widest_element = std::max(widest_element, element_bytes(u));
       if (u.is(Op::Load)) loaded_bytes += element_bytes(u);
     }
@@ -62,8 +63,13 @@ int Survey::pass_of(const UOp& u) const {
 }
 
 bool Survey::is_streamed(const UOp& access) const {
-  return (access == main && depth == 1) ||
-         (graph.per_element(access.src(1)) && (rows == 1 || graph.varies(access.src(1), kRows)));
+  if (access == main && depth == 1) return true;
+  if (!graph.per_element(access.src(1)) || (rows > 1 && !graph.varies(access.src(1), kRows))) return false;
+  // Nor is one that is much repeated, if it is small or else stays in place from one element to the next.
+  const Index at(access.src(1));
+  if (depth > 1 || !at.is_regular() || at.span() > rows * length / cost::kManyRepeats) return true;
+  const auto moves = [](const Index::Term& t) { return t.is_on(kElements) && t.divisor == 1; };
+  return at.span() * element_bytes(access) > cost::kFirstCache && std::ranges::any_of(at.terms(), moves);
 }
 
 Vectors Survey::vectors(int axis, int lanes, bool may_peel) const {
@@ -77,32 +83,27 @@ Vectors Survey::vectors(int axis, int lanes, bool may_peel) const {
 }
 
 std::optional<int64_t> Survey::lane_step(const UOp& index, const Vectors& vectors) const {
-  if (vectors.lanes == 1) return 0;
-  const auto no_carry_within_a_vector = [&](int64_t period) { return !vectors.anchor && period % vectors.lanes == 0; };
-  const Index sum(index);
-  int64_t step = 0;
-  for (const Index::Term& t : sum.terms()) {
-    if (!graph.varies(t.base, vectors.axis)) continue;
-    if (!t.base.is(Op::Axis)) return std::nullopt;
-    if (t.divisor == 1 ? !t.is_top() && !no_carry_within_a_vector(t.extent) : !no_carry_within_a_vector(t.divisor)) {
-      return std::nullopt;
-    }
-    if (t.divisor == 1) step += t.stride;
-  }
-  return step;
+  const auto pattern = IndexPattern::of(index, {vectors.axis, vectors.lanes, vectors.anchor}, graph);
+  return pattern ? pattern->step() : std::nullopt;
 }
 
 int Survey::aligned_lanes(const UOp& access, const Vectors& vectors) const {
   const int64_t step = lane_step(access.src(1), vectors).value_or(0);
-  if (std::abs(step) != 1) return 1;
-  // Whatever is known to be a multiple of the vector's length is taken out of the address of its lowest lane.
+  if (std::abs(step) != 1 || splits_vectors(access, vectors)) return 1;
   Index lowest = from_aligned_base(access) + Index(step < 0 ? 1 - vectors.lanes : 0);
   if (vectors.anchor) lowest = lowest + *vectors.anchor * -step;
-  int64_t aligned = std::gcd(std::min(vectors.lanes, kAlignmentBytes / element_bytes(access)), lowest.offset());
-  for (const Index::Term& t : lowest.terms()) {
-    if (!t.is_on(vectors.axis) || t.divisor != 1) aligned = std::gcd(aligned, t.stride);
-  }
-  return static_cast<int>(aligned);
+  const auto pattern = IndexPattern::of(lowest.uop(), {vectors.axis, vectors.lanes, vectors.anchor}, graph).value();
+  const int widest = std::min(vectors.lanes, kAlignmentBytes / element_bytes(access));
+  return static_cast<int>(std::gcd(std::gcd(widest, pattern.modulus), pattern.offsets[0]));
+}
+
+bool Survey::splits_vectors(const UOp& access, const Vectors& vectors) const {
+  if (!must_obey_gate(access)) return false;
+  return std::ranges::any_of(toposort({&access.src(2), 1}, is_range_test), [&](const UOp& u) {
+    if (!is_range_test(u)) return false;
+    const auto pattern = IndexPattern::of(u.src(0), {vectors.axis, vectors.lanes, vectors.anchor}, graph);
+    return !pattern || !pattern->stays_within(0);
+  });
 }
 
 }  // namespace onepass

@@ -1,18 +1,10 @@
 #pragma once
 
-#include "rewrite/kernel/kernel.h"
+#include "rewrite/kernel/index_pattern.h"
 #include "uop/limits.h"
 #include "uop/tensor_core.h"
 
 namespace onepass {
-
-/// How a kernel's elements are grouped into vectors.
-struct Vectors {
-  int axis = kElements;
-  int lanes = 1;
-  /// If set, each row begins with single elements, until this index is a multiple of `lanes`.
-  std::optional<Index> anchor;
-};
 
 /// How the operands of a kernel's nested reductions pass through shared memory, a tile of each at a time.
 struct Staging {
@@ -57,16 +49,18 @@ struct Survey {
   [[nodiscard]] std::optional<int64_t> lane_step(const UOp& index, const Vectors& vectors) const;
   /// How many lanes of an access one aligned instruction can move: 1 unless they are neighbours in memory.
   [[nodiscard]] int aligned_lanes(const UOp& access, const Vectors& vectors) const;
+  /// Whether its gate may hold for only some lanes of a vector.
+  [[nodiscard]] bool splits_vectors(const UOp& access, const Vectors& vectors) const;
 
   Kernel kernel;
   int64_t rows;
   int64_t length;
   int64_t depth;
   Dependence graph;
-  UOp main;                 ///< See `main_access`.
-  bool columns = false;     ///< In memory, the main access has neighbouring rows closer than neighbouring positions.
-  int64_t run = 1;          ///< How many of those neighbours follow each other before the index jumps.
-  bool transposes = false;  ///< Another streamed access has its neighbours along the other axis.
+  UOp main;              ///< See `main_access`.
+  bool columns = false;  ///< In memory, the main access has neighbouring rows closer than neighbouring positions.
+  int64_t run = 1;       ///< How many of those neighbours follow each other before the index jumps.
+  UOp transposed;        ///< Another streamed access that has its neighbours along the other axis, if any.
   int passes = 0;
   int ops = 0;                     ///< For each element.
   int widest_element = 1;          ///< In bytes, among the streamed accesses.

@@ -25,6 +25,20 @@ const UOp& beneath_reshapes(const UOp& u, const UOpMap<UOp>& homes) {
 
 }  // namespace
 
+bool is_costly(const UOp& u) {
+  int left = cost::trip_to_memory(u.dtype());
+  UOps found = {u};
+  for (size_t i = 0; i < found.size(); ++i) {
+    const UOp next = found[i];
+    left -= cost::instructions(next);
+    if (left < 0 || is_reduction(next)) return true;
+    for (const UOp& source : next.src()) {
+      if (source.size() >= next.size() && std::ranges::count(found, source) == 0) found.push_back(source);
+    }
+  }
+  return false;
+}
+
 Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule) : schedule_(schedule) {
   const auto is_idle = [](const UOp& u) { return u.is(Op::Assign) && u.src(1).size() == 0; };
   // An output that is all of a new buffer is computed straight into it, where other kernels can read it too.
@@ -50,12 +64,10 @@ void Worklist::link(Node& node) {
   constexpr int kCostly = cost::kTripToMemory + 1;
   const UOp& u = node.u;
   if (u.is(Op::DefineGlobal)) node.buffers = uint64_t{1} << u.arg<arg::Global>().slot % 64;
-  node.cost = is_reduction(u) ? kCostly : std::min(cost::instructions(u), kCostly);
   for (const UOp& source : u.src()) {
     Node& beneath = nodes_[id(source)];
     ++beneath.waiting;
     node.buffers |= beneath.buffers;
-    if (source.size() >= u.size()) node.cost = std::min(node.cost + beneath.cost, kCostly);
   }
 
   const UOps large = filter(u.src(), [&](const UOp& source) { return source.size() >= u.size(); });

@@ -14,7 +14,6 @@ class Worklist {
  public:
   struct Node {
     UOp u;
-    int cost = 0;          ///< Of one element, leaving out broadcast operands; at most cost::kTripToMemory + 1.
     uint64_t buffers = 0;  ///< The inputs beneath it, a bit for each slot modulo 64.
     int waiting = 0;       ///< Uses by nodes that some kernel has yet to compute.
     UOp home;              ///< The buffer that it must be written to, if any.
@@ -67,5 +66,8 @@ class Worklist {
   size_t committed_temporaries_ = 0;
   int64_t placeholders_ = 0;
 };
+
+/// Whether an element of `u` takes longer to compute than to store and load again. Broadcast operands do not count.
+bool is_costly(const UOp& u);
 
 }  // namespace onepass

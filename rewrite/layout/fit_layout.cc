@@ -1,7 +1,6 @@
 #include "rewrite/layout/fit_layout.h"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 
 #include "rewrite/cost.h"
@@ -118,6 +117,15 @@ int64_t block_count(const RegisterLayout& layout, const Survey& kernel) {
   return blocks;
 }
 
+Vectors vectors_of(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  const int rows = kernel.staging ? 1 : static_cast<int>(layout.extent(kRows, Level::Vector));
+  const int lanes = static_cast<int>(layout.extent(kElements, Level::Vector));
+  if (rows > 1) return lanes == 1 ? Vectors{kRows, rows} : Vectors{kElements, lanes, std::nullopt, rows};
+  // Where a row's first aligned vector lies differs from row to row, so a thread must have one row alone.
+  const bool may_peel = limits.gpu && kernel.is_plain() && layout.extent(kRows, Level::Register) == 1;
+  return kernel.vectors(kElements, lanes, may_peel);
+}
+
 RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   RegisterLayout covering = layout;
   if (const std::optional<int> axis = kernel.kernel.split_axis)
@@ -150,12 +158,13 @@ std::string refusal(const RegisterLayout& layout, const Survey& kernel, const De
   if (kernel.staging) return staged_refusal(layout, kernel, limits, limits.gpu ? shared_bytes(layout, kernel) : 0);
   if (std::string reason = refusal_of_axes(layout, kernel, limits); !reason.empty()) return reason;
   const int64_t lanes = across_axes(layout, Level::Vector);
-  if (layout.extent(kRows, Level::Vector) > 1 && layout.extent(kElements, Level::Vector) > 1) {
-    return "a vector lies along one axis, not both";
+  for (const int axis : {kRows, kElements}) {
+    if (const int64_t own = layout.extent(axis, Level::Vector); own != floor_pow2(std::min(own, kMaxLanes)))
+      return absl::StrCat("a vector has 1, 2, 4, 8 or 16 elements, not ", own);
   }
-  if (!std::has_single_bit(static_cast<uint64_t>(lanes)) || lanes > kMaxLanes) {
-    return absl::StrCat("a vector has 1, 2, 4, 8 or 16 elements, not ", lanes);
-  }
+  if (layout.extent(kElements, Level::Vector) > 1 && layout.extent(kRows, Level::Vector) > 1 &&
+      (kernel.communicates() || kernel.depth > 1 || layout.extent(kRows, Level::Vector) > kernel.rows))
+    return "vectors along both axes need an elementwise kernel, with a vector of rows at least";
   if (lanes * across_axes(layout, Level::Register) > kMaxTile) {
     return absl::StrCat("a thread would hold ", lanes * across_axes(layout, Level::Register),
                         " elements, and it has room for ", kMaxTile);
@@ -180,8 +189,7 @@ RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, co
   return limits.gpu || kernel.staging ? covering : split_wide_vectors(covering, limits);
 }
 
-LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  if (kernel.staging) return staged_launch(layout, kernel, limits);
+static LaunchShape plain_launch(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   LaunchShape launch{.threads = static_cast<int>(across_axes(layout, Level::Lane) * across_axes(layout, Level::Warp)),
                      .cluster = static_cast<int>(across_axes(layout, Level::Cluster))};
   // Left to itself, the assembler would rather fit more threads than keep a whole tile of columns in flight.
@@ -197,6 +205,19 @@ LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, con
   } else {
     for (const UOp& u : kernel.graph.nodes()) launch.phases = std::max(launch.phases, kernel.graph.pass(u) + 1);
   }
+  return launch;
+}
+
+std::optional<Prefetch> prefetch_of(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (kernel.staging) return std::nullopt;
+  return Prefetch::of(layout, kernel, limits, plain_launch(layout, kernel, limits), shared_bytes(layout, kernel));
+}
+
+LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (kernel.staging) return staged_launch(layout, kernel, limits);
+  LaunchShape launch = plain_launch(layout, kernel, limits);
+  if (const std::optional<Prefetch> prefetch = prefetch_of(layout, kernel, limits))
+    launch.requested_shared_bytes = static_cast<int>(prefetch->bytes());
   return launch;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/kernel/survey.h"
+#include "rewrite/layout/prefetch.h"
 #include "uop/limits.h"
 #include "uop/program.h"
 
@@ -18,5 +18,7 @@ std::optional<int> axis_to_split(const RegisterLayout& layout, const Survey& ker
 
 int64_t block_count(const RegisterLayout& layout, const Survey& kernel);
 LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+Vectors vectors_of(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+std::optional<Prefetch> prefetch_of(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 
 }  // namespace onepass

@@ -46,6 +46,7 @@ class GpuChooser {
     const Recipe best = spread(kernel_.columns ? across_columns() : along_rows());
     std::vector<RegisterLayout> all = {build(best)};
     if (is_too_small_to_tailor(all[0])) all.insert(all.begin(), generic());
+    if (const std::optional<RegisterLayout> layout = transposing()) all.insert(all.begin(), *layout);
     for (const auto choice : {&Recipe::registers, &Recipe::warps, best.grid > 1 ? &Recipe::grid : &Recipe::cluster}) {
       if (choice == &Recipe::cluster && chunks_per_lane(best) < 16 * best.registers) continue;
       for (const int64_t value : {best.*choice / 2, best.*choice * 2}) {
@@ -89,7 +90,36 @@ class GpuChooser {
       const Vectors vectors = kernel_.vectors(kernel_.columns ? kRows : kElements, lanes, may_peel);
       if (kernel_.aligned_lanes(kernel_.main, vectors) == lanes && (may_peel || extent % lanes == 0)) break;
     }
+    // A seam within a vector would leave every lane a load of its own.
+    const auto is_split = [&](int width) {
+      const Vectors vectors{kernel_.columns ? kRows : kElements, width};
+      return std::ranges::any_of(kernel_.graph.nodes(),
+                                 [&](const UOp& u) { return kernel_.splits_vectors(u, vectors); });
+    };
+    for (int narrower = lanes; narrower > 1; narrower /= 2) {
+      if (!is_split(narrower)) return narrower;
+    }
     return lanes;
+  }
+
+  /// Each thread transposes a small square in its registers, so that both sides move whole vectors.
+  [[nodiscard]] std::optional<RegisterLayout> transposing() const {
+    if (!kernel_.transposed || kernel_.communicates() || kernel_.columns) return std::nullopt;
+    const int64_t vector = widest_vector();
+    int rows =
+        std::min<int>(limits_.vector_bytes / element_bytes(kernel_.transposed), chunks_in(2 * kThreadTile, vector));
+    while (kernel_.rows % rows != 0 || kernel_.aligned_lanes(kernel_.transposed, {kRows, rows}) < rows) rows /= 2;
+    if (rows == 1 || vector == 1) return std::nullopt;
+    const int64_t in_line = std::min(kCacheLine / limits_.vector_bytes, ceil_pow2(kernel_.length / vector));
+    const int64_t row_lanes = std::min(kWarpLanes / in_line, ceil_pow2(kernel_.rows / rows));
+    const int64_t warps = std::min(kSmallBlockWarps, block_warps_);
+    const int64_t row_warps = std::min(warps, ceil_pow2(ceil_div(kernel_.rows, rows * row_lanes)));
+    const int64_t tile = kWarpLanes / row_lanes * vector * (warps / row_warps);
+    return RegisterLayout{{{rows, Level::Vector}, {row_lanes, Level::Lane}, {row_warps, Level::Warp}},
+                          {{vector, Level::Vector},
+                           {kWarpLanes / row_lanes, Level::Lane},
+                           {warps / row_warps, Level::Warp},
+                           {ceil_div(kernel_.length, tile), Level::Grid}}};
   }
 
   /// The chunks that fill a tile of `bytes`.
@@ -124,7 +154,7 @@ class GpuChooser {
     const int64_t threads = std::max(ceil_div(chunks, per_thread), std::min(chunks, together));
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
     // An access that runs across the rows needs enough of them in a warp to fill a sector.
-    if (kernel_.transposes)
+    if (kernel_.transposed)
       r.lanes = std::min<int64_t>(r.lanes, std::max<int64_t>(kWarpLanes * kernel_.widest_element / kSector, 2));
     // Where short runs of several rows alternate in memory, so do the lanes.
     if (kernel_.run < kernel_.length && kernel_.run * kernel_.widest_element < kCacheLine / 2 &&
@@ -175,7 +205,7 @@ class GpuChooser {
                                    : block_warps_;
     r.warps = most_warps;
     if (!kernel_.communicates()) {
-      r.registers = usual;
+      r.registers = std::max(usual, std::min<int64_t>(full, 2));
       r.warps = std::min(kSmallBlockWarps, block_warps_);
       r.grid = ceil_div(chunks, r.registers * r.warps);
       return r;
@@ -279,7 +309,7 @@ class GpuChooser {
   /// Whether the rows are so few and short that a layout made to measure would gain less than its compile costs.
   /// One that fits them exactly is worth it sooner, because few lengths have one and those are the common ones.
   [[nodiscard]] bool is_too_small_to_tailor(const RegisterLayout& tailored) const {
-    const bool plain = !kernel_.columns && !kernel_.transposes && Index(kernel_.main.src(1)).terms().size() <= 2;
+    const bool plain = !kernel_.columns && !kernel_.transposed && Index(kernel_.main.src(1)).terms().size() <= 2;
     constexpr int64_t kFewRows = 8;  // For each multiprocessor, as is the next.
     constexpr int64_t kFewBytes = 32768;
     const bool small = kernel_.rows <= kFewRows * limits_.multiprocessors &&

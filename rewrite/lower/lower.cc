@@ -12,6 +12,7 @@
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
 #include "rewrite/lower/ladder.h"
+#include "rewrite/lower/prefetcher.h"
 #include "rewrite/lower/stages.h"
 #include "rewrite/lower/tile_fold.h"
 
@@ -36,12 +37,17 @@ class LoopNest {
         row_loop_(context.ids, threads.trips(kRows), &tiles),
         rows_(context, threads.vectors) {
     rows_.bind(kRows, t_.chunks(kRows, row_loop_.trip())).leader = t_.is_leader(kElements);
+    if (const std::optional<Index>& anchor = t_.vectors.anchor)
+      lead_ = Scope(rows_, kElements, {{index(0)}}).address(anchor->uop(), {});
+    if (std::optional<Prefetch> plan = prefetch_of(context.threads.layout, kernel_, context.limits))
+      rows_.prologue.push_back(prefetcher_.emplace(context, *std::move(plan), lead_).start());
   }
 
   UOp run() {
     for (context_.pass = 0; context_.pass < kernel_.passes; ++context_.pass) run_pass();
     rows_.write(stores(set_of(kRows)), set_of(kRows), rows_.leader);
-    const UOp all_rows = row_loop_.close(rows_.take_body());
+    UOp all_rows = row_loop_.close(rows_.take_body());
+    if (prefetcher_) all_rows = prefetcher_->finish(all_rows);
     return columns_.empty() ? all_rows : group({all_rows, finish_columns()});
   }
 
@@ -92,9 +98,8 @@ class LoopNest {
   /// The body of a loop along the elements, and the states that it leaves in each thread.
   std::optional<States> run_trips(Loop& loop, const UOps& reductions, int kept_lanes, bool whole) {
     if (loop.repeats() || !elements_) {
-      const std::optional<Index>& anchor = t_.vectors.anchor;
-      const UOp lead = anchor ? Scope(rows_, kElements, {{index(0)}}).address(anchor->uop(), {}) : UOp();
-      elements_.emplace(rows_, kElements, t_.chunks(kElements, loop.trip(), lead, whole));
+      elements_.emplace(rows_, kElements, t_.chunks(kElements, loop.trip(), lead_, whole));
+      if (prefetcher_) prefetcher_->feed(*elements_, (prefetcher_->plan.axis == kRows ? row_loop_ : loop).trip());
     } else {
       elements_->begin_pass();
     }
@@ -193,6 +198,8 @@ class LoopNest {
   const SharedStates* shared_;
   Loop row_loop_;
   Scope rows_;
+  UOp lead_;
+  std::optional<Prefetcher> prefetcher_;
   std::optional<Scope> elements_;                 // Without a loop, it lasts from pass to pass.
   std::vector<std::pair<UOp, Carried>> columns_;  // The reductions along the rows that stay in registers.
 };

@@ -9,13 +9,6 @@ namespace {
 using namespace ir;
 using Role = arg::Var::Role;
 
-Vectors vectors_of(const Survey& kernel, const RegisterLayout& layout, bool gpu) {
-  const int axis = layout.extent(kRows, Level::Vector) > 1 && !kernel.staging ? kRows : kElements;
-  // Where a row's first aligned vector lies differs from row to row, so a thread must have one row alone.
-  const bool may_peel = gpu && kernel.is_plain() && layout.extent(kRows, Level::Register) == 1;
-  return kernel.vectors(axis, static_cast<int>(layout.extent(axis, Level::Vector)), may_peel);
-}
-
 }  // namespace
 
 Team Team::narrowed(int threads) const {
@@ -40,7 +33,7 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
       layout(layout),
       gpu(limits.gpu),
       launch(launch_shape(layout, kernel, limits)),
-      vectors(vectors_of(kernel, layout, gpu)),
+      vectors(vectors_of(layout, kernel, limits)),
       phase(launch.phases > 1 ? special(arg::Special::Phase) : index(0)) {
   for (auto& digits : digits_) digits.fill(index(0));
   for (int axis = 0; axis < layout.rank(); ++axis) overhangs_[axis] = layout.size(axis) != kernel.kernel.extents[axis];
@@ -198,13 +191,22 @@ Chunks Placement::rows(const UOp& trip) const {
   if (layout.step(kRows, Grid) == 1 && !overhangs_[kRows]) return {{start}};
   const int lanes = static_cast<int>(layout.extent(kRows, Vector));
   const UOp count = extent(kRows);
-  const UOp last = lanes == 1 ? count - index(1) : (count - index(1)) & index(-lanes);
+  const bool is_ragged = kernel.rows % lanes != 0;
+  const UOp last = lanes == 1 || vectors.rows > 1 ? count - index(lanes) : (count - index(1)) & index(-lanes);
   Chunks all;
   for (int64_t k = 0; k < layout.extent(kRows, Register); ++k) {
     const UOp first = plus(start, index(k * layout.step(kRows, Register)));
     const UOp exists = less(first, count);
+    if (vectors.rows > 1) {  // The last rows overlap those before them, and leave them their results.
+      for (int i = 0; i < lanes; ++i) {
+        const UOp row = plus(min(first, last), index(i));
+        const UOp is_own = is_ragged ? less_equal(first, row) : exists;
+        all.push_back({row, 1, is_own, is_own, boolean(true)});
+      }
+      continue;
+    }
     Chunk& chunk = all.emplace_back(Chunk{min(first, last), lanes, exists, exists, boolean(true)});
-    if (kernel.rows % lanes == 0) continue;
+    if (!is_ragged) continue;
     chunk.mask = less(ramp(first, lanes), count);
     chunk.readable = less(ramp(chunk.position, lanes), count);
   }

@@ -1,5 +1,7 @@
 #include "rewrite/lower/scope.h"
 
+#include "rewrite/kernel/ranges.h"
+
 namespace onepass {
 
 using namespace ir;
@@ -55,6 +57,8 @@ void Scope::define_members(const UOp& reduction, const States& states) {
 }
 
 Tile Scope::compute(const UOp& u) {
+  if (is_range_test(u))
+    return {counts(graph_.axes(u)), [&](const Point& point) { return is_negative(u.src(0), point); }};
   switch (u.op()) {
     case Op::Const:
     case Op::DefineVar: return Tile(u);
@@ -70,113 +74,6 @@ Tile Scope::compute(const UOp& u) {
       });
     default: return Tile::map(values(u.src()), [&](UOps operands) { return reapply(u, std::move(operands)); });
   }
-}
-
-UOp Scope::mask(AxisSet axes, const Point& point, UOp Chunk::*which) const {
-  UOp all = boolean(true);
-  for (int axis = 0; axis < kAxisCount; ++axis) {
-    if (has_axis(axes, axis) && !chunks_[axis].empty()) all = both(all, chunk(axis, point).*which);
-  }
-  return all;
-}
-
-int Scope::width(const Point& point) const {
-  return chunks_[vectors_.axis].empty() ? 1 : chunk(vectors_.axis, point).lanes;
-}
-
-std::optional<int64_t> Scope::lane_step(const UOp& at, const Point& point) const {
-  return width(point) == 1 ? 0 : kernel_.lane_step(at, vectors_);
-}
-
-// The digits of a sum share it, and a chain of reshapes nests such sums: so each is lowered once.
-UOp Scope::index_at(const UOp& at, const Point& point, int lanes) {
-  UOpMap<UOp> known;
-  for (const UOp& u : toposort({&at, 1}, [](const UOp& v) { return v.is(Op::Clamp); })) {
-    if (u.is(Op::Clamp)) known.emplace(u, value(u)[point]);
-    if (u.is(Op::Axis)) {
-      const int axis = u.arg<arg::Coordinate>().axis;
-      known.emplace(u, ramp(chunk(axis, point).position, axis == vectors_.axis ? lanes : 1));
-    }
-    if (!u.is(Op::Affine)) continue;
-    const Index sum(u);
-    UOp total = sum.offset() == 0 ? index(0) : size(Role::Offset, sum.offset());
-    for (const Index::Term& term : sum.terms()) {
-      UOp part = known.at(term.base);
-      if (term.divisor > 1) part = part / size(Role::Extent, term.divisor);
-      if (!term.is_top()) part = part % size(Role::Extent, term.extent);
-      total = plus(total, times(part, stride(term.stride)));
-    }
-    known.emplace(u, total);
-  }
-  return known.at(at);
-}
-
-UOp Scope::address(const UOp& at, const Point& point) {
-  // Dividing a position into digits would take a CPU longer than moving a vector, so it does that once for a tile.
-  if (!context_.threads.gpu && point[kElements] > 0) {
-    const int lanes = chunks_[kElements][0].lanes;
-    if (const auto step = kernel_.lane_step(at, {kElements, lanes * static_cast<int>(chunks_[kElements].size())})) {
-      Point first = point;
-      first[kElements] = 0;
-      return plus(address(at, first), times(index(int64_t{point[kElements]} * lanes), stride(*step)));
-    }
-  }
-  return index_at(at, point, 1);
-}
-
-UOp Scope::addresses(const UOp& at, const Point& point) {
-  const std::optional<int64_t> step = lane_step(at, point);
-  if (!step) return index_at(at, point, width(point));
-  return *step == 0 ? address(at, point) : ramp(address(at, point), width(point), stride(*step));
-}
-
-/// A Load, or the Store of `data`, with the widest instructions that its addresses allow.
-UOp Scope::access(const UOp& u, const Point& point, const UOp& gate, const UOp& data) {
-  const UOp& at = u.src(1);
-  const UOp& memory = u.src(0);
-  const int64_t step = lane_step(at, point).value_or(0);
-  const bool contiguous = std::abs(step) == 1;
-  const auto in_memory_order = [&](const UOp& v) { return step == -1 ? reversed(v) : v; };
-  const UOp where =
-      contiguous ? plus(address(at, point), index(step < 0 ? 1 - width(point) : 0)) : addresses(at, point);
-  const int64_t lanes = contiguous ? width(point) : where.size();
-  const arg::Access pieces{contiguous ? kernel_.aligned_lanes(u, vectors_) : 1};
-  // The first lane of a vector is masked only if they all are.
-  const auto moved = [&](const UOp& v) { return lanes == 1 ? lane(v, 0) : in_memory_order(v); };
-  if (data) return ir::write(memory, where, widen(moved(data), lanes), moved(gate), pieces);
-
-  const UOp loaded = read(memory, where, lanes, moved(gate), pieces);
-  const bool is_cached =
-      !kernel_.staging && (graph_.axes(at) & (set_of(kElements) | set_of(kDepth))) != 0 && !kernel_.is_streamed(u);
-  const bool waits = graph_.pass(at) > 0 || (kernel_.depth > 1 && !Dependence({&at, 1}).reductions(kDepth).empty());
-  if (!waits && (!is_cached || global_of(u).aliased || u.is(Op::Store))) loads.push_back(loaded);
-  return in_memory_order(loaded);
-}
-
-Tile Scope::load(const UOp& u) {
-  context_.loads.emplace(u, graph_.per_element(u) ? context_.pass : 0);
-  const AxisSet axes = graph_.axes(u);
-  return {counts(axes), [&](const Point& point) {
-            const UOp gate = mask(axes, point, &Chunk::readable);
-            if (!global_of(u).aliased) return access(u, point, gate);
-            // What may be written in place is read only by the thread that would write it.
-            const UOp owned = mask(axes | set_of(kRows), point);
-            return access(u, point, kernel_.length == 1 ? both(owned, leader) : owned);
-          }};
-}
-
-Tile Scope::read_back(const UOp& store, const UOp& gate) {
-  const AxisSet axes = graph_.axes(store);
-  return {counts(axes), [&](const Point& point) { return access(store, point, both(mask(axes, point), gate)); }};
-}
-
-void Scope::write(const UOps& stores, AxisSet axes, const UOp& gate) {
-  std::vector<Tile> data;
-  for (const UOp& store : stores) data.push_back(value(store.src(2)));
-  for_each_point(counts(axes), [&](const Point& point) {
-    for (size_t i = 0; i < stores.size(); ++i)
-      effects.push_back(access(stores[i], point, both(mask(axes, point), gate), data[i][point]));
-  });
 }
 
 Tile Scope::check(const UOp& u) {

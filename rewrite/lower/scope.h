@@ -32,6 +32,8 @@ class Scope {
   [[nodiscard]] const Chunk& chunk(int axis, const Point& point) const { return chunks_[axis][point[axis]]; }
   [[nodiscard]] bool is_on_gpu() const { return context_.threads.gpu; }
   [[nodiscard]] int lanes() const { return vectors_.lanes; }
+  /// The lanes at a point, which at the edges of a row are fewer.
+  [[nodiscard]] int width(const Point& point) const;
   [[nodiscard]] Point counts(AxisSet axes) const;
 
   Tile value(const UOp& u);
@@ -41,6 +43,7 @@ class Scope {
   /// An Affine at the first lane of a point.
   UOp address(const UOp& at, const Point& point);
 
+  UOp load(const UOp& u, const Point& point) { return access(u, point, gate_of(u, point)); }
   /// Carries out Stores, where the chunks of these axes exist and `gate` holds.
   void write(const UOps& stores, AxisSet axes, const UOp& gate = ir::boolean(true));
   /// What a Store's memory holds, where `gate` does.
@@ -67,11 +70,16 @@ class Scope {
   int kept_bytes(const UOp& u);
 
   [[nodiscard]] UOp mask(AxisSet axes, const Point& point, UOp Chunk::*which = &Chunk::mask) const;
-  [[nodiscard]] int width(const Point& point) const;
-  [[nodiscard]] std::optional<int64_t> lane_step(const UOp& at, const Point& point) const;
+  const std::optional<IndexPattern>& pattern(const UOp& at, int lanes, int rows = 1);
+  int aligned_lanes(const UOp& access);
   UOp index_at(const UOp& at, const Point& point, int lanes);
   UOp addresses(const UOp& at, const Point& point);
+  UOp is_negative(const UOp& at, const Point& point);
+  UOp gate_of(const UOp& load, const Point& point);
+  UOp issue(const UOp& u, const UOp& loaded);
   UOp access(const UOp& u, const Point& point, const UOp& gate, const UOp& data = {});
+  UOps access_windows(const UOp& u, const Point& first, const Tile& gates, const Tile* data);
+  Tile access(const UOp& u, const Point& extents, const Tile& gates, const Tile* data = nullptr);
 
   Context& context_;
   const Survey& kernel_;
@@ -82,6 +90,8 @@ class Scope {
   AxisSet own_axes_ = 0;
   UOpMap<Tile> tiles_;
   UOpMap<int> kept_bytes_;
+  UOpMap<int> aligned_lanes_;
+  absl::node_hash_map<std::tuple<UOp, int, int>, std::optional<IndexPattern>> patterns_;
 };
 
 }  // namespace onepass

@@ -223,10 +223,13 @@ Cell argmin(const Slice& x, DType t) {
 Cell var(const Slice& x, DType t, int64_t correction) {
   const auto spoils = [](const Cell& cell) { return cell.is_nan() || (cell.is_number() && std::isinf(cell.low)); };
   if (x.empty() || std::ranges::any_of(x, spoils)) return kNan;
+  const Real divisor = std::max(length(x) - static_cast<Real>(correction), 0.0L);
+  // Huge values overflow the squares unless they are all equal, as in a row that is wholly masked.
+  const auto equals_first = [&](const Cell& cell) { return cell.is_number() && cell.low == x[0].low; };
+  if (std::ranges::all_of(x, equals_first)) return either_zero(divide(Cell::of(0), Cell::of(divisor), t));
   if (std::ranges::max(x, {}, &Cell::magnitude).magnitude() > Format(t).tame()) return Cell::anything(t);
   const Cell centre = mean(x, t);
   const Cell squares = sum_of_squares(mapped(x, [&](const Cell& cell) { return subtract(cell, centre, t); }), t);
-  const Real divisor = std::max(length(x) - static_cast<Real>(correction), 0.0L);
   return either_zero(divide(blurred(squares, t, 16 * Format(t).unit()), Cell::of(divisor), t));
 }
 

@@ -51,6 +51,7 @@ RegisterLayout random_layout(std::mt19937_64& random, bool gpu) {
   RegisterLayout layout = {{}, {}};
   const auto set = [&](int axis, Level level, int64_t extent) { layout = layout.with(axis, level, extent); };
   set(choose.chance(70) ? 1 : 0, Level::Vector, choose.one_of({1, 2, 4, 4, 8, 16}));
+  if (choose.chance(10)) set(0, Level::Vector, choose.one_of({2, 4, 8}));
   set(0, Level::Register, choose.one_of({1, 1, 1, 2, 3}));
   set(1, Level::Register, choose.one_of({1, 1, 2, 3, 4}));
   if (choose.chance(30)) set(1, Level::Grid, choose.one_of({2, 3, 5, 40}));

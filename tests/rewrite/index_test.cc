@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 
+#include "rewrite/kernel/index_pattern.h"
 #include "uop/build.h"
 
 namespace onepass {
@@ -224,6 +225,36 @@ TEST_CASE("index: a gathered value stays inside its axis") {
     CHECK(chosen.max() == 11);
     CHECK_FALSE(chosen.is_permutation());
   }
+}
+
+TEST_CASE("index: a pattern holds in every vector") {
+  const Sharing sharing;
+  constexpr int64_t kLength = 96;
+  std::mt19937_64 random(5);
+  const auto one_of = [&](std::initializer_list<int64_t> values) { return values.begin()[random() % values.size()]; };
+  int found = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    const Index shifted =
+        Index::axis(kElements, kLength) + Index(one_of({0, 0, 2, 8})) + Index::axis(kRows, 4) * one_of({0, 1, 96});
+    const UOp index = (shifted.digit(one_of({1, 2, 8}), one_of({2, 4, 6, 16})) * one_of({1, -1, 2, 10}) +
+                       shifted.divide(one_of({2, 6, 16, 24})).first * one_of({0, 1, 4, 100}))
+                          .uop();
+    const Vectors vectors{kElements, static_cast<int>(one_of({2, 4, 8})), std::nullopt,
+                          static_cast<int>(one_of({1, 2}))};
+    const std::optional<IndexPattern> pattern = IndexPattern::of(index, vectors, Dependence({&index, 1}));
+    found += pattern ? 1 : 0;
+    bool holds = true;
+    for (int64_t i = 0; pattern && i < 4 * kLength; ++i) {
+      const auto [row, position] = std::pair(i / kLength, i % kLength);
+      const int64_t base =
+          index_at(index, row - row % vectors.rows, position - position % vectors.lanes) - pattern->offsets[0];
+      const int64_t offset = pattern->offsets[row % vectors.rows * vectors.lanes + position % vectors.lanes];
+      holds = holds && std::gcd(base, pattern->modulus) == pattern->modulus &&
+              index_at(index, row, position) == base + offset && (pattern->modulus != 0 || base == 0);
+    }
+    CHECK_MESSAGE(holds, "trial ", trial);
+  }
+  CHECK(found > 100);
 }
 
 }  // namespace

@@ -168,7 +168,7 @@ TEST_CASE("layouts: one that cannot work is refused with the reason") {
   CHECK_REFUSED(run("[lane 2][lane 32]"), "multiply to 64");
   CHECK_REFUSED(run("[][lane 32, warp 64]"), "64 warps");
   CHECK_REFUSED(run("[][vector 3, lane 32]"), "not 3");
-  CHECK_REFUSED(run("[vector 2][vector 2, lane 32]"), "not both");
+  CHECK_REFUSED(run("[vector 2][vector 2, lane 32]"), "an elementwise kernel");
   CHECK_REFUSED(run("[loop 2][lane 32]"), "rows cannot");
   CHECK_REFUSED(run("[][lane 32, register 9999]"), "9999 elements");
   CHECK_REFUSED(run("[][lane 32, cluster 32]"), "cluster has 32");

@@ -84,6 +84,8 @@ void explain_indexing() {
     explain(input({size}).expand({3, size}).reshape({size, 3}).sum(1));
   }
   explain(input({64, 1027}).flip(1).cumsum(1), input({512, 512}).var(1), input({4096, 64}).sum(0));
+  const Tensor position = arange(kLength, DType::Int64, kSim);
+  explain(pad(input({kLength}), {2, 1}), position.flip(0) <= position);
   // Where no tile is masked, the counts of a variance are literals.
   explain(pin(input({2, 128}).var(1), RegisterLayout::parse("[][vector 4, lane 32]")));
 }
@@ -340,8 +342,27 @@ TEST_CASE("rules: a normal form has the value of its summand") {
   });
 }
 
+TEST_CASE("rules: positions compare as before") {
+  for_each_firing(range_rules(), [&](const Firing& firing) {
+    INFO(listing(toposort(firing.before)));
+    Evaluator value([&](const UOp& u) -> std::optional<Elements> {
+      if (!u.is(Op::Affine)) return std::nullopt;
+      Elements positions{{kLength}};
+      const Index index(u);
+      for (int64_t i = 0; i < kLength; ++i) {
+        int64_t total = index.offset();
+        for (const Index::Term& t : index.terms()) total += i / t.divisor % t.extent * t.stride;
+        positions.bits.push_back(total);
+      }
+      return positions;
+    });
+    CHECK(value(firing.after).bits == value(firing.before).bits);
+  });
+}
+
 TEST_CASE("rules: each has a name of its own, and none escapes these tests") {
-  const RuleSet tested = exact_rules() + expand_rules() + pair_rules() + normal_form_rules() + merge_rules();
+  const RuleSet tested =
+      exact_rules() + expand_rules() + pair_rules() + normal_form_rules() + merge_rules() + range_rules();
   std::set<std::string> names;
   for (const Rule& rule : tested.rules()) CHECK_MESSAGE(names.insert(rule.name).second, rule.name);
   for (const auto& fired : firings()) CHECK_MESSAGE(names.contains(fired.first), fired.first);

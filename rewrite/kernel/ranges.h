@@ -1,0 +1,20 @@
+#pragma once
+
+#include "uop/uop.h"
+
+namespace onepass {
+
+/// A `cat` or a `pad` is a choice by position between gathers, whose indices are clamped:
+///
+///     where(i < 64, a[clamp(i)], b[clamp(i - 64)])
+///
+/// This gives each Load the comparisons of positions under which its value is used, as a gate, and removes the clamps
+/// that those make idle. The addresses are then plain sums again, and keep their vectors.
+///
+///     where(i < 64, a[i] if i < 64, b[i - 64] if not i < 64)
+UOps gate_loads(const UOps& stores);
+
+/// Whether `u` says that an Affine is negative, which is the normal form of a comparison of positions.
+inline bool is_range_test(const UOp& u) { return u.is(Op::Less) && u.src(0).is(Op::Affine); }
+
+}  // namespace onepass
