@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rewrite/kernel/keys.h"
+
 namespace onepass {
 namespace {
 
@@ -35,6 +37,7 @@ int64_t elementwise_rows(const Kernel& flat) {
   constexpr int64_t kWidestVector = 16;
   constexpr int64_t kShortestOddRow = 64;
   constexpr int64_t kShortestRow = 1024;
+  constexpr int64_t kMostRows = 1 << 30;  // Each may need a block.
   constexpr int64_t kInterleaved =
       4;  // So many runs, or half as many, share a vector and still move several lanes each.
   const int64_t size = flat.extents[kElements];
@@ -49,7 +52,8 @@ int64_t elementwise_rows(const Kernel& flat) {
     const auto [divisor, extent] = u.arg<arg::Digit>();
     for (const int64_t run : {divisor, divisor * extent}) {
       const bool is_odd = run % kWidestVector != 0;
-      if (run >= (is_odd ? kShortestOddRow : kShortestRow) && size % run == 0) length = std::min(length, run);
+      if (run >= (is_odd ? kShortestOddRow : kShortestRow) && size % run == 0 && size / run <= kMostRows)
+        length = std::min(length, run);
     }
   }
   return size / length;
@@ -59,6 +63,7 @@ int64_t elementwise_rows(const Kernel& flat) {
 
 Kernel arrange(Kernel kernel) {
   Dependence graph(kernel.stores);
+  if (follows_keys(graph)) return kernel;
   const bool ordered = has(graph, Op::Scan);
   const auto per_element = [&](const UOp& store) { return graph.per_element(store.src(1)); };
   const auto wide_stores = static_cast<size_t>(std::count_if(kernel.stores.begin(), kernel.stores.end(), per_element));

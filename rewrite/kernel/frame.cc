@@ -52,10 +52,12 @@ UOp load(const UOp& global, const Index& at) {
   return ir::cast(UOp(Op::Load, stored, {}, {memory, at.uop()}), global.dtype());
 }
 
-UOp store(const UOp& global, const Index& at, const UOp& value) {
+UOp store(const UOp& global, const Index& at, const UOp& value, const UOp& gate) {
   const DType stored = global.dtype() == DType::Bool ? DType::UInt8 : global.dtype();
   const UOp memory(Op::DefineGlobal, stored, {global.size()}, {}, global.arg());
-  return {Op::Store, DType::Void, {}, {memory, at.uop(), ir::cast(value, stored)}};
+  UOps sources = {memory, at.uop(), ir::cast(value, stored)};
+  if (gate) sources.push_back(gate);
+  return {Op::Store, DType::Void, {}, std::move(sources)};
 }
 
 UOp define_element(const UOp& node, const Index& at, ReadElement read) {
@@ -139,7 +141,7 @@ std::optional<Placed> find_frame(const UOp& root) {
       std::optional<Placed> placed = place(size, node, at);
       if (placed && !find_pairs(node) && (!pairs || lies_close_beneath(pairs->reduction, node))) return placed;
       if (!pairs) pairs = std::move(placed);
-    } else if (node == root || !(node.is(Op::Pin) || node.is(Op::Assign))) {
+    } else if (!is_keyed(node) && (node == root || !(node.is(Op::Pin) || node.is(Op::Assign)))) {
       define_element(node, at, [&](const UOp& source, const Index& from) {
         if (seen.insert(source).second) queue.emplace_back(source, from);
         return UOp(Op::Param, source.dtype(), {});

@@ -13,10 +13,16 @@ using ReadElement = absl::FunctionRef<UOp(const UOp& node, const Index& at)>;
 UOp define_element(const UOp& node, const Index& at, ReadElement read);
 /// The element `at` of a buffer.
 UOp load(const UOp& global, const Index& at);
-UOp store(const UOp& global, const Index& at, const UOp& value);
+/// With a `gate`, only where that holds.
+UOp store(const UOp& global, const Index& at, const UOp& value, const UOp& gate = {});
 
-/// The elements that computing `node` runs over: its own, or for an Assign those that it writes.
-inline const Dims& domain_of(const UOp& node) { return (node.is(Op::Assign) ? node.src(1) : node).shape(); }
+/// Whether a node's elements are stored where their keys say. It ends a kernel, which has the rows of its keys.
+inline bool is_keyed(const UOp& node) { return node.is(Op::ReduceByKey) || node.is(Op::Distribute); }
+
+/// The elements that computing `node` runs over: its own, or those that it writes or merges into its memory.
+inline const Dims& domain_of(const UOp& node) {
+  return (node.is(Op::Assign) ? node.src(1) : is_keyed(node) ? node.src(0) : node).shape();
+}
 
 /// The rows and positions of a kernel, and what they mean for the reductions and scans in it.
 class Frame {
@@ -25,6 +31,8 @@ class Frame {
   explicit Frame(const Dims& shape) : Frame(shape, ~AxisSet{0}) {}
   /// The frame in which a ReduceAxis or a ScanAxis runs along the rows.
   explicit Frame(const UOp& reduction) : Frame(reduction.src(0).shape(), reduction.arg<arg::Reduction>().axes) {}
+  /// Rows that run along `axes`.
+  Frame(Dims shape, AxisSet axes);
 
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t length() const { return length_; }
@@ -46,8 +54,6 @@ class Frame {
   [[nodiscard]] bool is_crossed_by(const UOp& reduction, const Index& at) const;
 
  private:
-  Frame(Dims shape, AxisSet axes);
-
   Dims shape_;
   AxisSet axes_;
   int64_t rows_;

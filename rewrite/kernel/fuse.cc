@@ -12,6 +12,7 @@
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/frame.h"
+#include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/kernel/worklist.h"
 #include "rewrite/pattern.h"
@@ -128,6 +129,11 @@ class KernelBuilder {
       return;
     }
     const OriginScope origin(u.origin());
+    if (is_keyed(u)) {
+      const auto read = [&](const UOp& source, const Index& at) { return want(source, at, kInRow); };
+      kernel.stores.push_back(keyed_store(u, node.home, elements[0].at, read));
+      return graph_.retire(id);
+    }
     for (const Element& element : elements)
       define(element.placeholder, is_reduction(u) ? fold(u, element) : compute(u, element));
     ops_ += static_cast<int>(elements.size());
@@ -176,6 +182,7 @@ class KernelBuilder {
     const UOp& u = node.u;
     if (u.is(Op::Assign)) return "writes in place, and is read once it has";
     if (u.is(Op::Pin)) return "has a layout of its own";
+    if (is_keyed(u)) return "is stored where its keys say";
     if (node.home && node.waiting > 0) return "is written by an earlier kernel, which needs it too";
     if (node.home && covering(u, elements) == nullptr)
       return "must be written whole, but is read in part or repeatedly";
@@ -187,10 +194,11 @@ class KernelBuilder {
     if (much_repeated_.contains(u))
       return "is a factor of a large matrix product, and would be computed again for each tile";
     const int most_buffers = kMaxBuffers + static_cast<int>(std::max(seed_.roots.size(), kMaxRoots) - kMaxRoots);
-    const bool is_free =
-        (u.is(Op::View) && u.src(0).src().empty()) || (is_reduction(u) && reductions_.contains(tuple_of(u)));
-    if (!is_free && (ops_ + static_cast<int>(wanted_.size() + elements.size()) > kMaxOps || buffers_ >= most_buffers ||
-                     (is_reduction(u) && reductions_.size() >= kMaxReductions))) {
+    const bool is_free = (u.is(Op::View) && u.src(0).src().empty()) || is_ragged(u) ||
+                         (is_reduction(u) && reductions_.contains(tuple_of(u)));
+    const int room = reduces_ragged_rows(u) ? 2 : 1;  // Half of the kernel is kept for its terms.
+    if (!is_free && (room * (ops_ + static_cast<int>(wanted_.size() + elements.size())) > kMaxOps ||
+                     room * buffers_ >= most_buffers || (is_reduction(u) && reductions_.size() >= kMaxReductions))) {
       return "does not fit: the kernel has reached its limit of ops, buffers or reductions";
     }
     // Beneath a view or a widening cast lies the same work, in a form that is no worse to store.
@@ -255,16 +263,19 @@ class KernelBuilder {
 
   void write(const Worklist::Node& node, const Element& element) {
     Index at = element.at;
+    UOp gate;
     if (node.u.is(Op::Assign)) {
       const auto& [strides, offset] = node.u.arg<arg::Strides>();
       at = at.restride(domain_of(node.u), strides) + Index(offset);
       if (node.u.src().size() > 2) {
         const int64_t step = strides.back();
-        const UOp start = want(node.u.src(2), Index(), element.where);
+        const bool is_shared = node.u.src(2).shape().empty();
+        const UOp start = want(node.u.src(2), is_shared ? Index() : element.at, element.where);
+        if (!is_shared) gate = ir::less_equal(ir::constant_like(start, 0), start);
         at = at + Index::clamped(start, node.u.size() / std::abs(step) + 1) * step;
       }
     }
-    kernel.stores.push_back(store(node.home, at, element.placeholder));
+    kernel.stores.push_back(store(node.home, at, element.placeholder, gate));
     ++buffers_;
   }
 
@@ -325,6 +336,10 @@ std::vector<Candidate> candidates_in(const Worklist& graph) {
 /// Starts from the first candidate, and brings along those that read the same inputs in the same frame, or across it.
 Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, const std::string& objection) {
   const Worklist::Node& first = graph[candidates[0].id];
+  if (is_keyed(first.u)) {
+    const Frame keys(domain_of(first.u), set_of(1));
+    return {keys, {}, {{candidates[0].id, keys.element(keys.row())}}, objection};
+  }
   const std::optional<Placed>& lead = candidates[0].placed;
   Seed seed{lead ? lead->frame : Frame(domain_of(first.u)), lead ? lead->reduction : UOp(), {}, objection};
   const Frame& frame = seed.frame;
@@ -338,7 +353,7 @@ Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, 
   for (const Candidate& candidate : candidates) {
     const auto& [id, placed] = candidate;
     const Worklist::Node& node = graph[id];
-    if (!seed.roots.empty() && ((node.buffers & buffers) == 0 || hint_of(node.u) != hint)) continue;
+    if (!seed.roots.empty() && ((node.buffers & buffers) == 0 || hint_of(node.u) != hint || is_keyed(node.u))) continue;
     if (!placed) {
       if (tiles || domain_of(node.u) != frame.shape()) continue;
       seed.roots.push_back({id, element});

@@ -39,14 +39,24 @@ IndexPattern of_axis(const arg::Coordinate& coordinate, const Vectors& vectors, 
 
 }  // namespace
 
+bool is_same_for_lanes(const UOp& node, const Vectors& vectors, const Dependence& graph) {
+  if (vectors.rows > 1 && graph.varies(node, kRows)) return false;
+  const auto is_fixed = [&](const UOp& u) { return vectors.lanes == 1 || !graph.varies(u, vectors.axis); };
+  return std::ranges::all_of(toposort({&node, 1}, is_fixed), [&](const UOp& u) {
+    if (is_fixed(u)) return true;
+    if (u.is(Op::Digit) && u.src(0).is(Op::Axis))
+      return !vectors.anchor && u.arg<arg::Digit>().divisor % vectors.lanes == 0;
+    return is_elementwise(u.op()) || (u.op() >= Op::Axis && u.op() <= Op::Clamp) || u.is(Op::Load);
+  });
+}
+
 Pattern IndexPattern::of(const UOp& index, const Vectors& vectors, const Dependence& graph) {
   const IndexPattern any{1, decltype(offsets)(int64_t{vectors.lanes} * vectors.rows, 0)};
-  const AxisSet moving = (vectors.lanes > 1 ? set_of(vectors.axis) : 0) | (vectors.rows > 1 ? set_of(kRows) : 0);
   UOpMap<Pattern> known;
   for (const UOp& u : toposort({&index, 1}, [](const UOp& v) { return v.is(Op::Clamp); })) {
     Pattern& pattern = known[u];
     if (u.is(Op::Axis)) pattern = of_axis(u.arg<arg::Coordinate>(), vectors, any);
-    if (u.is(Op::Clamp) && (graph.axes(u) & moving) == 0) pattern = any;
+    if (u.is(Op::Clamp) && is_same_for_lanes(u, vectors, graph)) pattern = any;
     if (!u.is(Op::Affine)) continue;
     const Index sum(u);
     pattern = mapped(any, 0, [&](int64_t) { return sum.offset(); });

@@ -14,6 +14,9 @@ struct Vectors {
   int rows = 1;
 };
 
+/// Whether a node has one value for all lanes, as the index does where whole rows are gathered.
+bool is_same_for_lanes(const UOp& node, const Vectors& vectors, const Dependence& graph);
+
 /// What an index does within any vector: at lane i it is some multiple of `modulus` plus `offsets[i]`. The vectors of
 /// neighbouring rows follow each other. For vectors of 4 along an axis e:
 ///

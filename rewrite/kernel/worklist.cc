@@ -33,7 +33,8 @@ bool is_costly(const UOp& u) {
     left -= cost::instructions(next);
     if (left < 0 || is_reduction(next)) return true;
     for (const UOp& source : next.src()) {
-      if (source.size() >= next.size() && std::ranges::count(found, source) == 0) found.push_back(source);
+      const bool is_loaded = source.is(Op::Pin) || is_keyed(source);
+      if (source.size() >= next.size() && !is_loaded && std::ranges::count(found, source) == 0) found.push_back(source);
     }
   }
   return false;

@@ -2,17 +2,19 @@
 
 #include <algorithm>
 
+#include "rewrite/kernel/keys.h"
 #include "rewrite/layout/fit_layout.h"
 
 namespace onepass {
 
 std::vector<RegisterLayout> choose_layouts(const Survey& kernel, const DeviceLimits& limits) {
   std::vector<RegisterLayout> layouts;
-  const auto wishes = kernel.staging     ? staged_layouts
-                      : !limits.gpu      ? cpu_layouts
-                      : kernel.depth > 1 ? nested_layouts
-                      : kernel.crosses() ? crossing_layouts
-                                         : gpu_layouts;
+  const auto wishes = kernel.is_plain() && follows_keys(kernel.graph) ? keyed_layouts
+                      : kernel.staging                                ? staged_layouts
+                      : !limits.gpu                                   ? cpu_layouts
+                      : kernel.depth > 1                              ? nested_layouts
+                      : kernel.crosses()                              ? crossing_layouts
+                                                                      : gpu_layouts;
   for (const RegisterLayout& wish : wishes(kernel, limits)) {
     const RegisterLayout layout = cover(wish, kernel, limits);
     const bool is_new = std::find(layouts.begin(), layouts.end(), layout) == layouts.end();

@@ -19,6 +19,8 @@ std::vector<RegisterLayout> staged_layouts(const Survey& kernel, const DeviceLim
 /// For a GPU's kernel with a depth that is not staged, and for one with reductions along its rows.
 std::vector<RegisterLayout> nested_layouts(const Survey& kernel, const DeviceLimits& limits);
 std::vector<RegisterLayout> crossing_layouts(const Survey& kernel, const DeviceLimits& limits);
+/// For a plain kernel that `follows_keys`, on any device.
+std::vector<RegisterLayout> keyed_layouts(const Survey& kernel, const DeviceLimits& limits);
 
 /// How many steps of a depth that is not staged a thread takes without a loop.
 int64_t unrolled_depth(const Survey& kernel);

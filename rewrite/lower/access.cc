@@ -194,10 +194,11 @@ Tile Scope::read_back(const UOp& store, const UOp& gate) {
 }
 
 void Scope::write(const UOps& stores, AxisSet axes, const UOp& gate) {
-  const Tile gates(counts(axes), [&](const Point& point) { return both(mask(axes, point), gate); });
   std::vector<Tile> written;
   for (const UOp& store : stores) {
     const Tile data = value(store.src(2));
+    const Tile own = store.src().size() > 3 ? value(store.src(3)) : Tile(boolean(true));
+    const Tile gates(counts(axes), [&](const Point& point) { return both(both(mask(axes, point), gate), own[point]); });
     written.push_back(access(store, counts(axes), gates, &data));
   }
   for_each_point(counts(axes), [&](const Point& point) { append(effects, Tile::at(written, point)); });

@@ -11,6 +11,7 @@
 #include "rewrite/cost.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
+#include "rewrite/lower/keys.h"
 #include "rewrite/lower/ladder.h"
 #include "rewrite/lower/prefetcher.h"
 #include "rewrite/lower/stages.h"
@@ -35,7 +36,8 @@ class LoopNest {
         tiles_(tiles),
         shared_(shared),
         row_loop_(context.ids, threads.trips(kRows), &tiles),
-        rows_(context, threads.vectors) {
+        rows_(context, threads.vectors),
+        table_(context) {
     rows_.bind(kRows, t_.chunks(kRows, row_loop_.trip())).leader = t_.is_leader(kElements);
     if (const std::optional<Index>& anchor = t_.vectors.anchor)
       lead_ = Scope(rows_, kElements, {{index(0)}}).address(anchor->uop(), {});
@@ -46,7 +48,7 @@ class LoopNest {
   UOp run() {
     for (context_.pass = 0; context_.pass < kernel_.passes; ++context_.pass) run_pass();
     rows_.write(stores(set_of(kRows)), set_of(kRows), rows_.leader);
-    UOp all_rows = row_loop_.close(rows_.take_body());
+    UOp all_rows = table_.finish(row_loop_.close(rows_.take_body()));
     if (prefetcher_) all_rows = prefetcher_->finish(all_rows);
     return columns_.empty() ? all_rows : group({all_rows, finish_columns()});
   }
@@ -76,7 +78,7 @@ class LoopNest {
 
   void run_pass() {
     const UOps reductions = due(graph_.reductions(kElements));
-    const UOp trips = t_.trips(kElements, context_.pass);
+    const UOp trips = trips_of_longest_row(context_, rows_, t_.trips(kElements, context_.pass));
     // In a loop, a CPU keeps one state for each lane of a vector.
     const int kept_lanes = !t_.gpu && trips ? static_cast<int>(t_.layout.extent(kElements, Level::Vector)) : 1;
     const UOp whole = whole_trips(trips);
@@ -104,9 +106,12 @@ class LoopNest {
       elements_->begin_pass();
     }
     Scope& scope = *elements_;
-    scope.fold = [&](Scope& in, const UOp& u) { u.is(Op::Scan) ? scan(in, u, loop) : fold_depth(in, loop); };
+    scope.fold = [&](Scope& in, const UOp& u) {
+      if (u.is(Op::Tally)) return table_.tally(in, loop);
+      u.is(Op::Scan) ? scan(in, u, loop) : fold_depth(in, loop);
+    };
 
-    scope.write(due(stores(kPair)), kPair);
+    table_.write(scope, due(stores(kPair)), loop);
     for (const UOp& reduction : due(graph_.reductions(kRows))) {
       if (loop.repeats()) {
         scope.define_members(reduction, with_stored(scope, reduction, fold_tile(scope, reduction, kRows), row_loop_));
@@ -200,6 +205,7 @@ class LoopNest {
   Scope rows_;
   UOp lead_;
   std::optional<Prefetcher> prefetcher_;
+  KeyTable table_;
   std::optional<Scope> elements_;                 // Without a loop, it lasts from pass to pass.
   std::vector<std::pair<UOp, Carried>> columns_;  // The reductions along the rows that stay in registers.
 };

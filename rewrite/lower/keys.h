@@ -1,0 +1,43 @@
+#pragma once
+
+#include "rewrite/lower/scope.h"
+
+namespace onepass {
+
+/// An entry for each key, which a block keeps for its one row: the counts of a Tally, or the states of a ReduceByKey.
+class KeyTable {
+ public:
+  /// It does nothing for a kernel that has neither op.
+  explicit KeyTable(Context& context);
+
+  /// Defines the Tally, for one trip of `loop`.
+  void tally(Scope& scope, const Loop& loop);
+  /// Carries out the Stores of one trip. That of a ReduceByKey merges its elements into the table.
+  void write(Scope& scope, const UOps& stores, const Loop& loop);
+  /// `effects`, which have filled the table, and then what stores it.
+  UOp finish(const UOp& effects);
+
+ private:
+  using Visit = absl::FunctionRef<UOp(const UOp& entry, const UOp& exists)>;
+
+  /// The effects of `visit` for all entries, which the block's threads share out.
+  UOp for_entries(Visit visit);
+  UOp count_in_warp(const UOp& key, const UOp& exists, UOp& last_effect, const Loop& loop) const;
+
+  Context& context_;
+  const bool gpu_;
+  UOp node_;
+  UOp key_;
+  int64_t size_ = 0;
+  UOp store_;      // Of a ReduceByKey,
+  UOp row_start_;  // and where the block's row of it begins.
+  UOp memory_;
+  UOp first_;  // The first entry's index in `memory_`.
+  UOp peers_;  // For each key, the lanes that have it.
+  UOp cleared_;
+};
+
+/// The trips of a loop along the elements, or fewer if the longest row of the block needs no more.
+UOp trips_of_longest_row(Context& context, Scope& rows, const UOp& trips);
+
+}  // namespace onepass
