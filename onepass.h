@@ -16,6 +16,7 @@
 #include "ops/rearrange.h"
 #include "ops/reductions.h"
 #include "ops/run.h"
+#include "ops/scatter.h"
 #include "ops/subscript.h"
 #include "ops/tensor.h"
 #include "ops/trace/replay.h"

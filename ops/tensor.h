@@ -2,6 +2,7 @@
 
 #include <iosfwd>
 #include <memory>
+#include <string_view>
 #include <type_traits>
 #include <variant>
 
@@ -117,6 +118,14 @@ class Tensor {
   [[nodiscard]] Tensor triu(int64_t diagonal = 0) const;
   [[nodiscard]] Tensor gather(int64_t dim, const Tensor& index) const;
   [[nodiscard]] Tensor index_select(int64_t dim, const Tensor& index) const;
+  [[nodiscard]] Tensor scatter(int64_t dim, const Tensor& index, const Operand& src) const;
+  [[nodiscard]] Tensor scatter_add(int64_t dim, const Tensor& index, const Tensor& src) const;
+  [[nodiscard]] Tensor scatter_reduce(int64_t dim, const Tensor& index, const Tensor& src, std::string_view reduce,
+                                      bool include_self = true) const;
+  [[nodiscard]] Tensor index_add(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha = 1) const;
+  [[nodiscard]] Tensor index_put(const std::vector<std::optional<Tensor>>& indices, const Operand& values,
+                                 bool accumulate = false) const;
+  [[nodiscard]] Tensor bincount(const std::optional<Tensor>& weights = std::nullopt, int64_t minlength = 0) const;
 
   [[nodiscard]] Tensor matmul(const Tensor& other) const;
 
