@@ -147,7 +147,7 @@ UOps statistics_beneath(const UOps& roots) {
 
   absl::flat_hash_set<UOp> needed;
   for (auto u = nodes.rbegin(); u != nodes.rend(); ++u) {
-    if (u->has_tape() && !is_linear(*u)) needed.insert(*u);
+    if (u->has_tape() && (u->has_definition() || !is_linear(*u))) needed.insert(*u);
     if (needed.contains(*u)) needed.insert(u->src().begin(), u->src().end());
   }
   UOpMap<int64_t> input_bytes;
