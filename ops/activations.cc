@@ -13,16 +13,23 @@ using namespace ir;
 
 namespace {
 
-UOp sigmoid_of(const UOp& x) {
-  const UOp one = constant_like(x, 1);
-  UOp y = one / (one + elementwise(Op::Exp, {-x}));
-  if (y.requires_grad()) {
-    // That exponential may overflow, which does no harm to the value but would make its gradient NaN.
-    const UOp negative = less(x, constant_like(x, 0));
-    const UOp small = elementwise(Op::Exp, {ir::where(negative, x, -x)});
-    y.differentiate_as(ir::where(negative, small, one) / (one + small));
-  }
-  return y;
+UOp sigmoid_of(const UOp& x) { return elementwise(Op::Sigmoid, {x}); }
+
+UOp normal_density(const UOp& x) {
+  return fast_exp(x * x * constant_like(x, -0.5)) * constant_like(x, std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+}
+
+/// The standard normal distribution function. In float32, the base-2 logarithm of its tail is a minimax polynomial,
+/// which goes on falling past the range that it was fitted to.
+UOp normal_distribution(const UOp& x) {
+  const auto c = [&](double number) { return constant_like(x, number); };
+  if (x.dtype() == DType::Float64) return c(0.5) * (c(1) + elementwise(Op::Erf, {x * c(1 / std::numbers::sqrt2)}));
+  UOp exponent = c(-1.63021264e-6);
+  for (const double coefficient :
+       {2.61358437e-5, -1.29611726e-4, -2.56963773e-4, 7.19731301e-3, -0.052572418, -0.45918861, -1.15110683, -1.0})
+    exponent = mulacc(exponent, ir::abs(x), c(coefficient));
+  const UOp tail = elementwise(Op::Exp2, {exponent}, arg::Fast{});
+  return with_slope(ir::where(less(c(0), x), c(1) - tail, tail), x, [&] { return normal_density(x); });
 }
 
 UOp log1p_exp(const UOp& x) { return elementwise(Op::Log1p, {elementwise(Op::Exp, {x})}); }
@@ -43,25 +50,16 @@ Tensor relu(const Tensor& x) {
 }
 
 Tensor silu(const Tensor& x) {
-  return composed("silu", x, [](const UOp& value) {
-    const UOp one = constant_like(value, 1);
-    return with_slope(value / (one + elementwise(Op::Exp, {-value})), value, [&] {
-      const UOp gate = sigmoid_of(value);
-      return gate * (one + value * (one - gate));
-    });
-  });
+  return composed("silu", x, [](const UOp& value) { return value * sigmoid_of(value); });
 }
 
 Tensor gelu(const Tensor& x, Gelu form) {
   return composed("gelu", x, [form](const UOp& value) {
-    using std::numbers::inv_sqrtpi;
-    using std::numbers::sqrt2;
-    const auto c = [&](double number) { return constant_like(value, number); };
-    const UOp step =
-        form == Gelu::Tanh
-            ? elementwise(Op::Tanh, {c(sqrt2 * inv_sqrtpi) * (value + c(0.044715) * value * value * value)})
-            : elementwise(Op::Erf, {value * c(1 / sqrt2)});
-    return c(0.5) * value * (c(1) + step);
+    if (form != Gelu::Tanh) return value * normal_distribution(value);
+    // (1 + tanh(u)) / 2 is sigmoid(2u).
+    constexpr double kRate = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    const UOp rate = mulacc(value * value, constant_like(value, 0.044715 * kRate), constant_like(value, kRate));
+    return value * sigmoid_of(value * rate);
   });
 }
 

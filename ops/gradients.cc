@@ -49,14 +49,17 @@ class BackwardPass {
     return sum ? ir::cast(sum, nodes_of_.at(&input)[0].dtype()) : sum;
   }
 
-  void add(const UOp& u, UOp term, Device device) {
+  /// `is_derived` if `term` comes from a derivative's formula, and so may be looked into.
+  void add(const UOp& u, UOp term, Device device, bool is_derived = false) {
     if (!term || !reaches(u)) return;
     Total& total = totals_.at(u);
-    sums_.note_gradient(term);
+    const bool is_new = sums_.note_gradient(term) && is_derived;
     if (total.is_rounded) term = ir::cast(term, u.dtype());
-    UOp sum = plus(total.sum, term);
+    const bool is_product = is_new && term.is(Op::Mul) && term.dtype() == DType::Float32 && !term.has_definition();
+    UOp sum = total.sum && is_product ? ir::mulacc(term.src(0), term.src(1), ir::cast(total.sum, term.dtype()))
+                                      : plus(total.sum, term);
     if (total.sum && total.sum.dtype() == term.dtype()) patchwork_.note_sum(sum, total.sum, term);
-    if (total.sum) sums_.note_accumulation(sum);
+    if (total.sum) sums_.note_accumulation(sum, {ir::cast(total.sum, sum.dtype()), ir::cast(term, sum.dtype())});
     sums_.note_gradient(sum);
     total.sum = std::move(sum);
     total.device = device;
@@ -75,7 +78,7 @@ class BackwardPass {
                           mean_beside(definition)};
       const Device beneath = definition.is(Op::Copy) ? definition.arg<Device>() : step.device;
       for (size_t i = 0; i < definition.src().size(); ++i) {
-        if (leads_on(*entry, i)) add(definition.src(i), term_of_source(step, i), beneath);
+        if (leads_on(*entry, i)) add(definition.src(i), term_of_source(step, i), beneath, /*is_derived=*/true);
       }
     }
   }

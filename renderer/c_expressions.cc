@@ -3,6 +3,9 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/substitute.h>
 
+#include <algorithm>
+#include <array>
+
 #include "renderer/expressions.h"
 #include "uop/fail.h"
 
@@ -68,7 +71,6 @@ std::string from_half(const std::string& x, DType half) { return Substitute("fro
 std::string to_half(const std::string& x, DType half) { return Substitute("to_$0v($1)", short_name_of(half), x); }
 
 std::string extreme(Op op, const std::string& a, const std::string& b, DType dtype) {
-  if (is_half(dtype)) return to_half(extreme(op, from_half(a, dtype), from_half(b, dtype), DType::Float32), dtype);
   if (dtype == DType::Float32) return Substitute("$0_f32v($1, $2)", name_of(op), a, b);
   if (dtype == DType::Bool) return Substitute(op == Op::Max ? "$0 | $1" : "$0 & $1", a, b);
   const std::string wins = Substitute(op == Op::Max ? "$0 > $1" : "$0 < $1", a, b);
@@ -77,6 +79,8 @@ std::string extreme(Op op, const std::string& a, const std::string& b, DType dty
 
 std::string cast(const std::string& x, DType from, DType to) {
   if (to == DType::Bool) return compared(x, "!=", Substitute("SPLAT($0, 0)", vector_type(from)), from);
+  if (from == DType::Float32 && is_integer(to) && size_of(to) <= 4)
+    return converted(Substitute("low_words_of($0)", x), DType::Int32, to);
   if (is_float(from) && !is_float(to)) return "";
   return converted(from == DType::Bool ? "-" + x : x, from, to);
 }
@@ -93,20 +97,27 @@ std::string helper_call(const UOp& u, const std::string& x) {
   if (u.is(Op::Cast) && is_half(u.dtype())) return to_half(x, u.dtype());
   if (u.dtype() != DType::Float32) return u.is(Op::Exp) ? Substitute("exp_f64v($0)", x) : "";
   if (u.is(Op::Exp) && u.is_fast()) return Substitute("exp_roughly($0)", x);
-  return u.is(Op::Exp) || u.is(Op::Log) || u.is(Op::Tanh) ? Substitute("$0_f32v($1)", name_of(u.op()), x) : "";
+  constexpr std::array kOps = {Op::Exp, Op::Exp2, Op::Log, Op::Log2, Op::Log1p, Op::Sin, Op::Cos, Op::Tanh, Op::Erf};
+  return std::ranges::count(kOps, u.op()) > 0 ? Substitute("$0_f32v($1)", name_of(u.op()), x) : "";
 }
 
-/// "" if the op has to be done one lane at a time.
-std::string on_vectors(const UOp& u, std::span<const Value> operands) {
-  Texts x;
-  for (const Value& operand : operands) x.push_back(operand.vector());
-  const DType dtype = u.src().back().dtype();
+/// "" unless all lanes shift by one literal count, which is within their width.
+std::string shifted(const UOp& u, const std::string& x) {
+  const UOp& count = u.src(1);
+  if (!count.is(Op::Const) || count.arg<Bits>() >= Bits{8} * size_of(u.dtype()) || u.dtype() == DType::Index) return "";
+  const auto [scalar, vector, bits] = names_of(u.dtype());
+  return u.is(Op::Shr) ? Substitute("$0 >> $1", x, count.arg<Bits>())
+                       : Substitute("($0)(($1)$2 << $3)", vector, bits, x, count.arg<Bits>());
+}
+
+/// `u` on the vectors `x`, the last of which is of `dtype`; "" if it has to be done one lane at a time.
+std::string on_vectors(const UOp& u, const Texts& x, DType dtype) {
   const auto [scalar, vector, bits] = names_of(dtype);
   const auto negated = [&, vector = vector, bits = bits] {
     return Substitute("($0)-($1)$2", vector, is_float(dtype) ? vector : bits, x[0]);
   };
   switch (u.op()) {
-    case Op::Cast: return cast(x[0], dtype, u.dtype());
+    case Op::Cast: return u.is_fast() ? converted(x[0], dtype, u.dtype()) : cast(x[0], dtype, u.dtype());
     case Op::Bitcast:
       return dtype == DType::Bool || u.dtype() == DType::Bool ? "" : Substitute("($0)$1", vector_type(u.dtype()), x[0]);
     case Op::Neg: return negated();
@@ -123,16 +134,26 @@ std::string on_vectors(const UOp& u, std::span<const Value> operands) {
     case Op::And: return x[0] + " & " + x[1];
     case Op::Or: return x[0] + " | " + x[1];
     case Op::Xor: return x[0] + " ^ " + x[1];
+    case Op::Shl:
+    case Op::Shr: return shifted(u, x[0]);
     case Op::Less: return compared(x[0], "<", x[1], dtype);
     case Op::LessEqual: return compared(x[0], "<=", x[1], dtype);
     case Op::Equal: return compared(x[0], "==", x[1], dtype);
     case Op::NotEqual: return compared(x[0], "!=", x[1], dtype);
-    case Op::Where:
-      return u.src(0).size() == 1 ? Substitute("$0 ? $1 : $2", operands[0].name, x[1], x[2])
-                                  : selected(mask_for(x[0], dtype), x[1], x[2], dtype);
+    case Op::Where: return selected(mask_for(x[0], dtype), x[1], x[2], dtype);
     case Op::MulAcc: return dtype == DType::Float32 ? Substitute("fused_mul_add($0)", absl::StrJoin(x, ", ")) : "";
     default: return "";
   }
+}
+
+std::string on_vectors(const UOp& u, std::span<const Value> operands) {
+  Texts x;
+  for (const Value& operand : operands) x.push_back(operand.vector());
+  if (u.is(Op::Where) && u.src(0).size() == 1) return Substitute("$0 ? $1 : $2", operands[0].name, x[1], x[2]);
+  const DType dtype = u.src().back().dtype();
+  if (!is_half(dtype) || u.is(Op::Bitcast) || u.is(Op::Where)) return on_vectors(u, x, dtype);
+  for (std::string& operand : x) operand = from_half(operand, dtype);
+  return to_half(on_vectors(u, x, DType::Float32), dtype);
 }
 
 /// The op on lane `i` of each operand. Without a header, the C library is reached through the compiler's builtins.

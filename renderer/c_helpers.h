@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "renderer/expressions.h"
+#include "renderer/c_math.h"
 #include "uop/half.h"
 
 namespace onepass {
@@ -13,7 +13,7 @@ namespace onepass {
 /// Vectors are those of GCC and Clang. Each x86 builtin has a portable form beside it that gives the same values; Clang
 /// finds the instruction by itself, except for masks.
 // clang-format off
-inline constexpr auto kCHelpers = std::to_array<Helper>({
+inline constexpr auto kCBasics = std::to_array<Helper>({
 {"", R"(#define HELPER static inline __attribute__((always_inline))
 #define VECTOR(name, T) typedef T name __attribute__((vector_size(LANES * sizeof(T))))
 VECTOR(i8v, signed char); VECTOR(i16v, short); VECTOR(i32v, int); VECTOR(i64v, long long); VECTOR(idxv, idx);
@@ -172,60 +172,13 @@ VECTOR(f32v, float); VECTOR(f64v, double);
   return CONVERT(u16v, round_to_f16(x));
 #endif
 })"},
-
-// x = n ln 2 + r. Adding 1.5 * 2^23 rounds n to an integer, and leaves it in the low bits.
-{"exp_f32v", R"(HELPER f32v exp_f32v(f32v x) {
-  x = smaller(filled(89.0f), larger(filled(-104.0f), x));
-  const f32v shifted = MAD(x, filled(1.442695041f), filled(0x1.8p23f)), n = shifted - 0x1.8p23f;
-  const f32v r = MAD(n, filled(-1.42860677e-6f), MAD(n, filled(-0.693145752f), x));
-  f32v p = MAD(MAD(MAD(r, filled(1.0f / 5040), filled(1.0f / 720)), r, filled(1.0f / 120)), r, filled(1.0f / 24));
-  p = MAD(MAD(MAD(MAD(p, r, filled(1.0f / 6)), r, filled(0.5f)), r, filled(1.0f)), r, filled(1.0f));
-  const u32v whole = (u32v)shifted - (u32v)filled(0x1.8p23f), half = (u32v)((i32v)whole >> 1);
-  return p * (f32v)((half + 127) << 23) * (f32v)((whole - half + 127) << 23);
-})"},
-{"exp_f64v", R"(HELPER f64v exp_f64v(f64v x) {
-  x = SELECT(f64v, i64v, x < -746.0, SPLAT(f64v, -746.0), SELECT(f64v, i64v, x > 710.0, SPLAT(f64v, 710.0), x));
-  const f64v shifted = x * 1.4426950408889634 + 0x1.8p52, n = shifted - 0x1.8p52;
-  const f64v r = x - n * 0x1.62e42feep-1 - n * 1.9082149292705877e-10, r2 = r * r, r4 = r2 * r2;
-  const f64v low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
-  const f64v middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
-  const f64v high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
-  const u64v biased = (u64v)shifted - (u64v)SPLAT(f64v, 0x1.8p52 - 2046), half = biased >> 1;
-  return (1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))) * (f64v)(half << 52) * (f64v)((biased - half) << 52);
-})"},
-// 2 e^r times 2^(n - 1), whose exponent field reaches 0, for results below 2^-125.5, but never 255.
-{"exp_roughly", R"(HELPER f32v exp_roughly(f32v x) {
-  x = smaller(filled(89.0f), larger(filled(-87.5f), x));
-  const f32v shifted = MAD(x, filled(1.442695041f), filled(0x1.8p23f + 126)), n = shifted - (0x1.8p23f + 126);
-#ifdef MAD_IS_FUSED
-  const f32v r = MAD(n, filled(-0.693147181f), x);
-#else
-  const f32v r = x - n * 0.693145752f - n * 1.42860677e-6f;
-#endif
-  f32v p = MAD(MAD(r, filled(0.016580567f), filled(0.083796196f)), r, filled(0.33335274f));
-  p = MAD(MAD(MAD(p, r, filled(0.99998295f)), r, filled(1.9999994f)), r, filled(2.0f));
-  return p * (f32v)((u32v)shifted << 23);
-})"},
-// x = 2^n (1 + f), with 1 + f within a factor of sqrt 2 of 1. For s = f / (2 + f), log(1 + f) = 2 atanh s and 2s = f - sf.
-{"log_f32v", R"(HELPER f32v log_f32v(f32v x) {
-  const i32v subnormal = x < 0x1p-126f;
-  const u32v bits = (u32v)choose(subnormal, x * 0x1p23f, x);
-  const i32v exponent = (i32v)(bits - (u32v)filled(0.707106781f)) >> 23;
-  const f32v n = CONVERT(f32v, exponent - (subnormal & 23)), f = (f32v)(bits - ((u32v)exponent << 23)) - 1.0f;
-  const f32v s = f / (f + 2.0f), z = s * s;
-  const f32v p = MAD(MAD(MAD(z, filled(2.0f / 9), filled(2.0f / 7)), z, filled(2.0f / 5)), z, filled(2.0f / 3));
-  const f32v y = MAD(n, filled(0.693145752f), f + MAD(s, MAD(p, z, -f), n * 1.42860677e-6f));
-  return choose(x > 0.0f, choose(x < INFINITY, y, x), choose(x == 0.0f, filled(-INFINITY), filled(NAN)));
-})"},
-// Near 0, where 1 - 2 / (e^2x + 1) cancels, Lambert's continued fraction takes over.
-{"tanh_f32v", R"(HELPER f32v tanh_f32v(f32v x) {
-  const f32v a = (f32v)((i32v)x & 0x7fffffff), z = a * a;
-  const i32v near = a < 1.0f;
-  const f32v above = choose(near, a * z * MAD(z + 189.0f, z, filled(3465.0f)), filled(2.0f));
-  const f32v below = choose(near, MAD(MAD(z + 210.0f, z, filled(4725.0f)), z, filled(10395.0f)), exp_f32v(a + a) + 1.0f);
-  return (f32v)((i32v)(choose(near, a, filled(1.0f)) - above / below) | ((i32v)x ^ (i32v)a));
+{"magnitude_of", "HELPER f32v magnitude_of(f32v x) { return (f32v)((i32v)x & 0x7fffffff); }"},
+{"low_words_of", R"(HELPER i32v low_words_of(f32v x) {
+  return ALL_ON(magnitude_of(x) < 0x1p31f) ? CONVERT(i32v, x) : LANEWISE(i32v, (int)truncate_f32(x[i]));
 })"},
 });
 // clang-format on
+
+inline constexpr auto kCHelpers = joined(kCBasics, kCMath);
 
 }  // namespace onepass

@@ -10,7 +10,7 @@ namespace {
 /// The helper or intrinsic for an op on float32; null where the C library's function or an operator will do.
 const char* float32_function(const UOp& u) {
   if (u.is(Op::Max) || u.is(Op::Min)) return u.is(Op::Max) ? "max_nan" : "min_nan";
-  if (!u.is_fast()) return nullptr;
+  if (!u.is_fast()) return u.is(Op::Tanh) ? "tanh_f32" : u.is(Op::Log) ? "log_f32" : nullptr;
   switch (u.op()) {
     case Op::Exp: return "approx_exp";
     case Op::Exp2: return "approx_ex2";
@@ -37,15 +37,27 @@ std::string word(const CudaValues& out, const UOp& u) {
                       out.at(u));
 }
 
+/// A helper that works on a whole vector, so that it branches only once for its rare cases.
+void print_in_place(CudaValues& out, const UOp& u, const char* helper, const std::string& more_arguments = "") {
+  const std::string declaration = out.declare(u);
+  out.line(declaration, CudaValues::each(u.size()), out.assign(u, out.at(u.src(0))), " ", helper, "(", out.name(u),
+           more_arguments, ");");
+}
+
 }  // namespace
 
 void print_elementwise(CudaValues& out, const UOp& u) {
   const bool single = u.dtype() == DType::Float32;
-  if (single && u.is(Op::Div) && !u.is_fast() && u.size() > 1 && u.src(1).size() == 1) {
-    const std::string declaration = out.declare(u);
-    return out.line(declaration, CudaValues::each(u.size()), out.assign(u, out.at(u.src(0))), " divide_all(",
-                    out.name(u), ", ", out.at(u.src(1)), ");");
+  const bool is_accurate_vector = single && !u.is_fast() && u.size() > 1;
+  if (is_accurate_vector && u.is(Op::Div) && u.src(1).size() == 1)
+    return print_in_place(out, u, "divide_all", ", " + out.at(u.src(1)));
+  if (is_accurate_vector && u.is(Op::Div)) {
+    std::vector<std::string> divisors;
+    for (int lane = 0; lane < u.size(); ++lane) divisors.push_back(out.at(u.src(1), absl::StrCat(lane)));
+    return print_in_place(out, u, "divide_each", absl::StrCat(", {", absl::StrJoin(divisors, ", "), "}"));
   }
+  if (is_accurate_vector && u.is(Op::Log)) return print_in_place(out, u, "log_all");
+  if (u.is(Op::Cast) && u.is_fast()) return out.define(u, absl::StrCat("__float2int_rz(", out.at(u.src(0), "$"), ")"));
   if (single && u.is(Op::Cast) && is_half(u.src(0).dtype()) && CudaValues::is_packed(u.src(0))) {
     return out.define(u, absl::StrCat("unpack_", short_name_of(u.src(0).dtype()), "(", out.name(u.src(0)), ", $)"));
   }
@@ -68,8 +80,9 @@ bool print_words(CudaValues& out, const UOp& u) {
     value = absl::StrCat(out.at(src[0]), " ? ", word(out, src[1]), " : ", word(out, src[2]));
   } else if (u.is(Op::Gep) && u.arg<arg::Lanes>().step == 1 && u.arg<arg::Lanes>().first % per_word == 0) {
     value = absl::StrCat(out.name(src[0]), ".word[", u.arg<arg::Lanes>().first / per_word, " + i]");
-  } else if (half != nullptr && (u.is(Op::Max) || u.is(Op::Min))) {
-    value = absl::StrCat(name_of(u.op()), "_", half, "x2(", word(out, src[0]), ", ", word(out, src[1]), ")");
+  } else if (half != nullptr && u.op() >= Op::Neg && u.op() <= Op::Min) {
+    const std::string second = src.size() > 1 ? ", " + word(out, src[1]) : "";
+    value = absl::StrCat(name_of(u.op()), "_", half, "x2(", word(out, src[0]), second, ")");
   } else if (u.is(Op::Max) || u.is(Op::Min)) {
     value = absl::StrCat("__v", name_of(u.op()), is_unsigned(u.dtype()) ? "u" : "s", per_word, "(", word(out, src[0]),
                          ", ", word(out, src[1]), ")");
@@ -78,7 +91,7 @@ bool print_words(CudaValues& out, const UOp& u) {
   } else if (u.is(Op::Bitcast)) {
     value = word(out, src[0]);
   } else if (half != nullptr && u.is(Op::Cast)) {
-    value = absl::StrCat("round_", half, "x2(", out.at(src[0], "(2 * i)"), ", ", out.at(src[0], "(2 * i + 1)"), ")");
+    value = absl::StrCat("round_two_", half, "(", out.at(src[0], "(2 * i)"), ", ", out.at(src[0], "(2 * i + 1)"), ")");
   } else {
     return false;
   }

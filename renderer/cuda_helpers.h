@@ -59,10 +59,10 @@ inline constexpr auto kCudaHelpers = std::to_array<Helper>({
       : "=f"(low), "=f"(high) : "r"(v.word[i / 2]));
   return i % 2 ? high : low;
 })"},
-{"round_bf16x2", R"(HELPER unsigned round_bf16x2(float low, float high) {
+{"round_two_bf16", R"(HELPER unsigned round_two_bf16(float low, float high) {
   unsigned y; asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(y) : "f"(high), "f"(low)); return y;
 })"},
-{"round_f16x2", R"(HELPER unsigned round_f16x2(float low, float high) {
+{"round_two_f16", R"(HELPER unsigned round_two_f16(float low, float high) {
   unsigned y; asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(y) : "f"(high), "f"(low)); return y;
 })"},
 {"truncate_f32", "HELPER long long truncate_f32(float x) { return x == x ? __float2ll_rz(x) : 0; }"},
@@ -74,10 +74,18 @@ inline constexpr auto kCudaHelpers = std::to_array<Helper>({
   HELPER T name(T a, T b) { T y; asm(ptx " %0, %1, %2;" : "=" r(y) : r(a), r(b)); return y; })"},
 {"max_nan", R"(BINARY(max_nan, float, "f", "max.NaN.f32"))"},
 {"min_nan", R"(BINARY(min_nan, float, "f", "min.NaN.f32"))"},
-{"max_bf16x2", R"(BINARY(max_bf16x2, unsigned, "r", "max.NaN.bf16x2"))"},
-{"min_bf16x2", R"(BINARY(min_bf16x2, unsigned, "r", "min.NaN.bf16x2"))"},
-{"max_f16x2", R"(BINARY(max_f16x2, unsigned, "r", "max.NaN.f16x2"))"},
-{"min_f16x2", R"(BINARY(min_f16x2, unsigned, "r", "min.NaN.f16x2"))"},
+// Arithmetic on two 16-bit floats is a fused multiply-add, which every GPU has. `one` is a pair of ones.
+{"PAIRS", R"(#define PAIRS(T, one) \
+  BINARY(max_##T, unsigned, "r", "max.NaN." #T) BINARY(min_##T, unsigned, "r", "min.NaN." #T) \
+  HELPER unsigned fma_##T(unsigned a, unsigned b, unsigned c) { \
+    unsigned y; asm("fma.rn." #T " %0, %1, %2, %3;" : "=r"(y) : "r"(a), "r"(b), "r"(c)); return y; } \
+  HELPER unsigned mul_##T(unsigned a, unsigned b) { return fma_##T(a, b, 0x80008000); } \
+  HELPER unsigned add_##T(unsigned a, unsigned b) { return fma_##T(a, one, b); } \
+  HELPER unsigned sub_##T(unsigned a, unsigned b) { return fma_##T(b, one | 0x80008000, a); } \
+  HELPER unsigned neg_##T(unsigned a) { return mul_##T(a, one | 0x80008000); } \
+  HELPER unsigned abs_##T(unsigned a) { return mul_##T(a & 0x7fff7fff, one); })"},
+{"_bf16x2(", "PAIRS(bf16x2, 0x3f803f80)"},
+{"_f16x2(", "PAIRS(f16x2, 0x3c003c00)"},
 {"approx_ex2", R"(UNARY(approx_ex2, "ex2.approx.ftz.f32"))"},
 {"approx_tanh", R"(UNARY(approx_tanh, "tanh.approx.f32"))"},
 {"approx_sqrt", R"(UNARY(approx_sqrt, "sqrt.approx.ftz.f32"))"},
@@ -87,10 +95,56 @@ inline constexpr auto kCudaHelpers = std::to_array<Helper>({
 {"approx_exp", "HELPER float approx_exp(float x) { return approx_ex2(x * 1.442695041f); }"},
 {"approx_log1p", "HELPER float approx_log1p(float x) { return __logf(1.0f + x); }"},
 
+// Unlike ?:, it never becomes a branch.
+{"pick(", R"(HELPER float pick(bool condition, float a, float b) {
+  asm("{ .reg .pred p; setp.ne.b32 p, %1, 0; selp.f32 %0, %0, %2, p; }" : "+f"(a) : "r"((int)condition), "f"(b));
+  return a;
+})"},
+// Near 0, where 1 - 2 / (e^2x + 1) cancels, a minimax polynomial takes over.
+{"tanh_f32", R"(HELPER float tanh_f32(float x) {
+  const float z = x * x, p = fmaf(fmaf(fmaf(0.0156125091f, z, -0.0522117317f), z, 0.133131146f), z, -0.333325982f);
+  const float far = copysignf(fmaf(approx_rcp(approx_ex2(fabsf(x) * 2.885390082f) + 1.0f), -2.0f, 1.0f), x);
+  return z >= 0.36f ? far : fmaf(fmaf(p, z, 0.0f), x, x);
+})"},
+// The hardware's logarithm is within 3 ulp, except from 1/2 to 2. There, for s = f / (2 + f), log(1 + f) = 2 atanh s
+// and 2s = f - sf. A vector with no such element skips that.
+{"log_all", R"(template <int N> HELPER void log_all(float (&x)[N]) {
+  float y[N];
+  bool any_near = false;
+  EACH(N) any_near |= fabsf(y[i] = __logf(x[i])) < 0.6932f;
+  if (any_near) EACH(N) {
+    const float f = x[i] - 1.0f, s = f * approx_rcp(x[i] + 1.0f), z = s * s;
+    const float p = fmaf(fmaf(fmaf(0.280724615f, z, 0.279901147f), z, 0.400222003f), z, 0.666664064f);
+    y[i] = pick(fabsf(y[i]) < 0.6932f, fmaf(s, fmaf(p, z, -f), f), y[i]);
+  }
+  EACH(N) x[i] = y[i];
+})"},
+{"log_f32", "HELPER float log_f32(float x) { float one[1] = {x}; log_all(one); return one[0]; }"},
+
+{"Floats<", "template <int N> struct Floats { float at[N]; };"},
+// A Newton step for the reciprocal, and one for the quotient, as in the compiler's own division. That tests the range of
+// each element with a branch; this has one for a vector.
+{"divide_each", R"(template <int N> __device__ __noinline__ Floats<N> divide_each_slowly(Floats<N> x, Floats<N> d) {
+  EACH(N) x.at[i] /= d.at[i];
+  return x;
+}
+template <int N> HELPER void divide_each(float (&x)[N], const float (&d)[N]) {
+  Floats<N> q, divisors;
+  bool exact = true;
+  EACH(N) {
+    const float rough = approx_rcp(d[i]), r = fmaf(fmaf(-d[i], rough, 1.0f), rough, rough), guess = x[i] * r;
+    q.at[i] = fmaf(fmaf(-guess, d[i], x[i]), r, guess);
+    exact &= (fabsf(q.at[i]) >= 0x1p-100f) & (fabsf(x[i]) >= 0x1p-100f);
+  }
+  if (!exact) {
+    EACH(N) q.at[i] = x[i], divisors.at[i] = d[i];
+    q = divide_each_slowly(q, divisors);
+  }
+  EACH(N) x[i] = q.at[i];
+})"},
 // With r the rounded 1 / d and q the rounded x * r, one Newton step gives the rounded x / d, unless something
 // overflows, which leaves a NaN, or underflows. Those vectors take the long way.
-{"divide_all", R"(template <int N> struct Floats { float at[N]; };
-template <int N> __device__ __noinline__ Floats<N> divide_slowly(Floats<N> x, float d, float r, bool ordinary) {
+{"divide_all", R"(template <int N> __device__ __noinline__ Floats<N> divide_slowly(Floats<N> x, float d, float r, bool ordinary) {
   EACH(N) x.at[i] = ordinary && x.at[i] + x.at[i] == x.at[i] ? x.at[i] * r : x.at[i] / d;
   return x;
 }

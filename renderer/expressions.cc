@@ -141,16 +141,13 @@ std::string c_literal(const UOp& u, const char* type) {
 std::string c_expression(const UOp& u, std::span<const std::string> x, const char* type, const char* from) {
   const DType dtype = u.dtype();
   if (u.is(Op::Bitcast)) return absl::StrCat("BIT_CAST(", type, ", ", from, ", ", x[0], ")");
+  if (u.is(Op::Cast) && u.is_fast()) return absl::StrCat("((int)", x[0], ")");
   if (u.is(Op::Cast)) return conversion(u.src(0).dtype(), dtype, x[0], type);
   if (u.is(Op::Where)) return absl::StrCat("(", x[0], " ? ", x[1], " : ", x[2], ")");
   if (u.is(Op::Max) || u.is(Op::Min)) {
-    const auto value = [&](const std::string& v) {
-      return is_half(dtype) ? conversion(dtype, DType::Float32, v, "float") : v;
-    };
-    const std::string wins = absl::StrCat(value(x[0]), u.is(Op::Max) ? " > " : " < ", value(x[1]));
-    return absl::StrCat(
-        "(", is_float(dtype) ? absl::StrCat("(", wins, ") | (", value(x[0]), " != ", value(x[0]), ")") : wins, " ? ",
-        x[0], " : ", x[1], ")");
+    const std::string wins = absl::StrCat(x[0], u.is(Op::Max) ? " > " : " < ", x[1]);
+    return absl::StrCat("(", is_float(dtype) ? absl::StrCat("(", wins, ") | (", x[0], " != ", x[0], ")") : wins, " ? ",
+                        x[0], " : ", x[1], ")");
   }
   if (is_integer(dtype) && dtype != DType::Index) return integer_expression(u, x, type);
   // Only numbers of threads, blocks and trips are divided by literals. They have no sign, which makes that cheaper.

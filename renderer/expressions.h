@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <string>
 
 #include "uop/uop.h"
@@ -12,6 +14,13 @@ struct Helper {
   const char* name;
   const char* definition;
 };
+
+template <size_t kFirst, size_t kSecond>
+constexpr auto joined(const std::array<Helper, kFirst>& first, const std::array<Helper, kSecond>& second) {
+  std::array<Helper, kFirst + kSecond> all{};
+  std::ranges::copy(second, std::ranges::copy(first, all.begin()).out);
+  return all;
+}
 
 /// What `source` needs of a dialect's `helpers`, which say what HELPER means, and of those that `c_expression` calls.
 std::string definitions_for(const std::string& source, std::span<const Helper> helpers);

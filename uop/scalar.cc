@@ -49,6 +49,7 @@ double float_op(Op op, double a, double b) {
     case Op::Cos: return std::cos(a);
     case Op::Tan: return std::tan(a);
     case Op::Tanh: return std::tanh(a);
+    case Op::Sigmoid: return 1 / (1 + std::exp(-a));
     case Op::Erf: return std::erf(a);
     case Op::Sqrt: return std::sqrt(a);
     case Op::Rsqrt: return 1 / std::sqrt(a);

@@ -1,5 +1,7 @@
 #include "rewrite/legalize/legalize.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 
 #include "rewrite/rules.h"
@@ -13,11 +15,33 @@ using namespace ir;
 
 bool is_index(const UOp& u) { return u.dtype() == DType::Index; }
 
-/// Max and Min stay narrow on whole vectors: a GPU does two at a time.
+/// What a GPU does to two 16-bit floats at a time. Rounding it once gives what rounding it by way of float32 would.
+bool has_packed_form(const UOp& u) {
+  constexpr std::array kOps = {Op::Neg, Op::Abs, Op::Add, Op::Sub, Op::Mul, Op::Max, Op::Min};
+  return u.size() > 1 && std::ranges::count(kOps, u.op()) > 0;
+}
+
 bool is_half_arithmetic(const UOp& u) {
-  if (!is_elementwise(u.op()) || !is_half(u.src().back().dtype())) return false;
-  if (u.is(Op::Max) || u.is(Op::Min)) return u.src(0).size() == 1 || u.src(1).size() == 1;
+  if (!is_elementwise(u.op()) || !is_half(u.src().back().dtype()) || has_packed_form(u)) return false;
   return !u.is(Op::Cast) && !u.is(Op::Bitcast) && !u.is(Op::Where);
+}
+
+/// The rounded result of an op on widened operands, as that op on the operands themselves.
+UOp compute_packed(const Match& m) {
+  const UOp& wide = m.root().src(0);
+  UOps operands;
+  for (const UOp& operand : wide.src()) {
+    if (!operand.is(Op::Cast) || operand.src(0).dtype() != m.root().dtype()) return {};
+    operands.push_back(operand.src(0));
+  }
+  return reapply(wide, std::move(operands));
+}
+
+/// The quarters keep the divisor below 2^126, past which a GPU's reciprocal is 0.
+UOp logistic(const Match& m) {
+  const UOp& x = m.root().src(0);
+  const UOp quarter = constant_like(x, 0.25);
+  return fast_div(quarter, mulacc(elementwise(Op::Exp, {-x}), quarter, quarter));
 }
 
 UOp compute_in_float32(const Match& m) {
@@ -66,6 +90,8 @@ RuleSet make_legalize_rules() {
   const Pat d = Pat::of(Op::Const);
   return {
       {"widen_half", Pat::any(is_half_arithmetic), compute_in_float32},
+      {"compute_packed",
+       Pat::of(Op::Cast, {Pat::any(has_packed_form)}, [](const UOp& u) { return is_half(u.dtype()); }), compute_packed},
       {"cast_through_float32", Pat::of(Op::Cast, {x}, skips_float32),
        [=](const Match& m) { return cast(cast(m[x], DType::Float32), m.root().dtype()); }},
       // Until here it is one op, so that it does not use up a kernel's limit.
@@ -112,7 +138,8 @@ const RuleSet& division_rules() {
 
 Lowered legalize(Lowered lowered) {
   lowered.launch.wide_index = !indices_are_narrow(lowered);
-  static const auto* const wide = new RuleSet(simplify_rules() + legalize_rules());
+  static const auto* const wide =
+      new RuleSet(simplify_rules() + legalize_rules() + RuleSet{{"logistic", Pat::of(Op::Sigmoid), logistic}});
   static const auto* const narrow = new RuleSet(*wide + division_rules());
   lowered.sink = (*(lowered.launch.wide_index ? wide : narrow))({&lowered.sink, 1})[0];
   return lowered;

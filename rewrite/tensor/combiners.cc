@@ -9,6 +9,20 @@ namespace onepass::combiners {
 
 using namespace ir;
 
+namespace {
+
+/// The greatest float32 that ranks below `x`, where NaN ranks highest; NaN if there is none. One comparison with it
+/// tells which elements of a tile attain their maximum.
+UOp greatest_below(const UOp& x) {
+  const UOp bits = bitcast(x, DType::Int32);
+  const UOp zero = constant_like(x, 0);
+  const UOp one = constant_like(bits, 1);
+  const UOp below = where(less(zero, x), bits - one, (bits | literal(lowest_of(bits.dtype()), bits.dtype())) + one);
+  return where(is_nan(x), constant_like(x, INFINITY), bitcast(below, x.dtype()));
+}
+
+}  // namespace
+
 UOp centre(const UOp& maximum) {
   return where(less(abs(maximum), constant_like(maximum, INFINITY)), maximum, constant_like(maximum, 0));
 }
@@ -27,7 +41,10 @@ CombinerPtr first_extreme(Op extreme, DType value, DType position) {
       },
       [&](const UOps& x) {
         const UOp best = reduce(extreme, x[0]);
-        return UOps{best, reduce(Op::Min, where(attains(x[0], best), x[1], nowhere))};
+        if (value != DType::Float32) return UOps{best, reduce(Op::Min, where(attains(x[0], best), x[1], nowhere))};
+        const UOp loses =
+            extreme == Op::Max ? less_equal(x[0], greatest_below(best)) : less_equal(-greatest_below(-best), x[0]);
+        return UOps{best, reduce(Op::Min, where(loses, nowhere, x[1]))};
       });
 }
 

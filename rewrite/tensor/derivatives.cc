@@ -245,7 +245,8 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::Sin, {[](S s) { return s.g * apply(Op::Cos, s.a); }}},
     {Op::Cos, {[](S s) { return s.g * -apply(Op::Sin, s.a); }}},
     {Op::Tan, {[](S s) { return s.g * (s(1) + s.y * s.y); }}},
-    {Op::Tanh, {[](S s) { return s.g * (s(1) - s.y * s.y); }}},
+    {Op::Tanh, {[](S s) { return s.g * mulacc(-s.y, s.y, s(1)); }}},
+    {Op::Sigmoid, {[](S s) { return s.g * mulacc(-s.y, s.y, s.y); }}},
     {Op::Erf, {[](S s) { return s.g * (s(2 * inv_sqrtpi) * apply(Op::Exp, -(s.a * s.a))); }}},
     {Op::Sqrt, {[](S s) { return s.g / (s(2) * s.y); }}},
     {Op::Rsqrt, {[](S s) { return s(-0.5) * s.g * (s.y * s.y * s.y); }}},
@@ -258,6 +259,7 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::Min, {[](S s) { return unless(less(s.b, s.a), s); }, [](S s) { return unless(less(s.a, s.b), s); }}},
     {Op::Pow, {of_base, of_exponent}},
     {Op::Copysign, {[](S s) { return s.g * s.zero_where(s.is_zero(s.a), s.y / s.a); }}},
+    {Op::MulAcc, {[](S s) { return s.g * s.b; }, [](S s) { return s.g * s.a; }, unchanged}},
     {Op::Where, {nullptr, [](S s) { return where(s.a, s.g, s(0)); }, [](S s) { return where(s.a, s(0), s.g); }}},
 
     {Op::Sum, {unchanged}},
@@ -281,6 +283,9 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
 
     {Op::View, {[](S s) { return scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>()); }}},
     {Op::Gather, {of_gathered}},
+    {Op::Scatter,
+     {[](S s) { return gradient_of_keyed(s.op, 0, s.g); }, [](S s) { return gradient_of_keyed(s.op, 1, s.g); }}},
+    {Op::ReduceByKey, {[](S s) { return gradient_of_keyed(s.op, 0, s.g); }}},
     {Op::Assign, {of_overwritten, of_written}},
     {Op::Copy, {[](S s) { return UOp(Op::Copy, s.g.dtype(), s.g.shape(), {s.g}, s.step.device); }}},
     {Op::Pin, {unchanged}},
@@ -290,7 +295,7 @@ const Derivative& derivative_of(const UOp& u) {
   const auto refuse = [](const auto&... what) {
     fail("grad: ", what..., " has no derivative; detach what it takes, or write it with other ops");
   };
-  if (const auto* reduction = std::get_if<arg::Reduction>(&u.arg())) {
+  if (const auto* reduction = std::get_if<arg::Reduction>(&u.arg()); reduction != nullptr && !u.is(Op::ReduceByKey)) {
     const bool is_recurrence = u.is(Op::ScanAxis) && reduction->value_index == 1 && !reduction->exclusive &&
                                reduction->combiner->digest == combiners::recurrence(u.dtype())->digest;
     if (!is_recurrence) refuse("the Reducer '", reduction->combiner->name, "'");

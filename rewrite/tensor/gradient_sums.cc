@@ -202,9 +202,9 @@ class GradientSums::Expansion {
       if (!has_axis(axes_, scatter.axis) || scatter.values.size() >= u.size()) return {};
       return {{Kind::Scattered, {}, cast(scatter.values, u.dtype()), &scatter}};
     }
-    if (notes_.accumulations_.contains(u)) {
-      Terms terms = terms_of(u.src(0));
-      std::ranges::move(terms_of(u.src(1)), std::back_inserter(terms));
+    if (const auto sum = notes_.accumulations_.find(u); sum != notes_.accumulations_.end()) {
+      Terms terms = terms_of(sum->second[0]);
+      std::ranges::move(terms_of(sum->second[1]), std::back_inserter(terms));
       return std::ranges::count(terms, Kind::Dense, &Term::kind) < std::ssize(terms) ? terms : Terms();
     }
     if (u.is(Op::Neg)) {

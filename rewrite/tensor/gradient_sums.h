@@ -22,9 +22,10 @@ class GradientSums {
     int axis;
   };
 
-  void note_gradient(const UOp& u) { gradients_.insert(u); }
-  /// `u` is an Add of two gradients.
-  void note_accumulation(const UOp& u) { accumulations_.insert(u); }
+  /// False if it has been noted before.
+  bool note_gradient(const UOp& u) { return gradients_.insert(u).second; }
+  /// `u` is the sum of two gradients.
+  void note_accumulation(const UOp& u, UOps terms) { accumulations_.try_emplace(u, std::move(terms)); }
   /// `u` is the gradient of a Gather.
   void note_scatter(const UOp& u, Scatter scatter) { scatters_.try_emplace(u, std::move(scatter)); }
 
@@ -35,7 +36,7 @@ class GradientSums {
   class Expansion;
 
   absl::flat_hash_set<UOp> gradients_;
-  absl::flat_hash_set<UOp> accumulations_;
+  absl::flat_hash_map<UOp, UOps> accumulations_;
   absl::flat_hash_map<UOp, Scatter> scatters_;
 };
 
