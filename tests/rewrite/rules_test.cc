@@ -61,7 +61,8 @@ void explain_algebra() {
     const Tensor mask = input({4, 64}, DType::Bool);
     // Zero is a literal, and so is what a reducer's functions make of any other number.
     explain(x + 0, x - 0, x * 0, x + -0.0, x - -0.0, -(-x), where(mask, x, x), x / y, maximum(x, y.amax(1, true)),
-            x < y, (x.to(DType::Float32) * y.to(DType::Float32)).to(dtype));
+            x < y);
+    explain((input({1 << 20}, dtype).to(DType::Float32) * input({1 << 20}, dtype).to(DType::Float32)).to(dtype));
     const Reducer odd("odd", {0}, [](const Tensors& a, const Tensors& b) -> Tensors {
       const Tensor yes = zeros_like(a[0]) == 0;
       return {where(yes & (a[0] < b[0]), where(yes, a[0] * 1, b[0]), where(!yes, a[0], b[0]))};
