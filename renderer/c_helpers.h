@@ -33,6 +33,11 @@ VECTOR(f32v, float); VECTOR(f64v, double);
 {"exp10", "double exp10(double);\nfloat exp10f(float);"},
 
 {"SPLAT", "#define SAME(x, i) x\n#define SPLAT(T, x) (T){EACH_LANE(SAME, x)}"},
+{"SHUFFLE", R"(#ifdef __clang__
+#define SHUFFLE(Bits, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(Bits, a, b, ...) __builtin_shuffle(a, b, (Bits){__VA_ARGS__})
+#endif)"},
 {"CONVERT", "#define CONVERT(T, x) __builtin_convertvector(x, T)"},
 {"WIDEN", R"(#define LANE(x, i) x[i]
 #define WIDEN(x) ({ const __auto_type narrow = x; (i32v){EACH_LANE(LANE, narrow)}; }))"},
