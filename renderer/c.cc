@@ -181,7 +181,29 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
                          for_lanes([&](int i) { return lane(static_cast<int>(i % u.size())); })));
   }
 
+  /// GCC would build a vector from the lanes of one or two others lane by lane.
+  bool define_by_shuffle(const UOp& u) {
+    UOps from;
+    std::vector<int64_t> places;
+    for (int i = 0; i < lanes_; ++i) {
+      const int lane = static_cast<int>(i % u.size());
+      const UOp& gep = u.is(Op::Gep) ? u : u.src(lane);
+      if (u.size() == 1 || !gep.is(Op::Gep)) return false;
+      const int64_t number = std::ranges::find(from, gep.src(0)) - from.begin();
+      if (number == std::ssize(from)) from.push_back(gep.src(0));
+      const auto [first, step] = gep.arg<arg::Lanes>();
+      places.push_back(number * lanes_ + first + (u.is(Op::Gep) ? lane * step : 0));
+    }
+    if (from.size() > 2) return false;
+    const int bits = u.dtype() == DType::Bool ? 32 : 8 * size_of(u.dtype());
+    const std::string mask = u.dtype() == DType::Index ? "idxv" : Substitute("i$0v", bits);
+    define(u, Substitute("SHUFFLE($0, $1, $2, $3)", mask, name(from.front()), name(from.back()),
+                         absl::StrJoin(places, ", ")));
+    return true;
+  }
+
   void print_node(const UOp& u) {
+    if ((u.is(Op::Gep) || u.is(Op::Vectorize)) && define_by_shuffle(u)) return;
     constexpr std::array kSpecialNames = {"thread", "block", "phase"};
     switch (u.op()) {
       case Op::DefineGlobal:
