@@ -85,14 +85,16 @@ def _in_memory(gradient: torch.Tensor) -> torch.Tensor:
 
 
 class OnepassFunction(torch.autograd.Function):
-    """It saves the arrays and nothing else."""
+    """It saves the arrays, and outside PyTorch's graphs the small statistics that the backward pass needs."""
 
     @staticmethod
     def forward(ctx: Any, how: tuple[_Launch, Differentiable, Library, Sequence[float]], *arrays: Any) -> Any:
         launch, ctx.function, library, ctx.numbers = how
-        ctx.save_for_backward(*arrays)
+        ctx.saving = saving = ctx.function._saving(ctx.needs_input_grad[1:]) if launch is _now else None
+        results = tuple(launch(saving or ctx.function, library, arrays, ctx.numbers))
+        results, saved = (results[: -saving.count], results[-saving.count :]) if saving else (results, ())
+        ctx.save_for_backward(*arrays, *saved)
         ctx.set_materialize_grads(False)
-        results = tuple(launch(ctx.function, library, arrays, ctx.numbers))
         if (targets := ctx.function._gradient_targets()) is not None:
             wanted = ctx.needs_input_grad[1:]
             is_constant = [not any(wanted[target] for target in own) for own in targets]
@@ -107,10 +109,13 @@ class OnepassFunction(torch.autograd.Function):
             wanted = tuple(is_wanted and place in reached for place, is_wanted in enumerate(wanted))
         if not (any(given) and any(wanted)):
             return (None,) * len(ctx.needs_input_grad)
-        arrays = [*ctx.saved_tensors, *map(_in_memory, itertools.compress(gradients, given))]
+        function, saved = ctx.saving or ctx.function, ctx.saved_tensors
+        if torch.is_grad_enabled():  # A second derivative flows through the statistics too.
+            function, saved = ctx.function, saved[: len(wanted)]
+        arrays = [*saved, *map(_in_memory, itertools.compress(gradients, given))]
         library = common_library(arrays)
         assert library is not None
-        found = iter(call(ctx.function._pullback(wanted, given), library, arrays, ctx.numbers))
+        found = iter(call(function._pullback(wanted, given), library, arrays, ctx.numbers))
         return None, *(next(found) if is_wanted else None for is_wanted in wanted)
 
 
