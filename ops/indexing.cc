@@ -15,32 +15,16 @@
 namespace onepass {
 
 using api::Call;
+using api::check_index_type;
 using api::checked_index;
 using api::describe;
+using api::filled;
 using api::integer;
 using api::Window;
+using api::with_an_axis;
 using namespace ir;
 
 namespace {
-
-/// A 0-d tensor acts as one element on one axis.
-Window with_an_axis(const Window& window) { return window.shape.empty() ? Window{{1}, {1}, window.offset} : window; }
-
-/// A result that takes no element from its `sources`, and holds `fill` instead. Their gradients are zeros.
-UOp filled(const Dims& shape, const UOp& fill, const UOps& sources) {
-  UOp proxy = fill;
-  for (const UOp& x : sources) {
-    if (x.requires_grad()) proxy = proxy + UOp(Op::Floor, fill.dtype(), shape, {x});
-  }
-  UOp result = view(fill, shape, {Dims(shape.size(), 0)});
-  if (proxy.requires_grad()) result.differentiate_as(proxy);
-  return result;
-}
-
-void check_index_type(const Call& call, DType dtype) {
-  if (dtype != DType::Int64 && dtype != DType::Int32)
-    call.fail<DTypeError>("the index is ", name_of(dtype), "; it must be int64 or int32");
-}
 
 UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis, arg::Fault fault) {
   check_index_type(call, index.dtype());
@@ -48,9 +32,7 @@ UOp checked_gather(const Call& call, const UOp& x, const UOp& index, int axis, a
   const int64_t size = std::exchange(shape[axis], index.shape()[axis]);
   call.check_shape(shape, x.dtype());
   if (product(shape) == 0) return filled(shape, constant(0, x.dtype()), {x});
-  if (size == 0) call.fail<IndexError>("axis ", axis, " of the input is empty, so every index is out of range");
-  const UOp last = integer(std::min(size - 1, static_cast<int64_t>(highest_of(index.dtype()))), index.dtype());
-  return ir::gather(x, checked_index(index, constant_like(index, 0), last, size, fault), axis);
+  return ir::gather(x, checked_index(call, index, axis, size, fault), axis);
 }
 
 /// The positions along an axis that grows to `size`, for laying tensors out on it.
@@ -133,7 +115,8 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
     from.shape[other] = at.shape[other];
   }
   const UOp source = call.value(x, from);
-  const UOp picked = checked_gather(call, source, call.value(index, at), axis, arg::Fault::Gather);
+  const UOp picked =
+      checked_gather(call, source, call.value(index, api::without_repeats(at, axis)), axis, arg::Fault::Gather);
   return call.result(picked, index.impl().window.shape, x.dtype());
 }
 

@@ -25,7 +25,13 @@ using Subscripts = std::vector<std::variant<int64_t, Slice, NewAxis, Ellipsis, T
 /// read-only copy: write through `assign_subscript`.
 Tensor subscript(const Tensor& x, const Subscripts& key);
 
-/// Assigns `value` to the view that `key` names. With a bool tensor in the key, fills in one value where it holds.
+/// Writes `value` to the elements that `key` names. Of equal indices the last wins, and one that is out of range writes
+/// nothing. With a bool tensor in the key, fills in one value where it holds.
 void assign_subscript(const Tensor& x, const Subscripts& key, const Operand& value);
+
+/// A new tensor: `x` once `x[indices] = values`, or with `accumulate`, once each value has been added at its index.
+/// An empty entry of `indices` stands for a whole axis.
+Tensor index_put(const Tensor& x, const std::vector<std::optional<Tensor>>& indices, const Operand& values,
+                 bool accumulate = false);
 
 }  // namespace onepass

@@ -11,9 +11,11 @@ namespace onepass::cost {
 
 // Comparing every key with every result.
 
-/// It is cheapest where there are no more keys, or no more results, than this: beside a table, and beside a sort.
-constexpr int64_t kKeysOfTable = 4;
-constexpr int64_t kKeysOfSort = 32;
+/// So few keys take no reduction, but one elementwise step each.
+constexpr int64_t kUnrolledKeys = 8;
+/// With no more results than this, it is cheaper than a table, and than a sort.
+constexpr int64_t kResultsOfTable = 4;
+constexpr int64_t kResultsOfSort = 32;
 /// The comparisons that a device makes in the time of a launch, and the launches of a sort with its reduction.
 inline double launch_in_pairs(const DeviceLimits& limits) {
   return limits.multiprocessors * (limits.gpu ? 0x1p16 : 0x1p8);
@@ -33,6 +35,9 @@ constexpr int64_t kShortestTableTile = 4096;
 constexpr int64_t kLongestFloatSum = 1024;
 
 // Segments.
+
+/// From this many on, their offsets are better counted than searched for.
+constexpr int64_t kMostSearches = 1 << 20;
 
 /// The longest segment that one thread reduces, among so many elements. The device should not be left waiting for that
 /// thread, and the pieces of longer segments should be few beside the elements.

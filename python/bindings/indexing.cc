@@ -50,7 +50,8 @@ void bind_indexing(nb::class_<Tensor>& tensor) {
             unlocked([&, parts = subscripts_in(key, x)] { assign_subscript(x, parts, value); });
           },
           "key"_a.none(), "value"_a,
-          "`x[key].assign(value)`. With a bool tensor in the key, fills in one value where it holds.")
+          "Writes `value` to the elements that the key names; of equal indices, the last wins. With a bool tensor in\n"
+          "the key, fills in one value where it holds.")
       .def(
           "__iter__",
           [](const Tensor& x) {

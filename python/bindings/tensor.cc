@@ -5,7 +5,8 @@
 #include <bit>
 #include <sstream>
 
-#include "python/bindings/bindings.h"
+#include "ops/internal/dropout.h"
+#include "python/bindings/scatter.h"
 #include "uop/float_mode.h"
 
 namespace onepass::python {
@@ -318,6 +319,8 @@ nb::tuple tuple_of(const Shape& shape) { return nb::tuple(nb::cast(shape)); }
 nb::handle dtype_object(DType dtype) { return dtype_objects.at(static_cast<size_t>(dtype)); }
 
 void bind_tensor(nb::module_& module, nb::class_<Tensor>& tensor) {
+  bind_scatters({module, tensor});
+  Scope{module, tensor}.function("_dropout_mask", api::dropout_mask, "");
   numpy = nb::module_::import_("numpy").release();
   numpy_scalar = nb::object(numpy.attr("generic")).release();
   const nb::object dtype_class = nb::module_::import_("onepass._types").attr("DType");

@@ -18,6 +18,7 @@ from ._reducer import Reducer as Reducer
 from ._reducer import Tile as Tile
 from ._reducer import reduce as reduce
 from ._reducer import scan as scan
+from ._segments import segment_reduce as segment_reduce
 from ._streams import stream as stream
 from ._trace.jit import jit as jit
 from ._types import DType as DType

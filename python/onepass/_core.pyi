@@ -18,6 +18,62 @@ class Tensor:
     their elements and see each other's `assign`s. Operands broadcast and promote as in PyTorch.
     """
 
+    @overload
+    def scatter(self, dim: builtins.int, index: Tensor, src: Tensor | builtins.float) -> Tensor:
+        """
+        `input` with each element of `src` at the position that `index` gives along `dim`.
+
+        Of equal indices, the last wins. They are checked as in `gather`.
+        """
+
+    @overload
+    def scatter(self, dim: builtins.int, index: Tensor, value: Tensor | builtins.float) -> Tensor:
+        """The same with one value for all positions."""
+
+    @overload
+    def scatter(self, dim: builtins.int, index: Tensor, src: Tensor | builtins.float, *, reduce: str) -> Tensor: ...
+    @overload
+    def scatter(self, dim: builtins.int, index: Tensor, value: Tensor | builtins.float, *, reduce: str) -> Tensor:
+        """`scatter_reduce` for 'add' or 'multiply'."""
+
+    def scatter_add(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor:
+        """
+        `input` with each element of `src` added at the position that `index` gives along `dim`.
+
+        The sums have the same bits on every run.
+        """
+
+    def scatter_reduce(
+        self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool = True
+    ) -> Tensor:
+        """
+        `scatter_add` for the reduction 'sum', 'prod', 'mean', 'amax' or 'amin'.
+
+        Without `include_self`, an element of `input` is kept only where no index names it.
+        """
+
+    def index_add(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.float = 1) -> Tensor:
+        """
+        `input` with `alpha` times each slice of `source` along `dim` added to the slice that `index` names.
+        """
+
+    def index_put(
+        self, indices: Sequence[Tensor | None], values: Tensor | builtins.float, accumulate: builtins.bool = False
+    ) -> Tensor:
+        """
+        A new tensor: `input` once `input[indices] = values`, or with `accumulate`, once each value is added.
+
+        None among the indices stands for a whole axis.
+        """
+
+    def bincount(self, weights: Tensor | None = None, minlength: builtins.int = 0) -> Tensor:
+        """
+        How often each of 0, 1, ... occurs in a vector of integers, or the sum of its `weights`.
+
+        The result goes up to the greatest, which is read at once, and has at least `minlength` elements. Under `jit` it
+        has exactly that many, and a greater value is an index out of range.
+        """
+
     @property
     def dtype(self) -> onepass._types.DType:
         """The type of its elements."""
@@ -885,7 +941,8 @@ class Tensor:
 
     def __setitem__(self, key: object | None, value: Tensor | builtins.float) -> None:
         """
-        `x[key].assign(value)`. With a bool tensor in the key, fills in one value where it holds.
+        Writes `value` to the elements that the key names; of equal indices, the last wins. With a bool tensor in
+        the key, fills in one value where it holds.
         """
 
     def __iter__(self) -> Iterator[Tensor]: ...
@@ -1031,6 +1088,67 @@ class RegisterTensor:
     def __truediv__(self, arg: float, /) -> RegisterTensor: ...
     def __rtruediv__(self, arg: float, /) -> RegisterTensor: ...
 
+@overload
+def scatter(input: Tensor, dim: int, index: Tensor, src: Tensor | float) -> Tensor:
+    """
+    `input` with each element of `src` at the position that `index` gives along `dim`.
+
+    Of equal indices, the last wins. They are checked as in `gather`.
+    """
+
+@overload
+def scatter(input: Tensor, dim: int, index: Tensor, value: Tensor | float) -> Tensor:
+    """The same with one value for all positions."""
+
+@overload
+def scatter(input: Tensor, dim: int, index: Tensor, src: Tensor | float, *, reduce: str) -> Tensor: ...
+@overload
+def scatter(input: Tensor, dim: int, index: Tensor, value: Tensor | float, *, reduce: str) -> Tensor:
+    """`scatter_reduce` for 'add' or 'multiply'."""
+
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """
+    `input` with each element of `src` added at the position that `index` gives along `dim`.
+
+    The sums have the same bits on every run.
+    """
+
+def scatter_reduce(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """
+    `scatter_add` for the reduction 'sum', 'prod', 'mean', 'amax' or 'amin'.
+
+    Without `include_self`, an element of `input` is kept only where no index names it.
+    """
+
+def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Tensor:
+    """
+    `input` with `alpha` times each slice of `source` along `dim` added to the slice that `index` names.
+    """
+
+def index_put(
+    input: Tensor, indices: Sequence[Tensor | None], values: Tensor | float, accumulate: bool = False
+) -> Tensor:
+    """
+    A new tensor: `input` once `input[indices] = values`, or with `accumulate`, once each value is added.
+
+    None among the indices stands for a whole axis.
+    """
+
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """
+    How often each of 0, 1, ... occurs in a vector of integers, or the sum of its `weights`.
+
+    The result goes up to the greatest, which is read at once, and has at least `minlength` elements. Under `jit` it
+    has exactly that many, and a greater value is an index out of range.
+    """
+
+@overload
+def _segment_reduce(arg0: Tensor, arg1: str, arg2: Tensor, arg3: int, /) -> Tensor: ...
+@overload
+def _segment_reduce(arg0: Sequence[Tensor], arg1: _Reducer, arg2: Tensor, arg3: int, /) -> list[Tensor]: ...
+def _dropout_mask(arg0: Tensor, arg1: Sequence[int], arg2: float, /) -> Tensor: ...
 def _as_number(arg: Tensor, /) -> Tensor: ...
 def _from_host(
     arg0: int,

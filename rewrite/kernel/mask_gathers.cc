@@ -75,8 +75,8 @@ UOps mask_gathers(std::span<const UOp> outputs) {
   return transform(outputs, [&](const UOp& u, UOps src) {
     const int axis = u.is(Op::Gather) ? static_cast<int>(u.arg<arg::Id>().value) : -1;
     const OriginScope origin(u.origin());
-    const bool picks_one = axis >= 0 && u.shape()[axis] == 1 && src[0].shape()[axis] > 1 && src[1].shape() == u.shape();
-    const UOp masked = picks_one ? gather_beneath(src[0], src[1], axis, stored) : UOp();
+    const bool picks_one = axis >= 0 && u.shape()[axis] == 1 && src[0].shape()[axis] > 1;
+    const UOp masked = picks_one ? gather_beneath(src[0], expand(src[1], u.shape()), axis, stored) : UOp();
     return masked ? masked : u.with_src(std::move(src));
   });
 }

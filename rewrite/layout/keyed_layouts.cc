@@ -2,7 +2,6 @@
 // single thread, which takes its elements in order.
 
 #include <algorithm>
-#include <numeric>
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/keys.h"
@@ -11,11 +10,12 @@
 namespace onepass {
 namespace {
 
-/// Only within a warp can threads tell cheaply which of them have the same key.
-RegisterLayout for_tally(const Survey& kernel) {
+/// The block holds the whole row, whose length is a power of two.
+RegisterLayout for_tally(const Survey& kernel, const DeviceLimits& limits) {
   using enum Level;
-  constexpr int64_t kLoadsInFlight = 8;
-  return {{}, {{kWarpLanes, Lane}, {std::gcd(ceil_div(kernel.length, kWarpLanes), kLoadsInFlight), Register}}};
+  const int64_t chunks = kernel.length / kWarpLanes;
+  const int64_t warps = floor_pow2(std::min<int64_t>({chunks / 2, 4, limits.threads_per_block / kWarpLanes}));
+  return {{}, {{kWarpLanes, Lane}, {chunks / warps, Register}, {warps, Warp}}};
 }
 
 RegisterLayout for_table(const Survey& kernel, const UOp& keyed, const DeviceLimits& limits) {
@@ -43,15 +43,16 @@ RegisterLayout for_ragged_rows(const Survey& kernel, const UOp& ragged, const De
     return is_alike(vector) && (!limits.gpu || kernel.aligned_lanes(kernel.main, vectors) == vector);
   };
   while (vector > 1 && !fits()) vector /= 2;
+  const int64_t usual = ragged.arg<arg::Ragged>().usual_length;
   if (!limits.gpu) {
     int64_t registers = kernel.largest_combiner > cost::kLargeCombiner ? 1 : 4;
     while (registers > 1 && !is_alike(vector * registers)) registers /= 2;
-    return {{{vector, Vector}, {registers, Register}}, {}};
+    return {{{vector, Vector}, {registers, Register}}, {{std::min<int64_t>({usual, 2, kernel.length}), Register}}};
   }
   // A thread with hardly anything to load takes more rows, to have more bytes under way.
-  const int64_t usual = ragged.arg<arg::Ragged>().usual_length;
   const int64_t most = floor_pow2(cost::kMostUnrolled / 4 / (vector * (kernel.ops + 1)));
-  const int64_t steps = std::min({std::max<int64_t>(usual / 2, 2), int64_t{8}, kernel.length, most});
+  const int64_t steps =
+      std::min({std::max<int64_t>(usual / 2, std::min<int64_t>(usual, 2)), int64_t{8}, kernel.length, most});
   const int64_t warps = std::min(4, limits.threads_per_block / kWarpLanes);
   const bool has_plenty =
       kernel.rows >= int64_t{vector} * limits.multiprocessors * limits.threads_per_multiprocessor * 4;
@@ -64,8 +65,9 @@ RegisterLayout for_ragged_rows(const Survey& kernel, const UOp& ragged, const De
 std::vector<RegisterLayout> keyed_layouts(const Survey& kernel, const DeviceLimits& limits) {
   const UOp keyed = find_keyed(kernel.graph);
   if (!keyed) return {for_ragged_rows(kernel, find_ragged(kernel.graph), limits)};
-  if (!limits.gpu) return {RegisterLayout{{}, {}}};
-  return {keyed.is(Op::Tally) ? for_tally(kernel) : for_table(kernel, keyed, limits)};
+  // A core works out the keys of a vector together, and then visits their entries one by one.
+  if (!limits.gpu) return {RegisterLayout{{}, {{limits.vector_bytes / 8, Level::Vector}}}};
+  return {keyed.is(Op::Tally) ? for_tally(kernel, limits) : for_table(kernel, keyed, limits)};
 }
 
 }  // namespace onepass

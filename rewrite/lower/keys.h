@@ -20,21 +20,25 @@ class KeyTable {
  private:
   using Visit = absl::FunctionRef<UOp(const UOp& entry, const UOp& exists)>;
 
-  /// The effects of `visit` for all entries, which the block's threads share out.
-  UOp for_entries(Visit visit);
-  UOp count_in_warp(const UOp& key, const UOp& exists, UOp& last_effect, const Loop& loop) const;
+  /// The effects of `visit` for so many entries, which the block's threads share out.
+  UOp for_entries(int64_t count, Visit visit);
+  UOp count_in_warp(const UOp& key, UOp& last_effect) const;
+  void tally_on_gpu(Scope& scope);
+  void store_in_order_of_keys(Scope& scope);
+  void merge_elements(Scope& scope, const Loop& loop);
 
   Context& context_;
   const bool gpu_;
   UOp node_;
   UOp key_;
   int64_t size_ = 0;
-  UOp store_;      // Of a ReduceByKey,
-  UOp row_start_;  // and where the block's row of it begins.
+  UOp store_;      // The one that depends on the node.
+  UOp row_start_;  // Of the block's results of a ReduceByKey.
   UOp memory_;
-  UOp first_;  // The first entry's index in `memory_`.
+  UOp first_;  // The index of this thread's table in `memory_`. Each warp of a Tally has its own.
   UOp peers_;  // For each key, the lanes that have it.
   UOp cleared_;
+  std::optional<Tile> places_;  // Of the elements of a Tally, once those with equal keys lie side by side.
 };
 
 /// The trips of a loop along the elements, or fewer if the longest row of the block needs no more.

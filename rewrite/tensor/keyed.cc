@@ -30,6 +30,11 @@ UOp only_value(const UOp& x) {
   return beneath ? cast(beneath, x.dtype()) : UOp();
 }
 
+/// For each position along an axis of `size`, whether key `i` names it.
+UOp names_position(const UOp& keys, int axis, int64_t i, int64_t size) {
+  return equal(sliced(keys, axis, i, 1), positions(keys.shape().size(), axis, size));
+}
+
 class KeyedReduction {
  public:
   KeyedReduction(CombinerPtr combiner, UOps sources, const UOp& key, int axis, int64_t size, const DeviceLimits& limits)
@@ -38,7 +43,7 @@ class KeyedReduction {
         axis_(axis),
         count_(sources_[0].shape()[axis]),
         size_(size),
-        key_(expand(clamped(key, size), resized(key.shape(), axis, count_))),
+        key_(expand(key, resized(key.shape(), axis, count_))),
         limits_(limits) {}
 
   [[nodiscard]] UOps states() const {
@@ -56,25 +61,39 @@ class KeyedReduction {
     return fits_tables ? UOps{in_tables(*op)} : by_sorting();
   }
 
+  /// How many elements have each of so many keys.
+  [[nodiscard]] UOp counts(int64_t size) const {
+    const UOp ones = expand(constant(1, position_type(count_)), key_.shape());
+    return KeyedReduction(Combiner::of(Op::Add, ones.dtype()), {ones}, key_, axis_, size, limits_).folded()[0];
+  }
+
   /// A sum of equal terms needs only their number.
   [[nodiscard]] UOp by_counting(const UOp& term) const {
-    const UOp ones = expand(constant(1, position_type(count_)), key_.shape());
-    const UOp times =
-        KeyedReduction(Combiner::of(Op::Add, ones.dtype()), {ones}, key_, axis_, size_, limits_).folded()[0];
+    const UOp times = counts(size_);
     const UOp total = where(cast(times, DType::Bool), cast(times, term.dtype()) * term, constant_like(term, 0));
     return expand(total, resized(shape(), axis_, size_));
   }
 
   [[nodiscard]] bool is_comparing_cheaper(bool fits_tables) const {
-    if (std::min(count_, size_) <= (fits_tables ? cost::kKeysOfTable : cost::kKeysOfSort)) return true;
+    if (count_ <= cost::kUnrolledKeys || size_ <= (fits_tables ? cost::kResultsOfTable : cost::kResultsOfSort))
+      return true;
     const double pairs = static_cast<double>(sources_[0].size()) * static_cast<double>(size_);
     return pairs <= cost::launch_in_pairs(limits_) * (fits_tables ? 1 : cost::kLaunchesOfSort);
   }
 
   [[nodiscard]] UOp by_comparing() const {
+    if (count_ <= cost::kUnrolledKeys) {
+      UOp total;
+      for (int64_t i = 0; i < count_; ++i) {
+        const UOp term = where(names_position(clamped(key_, size_), axis_, i, size_), sliced(sources_[0], axis_, i, 1),
+                               combiner_->identity[0]);
+        total = total ? (*combiner_)({total}, {term})[0] : term;
+      }
+      return total;
+    }
     const UOp place = positions(shape().size() + 1, axis_ + 1, size_);
-    const UOp terms =
-        where(equal(in_blocks(key_, axis_, 1), place), in_blocks(sources_[0], axis_, 1), combiner_->identity[0]);
+    const UOp terms = where(equal(in_blocks(clamped(key_, size_), axis_, 1), place), in_blocks(sources_[0], axis_, 1),
+                            combiner_->identity[0]);
     return without_blocks(reduce_axes(combiner_, {terms}, set_of(axis_))[0], axis_);
   }
 
@@ -114,6 +133,7 @@ class KeyedReduction {
     UOp terms = in_tiles(cast(sources_[0], held), nothing);
     UOp key = in_tiles(expand(key_, shape()), constant_like(key_, 0));
     if (parts > 1) {
+      key = clamped(key, size_);
       key = key - iota(key.dtype(), {parts, 1}) * size_like(key, entries);
       terms = where(is_within(key, entries), terms, nothing);
     }
@@ -124,11 +144,28 @@ class KeyedReduction {
   }
 
   [[nodiscard]] UOps by_sorting() const {
-    const SortedKeys sorted = radix_sort(as_rows(key_, axis_), bits_below(size_), limits_);
-    const UOp offsets = stored(count_below(sorted.keys, cast(positions(2, 1, size_ + 1), key_.dtype()), 1));
-    const auto along_axis = [&](const UOp& rows) { return from_rows(rows, key_.shape(), axis_); };
-    return reduce_segments(*combiner_, sources_,
-                           {axis_, along_axis(offsets), along_axis(sorted.positions), along_axis(sorted.keys)});
+    const UOp key = clamped(key_, size_);
+    const auto along_axis = [&](const UOp& rows) { return from_rows(rows, key.shape(), axis_); };
+    // A lone word moves with its key, which is cheaper than gathering it afterwards.
+    const UOp& x = sources_[0];
+    const bool moves = sources_.size() == 1 && x.size() == key.size() && size_of(x.dtype()) == 4;
+    const UOp keys = as_rows(key, axis_);
+    const SortedKeys sorted =
+        moves ? radix_sort(keys, bits_below(size_), as_rows(bitcast(x, DType::Int32), axis_), 32, limits_)
+              : radix_sort(keys, bits_below(size_), limits_);
+    const UOp numbers = along_axis(sorted.keys);
+    const UOp carried = along_axis(sorted.positions);
+    const Segments segments{axis_, stored(offsets_in(numbers)), moves ? UOp() : carried, numbers};
+    return reduce_segments(*combiner_, moves ? UOps{bitcast(carried, x.dtype())} : sources_, segments);
+  }
+
+  /// Where each key begins among the sorted ones. A GPU searches faster than it counts, unless it has many to find.
+  [[nodiscard]] UOp offsets_in(const UOp& sorted) const {
+    const bool is_sparse = count_ <= table_size() && key_.size() / count_ * size_ >= cost::kMostSearches;
+    if (limits_.gpu && !is_sparse)
+      return count_below(sorted, cast(positions(shape().size(), axis_, size_ + 1), sorted.dtype()), axis_);
+    const UOp lengths = padded(counts(size_), axis_, size_ + 1, constant(0, position_type(count_)));
+    return scan_axis(Combiner::of(Op::Add, lengths.dtype()), {lengths}, set_of(axis_), /*exclusive=*/true)[0];
   }
 
   CombinerPtr combiner_;
@@ -150,8 +187,18 @@ struct Writes {
         x(scatter.src(1)),
         index(expand(cast(scatter.src(2), DType::Int64), resized(scatter.src(2).shape(), axis, count))) {}
 
+  /// The indices, with `size` for those that lie outside the axis.
+  [[nodiscard]] UOp places() const {
+    return cast(where(is_within(index, size), index, size_like(index, size)), position_type(size));
+  }
+
   /// Each result looks up the last position that names it.
   [[nodiscard]] UOp result(const DeviceLimits& limits) const {
+    if (count <= cost::kUnrolledKeys) {
+      UOp y = base;
+      for (int64_t i = 0; i < count; ++i) y = where(names_position(places(), axis, i, size), sliced(x, axis, i, 1), y);
+      return y;
+    }
     const UOp position = positions(x.shape().size(), axis, count);
     const UOp writer = where(is_within(index, size), position, constant_like(position, -1));
     const UOp last =
@@ -161,13 +208,13 @@ struct Writes {
 
   /// The values and their places, which are -1 for those that a later one overwrites or that lie outside the axis.
   [[nodiscard]] std::pair<UOp, UOp> without_repeats(const DeviceLimits& limits) const {
-    const UOp place = cast(where(is_within(index, size), index, size_like(index, size)), position_type(size));
+    const UOp place = places();
     const auto unless = [&](const UOp& is_overwritten, const UOp& p) {
       return expand(where(is_overwritten | equal(p, size_like(p, size)), constant_like(p, -1), p), x.shape());
     };
     const size_t rank = x.shape().size();
-    if (count <= cost::kKeysOfSort || static_cast<double>(place.size()) * static_cast<double>(count) <=
-                                          cost::launch_in_pairs(limits) * cost::kLaunchesOfSort) {
+    if (count <= cost::kResultsOfSort || static_cast<double>(place.size()) * static_cast<double>(count) <=
+                                             cost::launch_in_pairs(limits) * cost::kLaunchesOfSort) {
       const UOp others = in_blocks(place, axis, count);
       const UOp is_later = less(positions(rank + 1, axis, count), positions(rank + 1, axis + 1, count));
       const UOp clashes = equal(in_blocks(place, axis, 1), others) & is_later;

@@ -18,19 +18,23 @@ struct Tiling {
   int digit_bits;  ///< At most.
 };
 
-/// A warp, or a core, takes a tile. Short tiles keep more of them busy, and long ones leave fewer counts to scan.
+/// A block takes a tile. Short tiles keep more of them busy, and long ones leave fewer counts to scan.
 Tiling tiling_for(int64_t rows, int64_t length, const DeviceLimits& limits) {
-  constexpr int64_t kWarpsPerProcessor = 16;
-  constexpr int64_t kLoadsInFlight = 8;
-  const int64_t share = rows * length / (limits.multiprocessors * (limits.gpu ? kWarpsPerProcessor : 1));
-  const int64_t longest =
-      limits.gpu ? std::clamp<int64_t>(ceil_pow2(share + 1), 256, 4096) : std::max<int64_t>(share, 16384);
-  const int64_t tiles = ceil_div(length, longest);
-  const int64_t unit = limits.gpu ? std::clamp<int64_t>(ceil_pow2(length), kWarpLanes, kLoadsInFlight * kWarpLanes) : 1;
-  const int64_t tile = ceil_div(ceil_div(length, tiles), unit) * unit;
-  // A tile should have no more counts than elements, and a GPU's should fit beside those of its neighbours.
-  const int bits = std::countr_zero(static_cast<uint64_t>(floor_pow2(tile)));
-  return {tiles, tile, std::clamp(bits, 1, limits.gpu ? (tile >= 2048 ? 9 : 8) : 11)};
+  const auto tiling = [&](int64_t tile, int64_t most_digits) {
+    const auto digits = static_cast<uint64_t>(floor_pow2(std::min(tile, most_digits)));
+    return Tiling{ceil_div(length, tile), tile, std::max(std::countr_zero(digits), 1)};
+  };
+  const int64_t share = rows * length / limits.multiprocessors;
+  if (!limits.gpu) return tiling(ceil_div(length, ceil_div(length, std::max<int64_t>(share, 16384))), 2048);
+
+  // Shared memory holds each element with its address, and two words for each digit in each of four warps.
+  constexpr int kBytesPerElement = 24;
+  constexpr int kBytesPerDigit = 128;
+  constexpr int64_t kShortTile = 256;
+  int64_t tile = std::min({std::clamp<int64_t>(floor_pow2(share), 2 * kShortTile, 2048), ceil_pow2(length),
+                           floor_pow2(limits.shared_bytes_per_block / kBytesPerElement)});
+  while (tile > kShortTile && ceil_div(length, tile) * tile > length + length / 4) tile /= 2;
+  return tiling(std::max<int64_t>(tile, kWarpLanes), std::min(limits.shared_bytes_per_block / kBytesPerDigit, 256));
 }
 
 UOp low_bits(const UOp& x, int bits) {
@@ -43,12 +47,15 @@ UOp starts_of(const UOp& digits, int64_t values, int64_t tiles) {
   const UOp ones = expand(constant(1, DType::Int32), digits.shape());
   const UOp table = reduce_by_key(Combiner::of(Op::Add, DType::Int32), {ones}, digits, 1, values)[0];
   const UOp counts = in_blocks(cast(table, dtype), 0, tiles);
-  const int64_t rows = counts.shape()[0];
-  // Smaller digits come first, and among equal digits, earlier tiles.
-  const UOp by_digit = reshaped(as_rows(counts, 1), {rows, values * tiles});
-  UOp starts = scan_axis(Combiner::of(Op::Add, dtype), {by_digit}, set_of(1), /*exclusive=*/true)[0];
-  if (rows > 1) starts = starts + iota(dtype, {rows, 1}) * size_like(starts, digits.size() / rows);
-  return stored(without_blocks(from_rows(reshaped(starts, {rows * values, tiles}), counts.shape(), 1), 0));
+  const CombinerPtr add = Combiner::of(Op::Add, dtype);
+  const UOp so_far = tiles == 1 ? counts : stored(scan_axis(add, {counts}, set_of(1))[0]);
+  UOp of_digit = scan_axis(add, {sliced(so_far, 1, tiles - 1, 1)}, set_of(2), /*exclusive=*/true)[0];
+  if (const int64_t rows = counts.shape()[0]; rows > 1)
+    of_digit = of_digit + iota(dtype, {rows, 1, 1}) * size_like(of_digit, digits.size() / rows);
+  if (tiles == 1) return without_blocks(stored(of_digit), 0);
+  const UOp tile = positions(3, 1, tiles);
+  const UOp earlier = gather(so_far, tile - constant_like(tile, 1), 1);
+  return without_blocks(stored(of_digit) + where(cast(tile, DType::Bool), earlier, constant_like(earlier, 0)), 0);
 }
 
 /// Sorts all of `arrays` by `bits` bits of the first, from `lowest` up.
@@ -70,25 +77,29 @@ UOps sorted_by(UOps arrays, int lowest, int bits, const Tiling& tiling) {
 
 SortedKeys radix_sort(const UOp& keys, int bits, const DeviceLimits& limits) {
   const int64_t length = keys.shape()[1];
-  const Tiling tiling = tiling_for(keys.shape()[0], length, limits);
-  const int64_t room = tiling.tiles * tiling.length;
-  // The padding has the greatest key, and so stays at the end.
-  const UOp all = low_bits(padded(keys, 1, room, ~constant_like(keys, 0)), bits);
-  const UOp position = expand(positions(2, 1, room), all.shape());
-  const auto trimmed = [&](const UOp& x) { return sliced(x, 1, 0, length); };
+  const auto position_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(length - 1)));
+  return radix_sort(keys, bits, expand(positions(2, 1, length), keys.shape()), position_bits, limits);
+}
 
-  // Where a key and its position fit in one word, a pass has only one store for each element.
-  const auto position_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(room - 1)));
-  if (bits + position_bits > 63) {
-    const UOps sorted = sorted_by({all, position}, 0, bits, tiling);
-    return {trimmed(sorted[0]), trimmed(sorted[1])};
+SortedKeys radix_sort(const UOp& keys, int bits, const UOp& values, int value_bits, const DeviceLimits& limits) {
+  const int64_t length = keys.shape()[1];
+  const Tiling tiling = tiling_for(keys.shape()[0], length, limits);
+  const auto sorted = [&](UOps arrays, int lowest) {
+    // The padding has the greatest key, and so stays at the end.
+    for (UOp& x : arrays) x = padded(x, 1, tiling.tiles * tiling.length, ~constant_like(x, 0));
+    arrays = sorted_by(arrays, lowest, bits, tiling);
+    for (UOp& x : arrays) x = sliced(x, 1, 0, length);
+    return arrays;
+  };
+  if (bits + value_bits > 63) {
+    const UOps both = sorted({low_bits(keys, bits), values}, 0);
+    return {both[0], both[1]};
   }
-  const DType word = bits + position_bits > 31 ? DType::Int64 : DType::Int32;
-  const UOp key = size_of(word) > size_of(all.dtype()) ? cast(cast(all, DType::UInt32), word) : cast(all, word);
-  const UOp sorted =
-      trimmed(sorted_by({shift_left(key, position_bits) | cast(position, word)}, position_bits, bits, tiling)[0]);
-  return {cast(shift_right(sorted, position_bits), keys.dtype()),
-          low_bits(cast(sorted, position.dtype()), position_bits)};
+  // Where a key and its value fit in one word, a pass has only one store for each element.
+  const DType word = bits + value_bits > 31 ? DType::Int64 : DType::Int32;
+  const auto widened = [&](const UOp& x) { return cast(size_of(x.dtype()) == 4 ? cast(x, DType::UInt32) : x, word); };
+  const UOp packed = sorted({shift_left(widened(low_bits(keys, bits)), value_bits) | widened(values)}, value_bits)[0];
+  return {cast(shift_right(packed, value_bits), keys.dtype()), low_bits(cast(packed, values.dtype()), value_bits)};
 }
 
 }  // namespace onepass::ir

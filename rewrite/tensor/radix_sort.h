@@ -13,5 +13,7 @@ struct SortedKeys {
 /// A stable sort of each row of a matrix of 32-bit or 64-bit integers, by their low `bits` bits as an unsigned number.
 /// It is built from primitives alone.
 SortedKeys radix_sort(const UOp& keys, int bits, const DeviceLimits& limits);
+/// The same with other `values` in place of the positions: integers of at most `value_bits` bits.
+SortedKeys radix_sort(const UOp& keys, int bits, const UOp& values, int value_bits, const DeviceLimits& limits);
 
 }  // namespace onepass::ir

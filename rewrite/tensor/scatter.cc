@@ -117,8 +117,8 @@ UOp scatter(const UOp& x, const UOp& index, int axis, int64_t size) {
   // With one index for each row there is nothing to add up, and the mask fuses wherever the result is read.
   if (x.shape()[axis] == 1)
     return where(equal(clamped(index, size), positions(x.shape().size(), axis, size)), x, constant_like(x, 0));
-  const UOp hits = equal(in_blocks(clamped(index, size), axis, 1), positions(x.shape().size() + 1, axis + 1, size));
-  return without_blocks(summed(where(hits, in_blocks(x, axis, 1), constant_like(x, 0)), AxisSet{1} << axis), axis);
+  const UOp terms = cast(x, compute_type(x.dtype()));
+  return cast(reduce_by_key(Combiner::of(Op::Add, terms.dtype()), {terms}, index, axis, size)[0], x.dtype());
 }
 
 UOps reduce_by_key(const CombinerPtr& combiner, UOps sources, const UOp& key, int axis, int64_t size) {

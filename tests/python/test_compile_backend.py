@@ -182,15 +182,54 @@ def test_autocast(fast, hardware):
 
 
 @pytest.mark.parametrize("checkpoints", [False, True])
-def test_dropout_draws_what_eager_does(fast, hardware, checkpoints):
+def test_dropout_can_draw_what_eager_does(fast, hardware, checkpoints):
     def block(x):
         return F.dropout(x.sigmoid(), 0.5) * x
 
     def function(x):
         return (checkpoint(block, x, use_reentrant=False) if checkpoints else block(x)) + torch.rand_like(x)
 
-    x = draw(64, device=hardware).requires_grad_()
-    torch.testing.assert_close(outcome(fast(function), x), outcome(function, x))
+    x, options = draw(64, device=hardware).requires_grad_(), {"fallback_random": True} if hardware == "cuda" else None
+    torch.testing.assert_close(outcome(fast(function, options=options), x), outcome(function, x))
+
+
+FUSED_DROPOUT = {"options": {"fallback_random": False}}
+
+
+@pytest.mark.parametrize("checkpoints", [False, True])
+def test_fused_dropout_follows_the_seed_and_has_the_gradient_of_its_mask(fast, hardware, checkpoints):
+    def block(x):
+        return F.dropout(x.exp(), 0.25) + F.dropout(x.exp(), 0.25) * 4
+
+    function = fast(lambda x: checkpoint(block, x, use_reentrant=False) if checkpoints else block(x), **FUSED_DROPOUT)
+    x = draw(2, 5, 61, 67, device=hardware).to(memory_format=torch.channels_last).requires_grad_()
+    torch.manual_seed(3)
+    first, second = function(x), function(x)
+    torch.manual_seed(3)
+    assert torch.equal(function(x), first) and not torch.equal(second, first)
+    assert first.stride() == x.stride()
+    torch.testing.assert_close(torch.autograd.grad(first.sum(), x)[0], first)
+
+    # The two masks are independent of each other, and so are neighbours in each.
+    kept = (first * 0.75 / x.exp()).round().long().permute(0, 2, 3, 1).flatten()
+    assert (kept.bincount() / len(kept)).tolist() == pytest.approx([1 / 16, 3 / 16, 0, 0, 3 / 16, 9 / 16], abs=0.01)
+    for distance in range(1, 9):
+        assert ((kept[distance:] & kept[:-distance] & 1).float().mean()).item() == pytest.approx(9 / 16, abs=0.012)
+
+
+def test_dropout_is_part_of_the_kernel_that_follows(fast, hardware, count, left):
+    def layers(x, weight):
+        for _ in range(3):
+            x = F.layer_norm(F.dropout(x @ weight, 0.1) + x, (64,))
+        return x
+
+    before, counted = onepass.stats().plans, count()
+    fast(layers, **FUSED_DROPOUT)(draw(9, 64, device=hardware), draw(64, 64, device=hardware))
+    assert (counted.launches, onepass.stats().plans - before) == (3, 1)
+    assert left() == [
+        "3 x aten.mm.default: PyTorch's matrix products are faster",
+        "1 x draw_seeds: it draws PyTorch's random numbers",
+    ]
 
 
 def test_jit_functions_and_operators_inside(fast):

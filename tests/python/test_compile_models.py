@@ -63,7 +63,7 @@ def test_three_steps_give_eagers_losses(make, autocasts, hardware, count):
     model, batch = model.to(hardware).train(), {name: x.to(hardware) for name, x in batch.items()}
     context = functools.partial(torch.autocast, hardware, torch.bfloat16, enabled=autocasts)
     expected, counted = losses(copy.deepcopy(model), batch, context), count()
-    actual = losses(torch.compile(model, backend="onepass"), batch, context)
+    actual = losses(torch.compile(model, backend="onepass", options={"fallback_random": True}), batch, context)
     assert actual == pytest.approx(expected, rel=1e-2 if autocasts else 1e-4 if hardware == "cpu" else 1e-3)
     assert counted.launches > 30
 

@@ -225,7 +225,7 @@ def test_masks_and_index_tensors():
         (lambda x: x[x > 0], "masked_fill"),
         (lambda x: x[[0], [4]].numpy(), "out of range"),
         (lambda x: x[[-4], [0]].numpy(), "out of range"),
-        (lambda x: operator.setitem(x, [0], 1), "cannot assign"),
+        (lambda x: operator.setitem(x, [0.5], 1), "cannot index"),
         (lambda x: operator.itruediv(x.long(), 2), "cannot hold"),
         (lambda x: bool(x), "60 elements"),
     ],

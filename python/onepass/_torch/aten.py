@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch._ops import OpOverload
 
-from .. import _core
+from .. import _core, errors
 from .._core import Tensor
 from .library import name_of, order_of
 
@@ -228,50 +228,110 @@ _add("index_select", _core.index_select)
 @_entry("embedding")
 def _embedding(
     table: Tensor, index: Tensor, padding: int = -1, by_frequency: bool = False, sparse: bool = False
-) -> Any:
-    if table.requires_grad and (padding != -1 or by_frequency or sparse):
+) -> Tensor:
+    if table.requires_grad and (by_frequency or sparse):
         raise Unsupported("its gradient has options")
-    return table.index_select(0, index.flatten()).reshape(*index.shape, table.size(1))
+    rows = table.index_select(0, index.flatten()).reshape(*index.shape, table.size(1))
+    return (
+        _core.where(index[..., None] == padding, rows.detach(), rows) if rows.requires_grad and padding >= 0 else rows
+    )
+
+
+@_entry("embedding_dense_backward")
+def _embedding_backward(gradient: Tensor, index: Tensor, count: int, padding: int, by_frequency: bool) -> Tensor:
+    index, width = index.flatten(), gradient.size(-1)
+    sums = _core.zeros(count, width, dtype=gradient.dtype).index_add(0, index, gradient.reshape(index.numel(), width))
+    if by_frequency:
+        times = _core.zeros(count, dtype="int64").index_add(0, index, _core.ones(index.shape, dtype="int64"))
+        sums = (sums / times.clamp(1, None)[:, None].to("float64" if sums.dtype == "float64" else "float32")).to(
+            sums.dtype
+        )
+    return sums.masked_fill(_positions(sums, 0) == padding, 0) if padding >= 0 else sums
+
+
+def _as_arrays(indices: Sequence[Tensor | None]) -> list[Tensor | None]:
+    """Unlike in `x[...]`, a 0-d index counts in ATen when it is decided where the indexed axes go."""
+    if any(index is not None and index.dtype in ("bool", "uint8") for index in indices):
+        raise Unsupported("a mask gives a shape that depends on data")
+    shape = np.broadcast_shapes(*(index.shape for index in indices if index is not None))
+    return [index.expand(shape) if index is not None and index.ndim == 0 else index for index in indices]
 
 
 @_entry("index.Tensor _unsafe_index.Tensor")
 def _index(x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
-    if any(index is not None and index.dtype in ("bool", "uint8") for index in indices):
-        raise Unsupported("a mask gives a shape that depends on data")
-    # Unlike in `x[...]`, a 0-d index counts here when it is decided where the indexed axes go.
-    shape = np.broadcast_shapes(*(index.shape for index in indices if index is not None))
-    return x[tuple(slice(None) if i is None else i.expand(shape) if i.ndim == 0 else i for i in indices)]
+    return x[tuple(slice(None) if index is None else index for index in _as_arrays(indices))]
 
 
-@_entry("index_put")
-def _index_put(x: Tensor, indices: Sequence[Tensor | None], value: Tensor, accumulate: bool = False) -> Tensor:
-    *before, mask = indices
-    if mask is None or mask.dtype != "bool" or any(index is not None for index in before) or value.numel() != 1:
-        raise Unsupported("onepass writes through indices only one value under one mask")
-    if mask.shape != x.shape[len(before) : len(before) + mask.ndim] or mask.ndim == 0:
-        raise Unsupported("the mask does not fit")
-    mask, value = mask.reshape(*mask.shape, *[1] * (x.ndim - len(before) - mask.ndim)), value.reshape(()).to(x.dtype)
-    return _core.where(mask, x + value if accumulate else value, x)
+@_entry("index_put _unsafe_index_put _index_put_impl")
+def _index_put(
+    x: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False, unsafe: bool = False
+) -> Tensor:
+    *others, mask = [index for index in indices if index is not None]
+    if others or mask.dtype != "bool":
+        return x.index_put(_as_arrays(indices), values, accumulate)
+    try:
+        return x.index_put(indices, values, accumulate)
+    except errors.IndexError:
+        raise Unsupported("a mask gives a shape that depends on data") from None
 
 
-def _scatter_one(combine: Callable[[Tensor, Any], Any]) -> Callable[..., Tensor]:
-    """A scatter of one element to each row, such as the gradient of a label's logit."""
-
-    def entry(x: Tensor, dim: int, index: Tensor, source: Any) -> Tensor:
-        if x.numel() == 0 or x.ndim == 0 or index.shape != _slice(x, dim, 0, 1).shape:
-            raise Unsupported("onepass scatters only one element to each row")
-        if isinstance(source, Tensor):
-            source = source[tuple(map(slice, index.shape))]
-        positions = _positions(x, dim).expand(x.shape)
-        # The gather is what checks the index.
-        return _core.where(positions == positions.gather(dim, index), combine(x, source), x)
-
-    return entry
+@_entry("take")
+def _take(x: Tensor, index: Tensor) -> Tensor:
+    return x.flatten()[index.flatten()].reshape(index.shape)
 
 
-_add("scatter.src", _scatter_one(lambda x, source: source))
-_add("scatter.value", _scatter_one(_core.full_like))
-_add("scatter_add", _scatter_one(_core.add))
+@_entry("masked_scatter")
+def _masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    if source.numel() == 0:
+        raise Unsupported("its source is empty")
+    mask = mask.expand(np.broadcast_shapes(x.shape, mask.shape))
+    places = (mask.flatten().cumsum(0) - 1).clamp(0, None)
+    return _core.where(mask, source.flatten().index_select(0, places).reshape(mask.shape), x)
+
+
+# Scatters
+
+
+def _for_each_element(index: Tensor, dim: int, shape: Sequence[int]) -> Tensor:
+    """The index of a scatter that does what a vector of indices of slices does."""
+    return index.reshape(-1, *[1] * (len(shape) - 1 - dim % len(shape))).expand(shape) if shape else index.reshape(())
+
+
+_add_namesakes("scatter", "src value reduce value_reduce")
+_add_namesakes("scatter_add index_add bincount")
+_add("scatter_reduce.two", _core.scatter_reduce)
+
+
+@_entry("index_copy")
+def _index_copy(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    source = source.reshape(()) if x.ndim == 0 else source.reshape(1) if source.ndim == 0 else source
+    return x.scatter(dim, _for_each_element(index, dim, source.shape), source)
+
+
+@_entry("index_reduce")
+def _index_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool = True) -> Tensor:
+    return x.scatter_reduce(dim, _for_each_element(index, dim, source.shape), source, reduce, include_self=include_self)
+
+
+@_entry("index_fill.int_Scalar index_fill.int_Tensor")
+def _index_fill(x: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    named = _core.zeros(x.size(dim) if x.ndim else 1, dtype="bool").index_put([index.flatten()], True)
+    return x.masked_fill(_for_each_element(named, dim, x.shape), value)
+
+
+@_entry("segment_reduce")
+def _segment_reduce(
+    x: Tensor, reduce: str, lengths: Any = None, offsets: Any = None, axis: int = 0, initial: Any = None, **options: Any
+) -> Tensor:
+    if initial is not None or options.get("indices") is not None:
+        raise Unsupported("it has an initial value or indices")
+    return _core._segment_reduce(x, reduce, lengths.cumsum(-1).pad((1, 0)) if offsets is None else offsets, axis)
+
+
+# Searches
+
+_add_namesakes("searchsorted", "Tensor Scalar")
+_add("bucketize.Tensor", lambda x, boundaries, **options: _core.searchsorted(boundaries, x, **options))
 
 
 # New tensors

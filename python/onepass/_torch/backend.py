@@ -22,6 +22,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 from .. import errors
 from .cuda_graphs import CudaGraphs
 from .decompositions import decompositions
+from .dropout import draw_seeds_together, native_dropout
 from .partition import Partition
 
 aten = torch.ops.aten
@@ -32,13 +33,17 @@ _USES_CUDA_GRAPHS = {"default": False, "reduce-overhead": True}
 def compile_graph(
     module: fx.GraphModule, inputs: Sequence[Any], *, mode: str = "default", options: dict[str, Any] | None = None
 ) -> Callable[..., Any]:
+    options = dict(options or {})
+    # A CPU's masks are eager's by default, since a pass of their own costs it little beside drawing them.
+    fused_dropout = {None: ["cuda"], False: ["cuda", "cpu"], True: []}[options.pop("fallback_random", None)]
     if mode not in _USES_CUDA_GRAPHS or options:
         raise errors.ValueError(
-            f"the onepass backend has no options, and only the modes {' and '.join(_USES_CUDA_GRAPHS)}"
+            f"the onepass backend has only the modes {' and '.join(_USES_CUDA_GRAPHS)}, and the option fallback_random"
         )
     cuda_graphs = CudaGraphs() if _USES_CUDA_GRAPHS[mode] else None
 
     def compile_pass(module: fx.GraphModule, inputs: Sequence[Any], kind: str) -> Callable[[list[Any]], Any]:
+        draw_seeds_together(module.graph)
         partition = Partition(module)
         if os.environ.get("DEBUG", "").lstrip("0").isdigit():
             _report(partition, kind)
@@ -55,7 +60,8 @@ def compile_graph(
         fw_compiler=functools.partial(compile_pass, kind="forward"),
         bw_compiler=functools.partial(compile_pass, kind="backward"),
         inference_compiler=functools.partial(compile_pass, kind="inference"),
-        decompositions=decompositions(),
+        decompositions=decompositions()
+        | {aten.native_dropout.default: functools.partial(native_dropout, devices=fused_dropout)},
         partition_fn=_split_passes,
     )
     # Otherwise a checkpointed op on a GPU would draw from a generator of its own, and not what eager draws.
@@ -76,8 +82,12 @@ def _split_passes(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
     return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 
+def _name_of(node: fx.Node) -> str:
+    return str(node.target if hasattr(node.target, "namespace") else getattr(node.target, "__name__", node.target))
+
+
 def _report(partition: Partition, kind: str) -> None:
-    counts = collections.Counter((str(node.target), reason) for node, reason in partition.left.items())
+    counts = collections.Counter((_name_of(node), reason) for node, reason in partition.left.items())
     regions = f"{partition.region_count} region{'' if partition.region_count == 1 else 's'}"
     lines = [f"onepass: {kind} graph: {partition.fused_count} ops fused, in {regions}"]
     lines += [f"  left to PyTorch: {count} x {op}: {reason}" for (op, reason), count in counts.most_common()]

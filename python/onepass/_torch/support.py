@@ -13,6 +13,7 @@ from .._core import Device, Tensor
 from .._trace.arrays import Spec
 from .._types import DType
 from .aten import TABLE, Unsupported, lower
+from .dropout import draw_seeds
 from .library import example_of, name_of, order_of, strides_in_order
 
 aten = torch.ops.aten
@@ -37,7 +38,7 @@ def why_left(node: fx.Node) -> str | None:
     op: Any = node.target
     if op not in TABLE:
         is_random = torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()) and "attention" not in str(op)
-        return "it draws PyTorch's random numbers" if is_random else "onepass lacks it"
+        return "it draws PyTorch's random numbers" if is_random or op is draw_seeds else "onepass lacks it"
     if op.overloadpacket in _PRODUCTS:
         return "PyTorch's matrix products are faster"
     results = tensors_of(node)
