@@ -15,7 +15,7 @@ struct Sharing::Table {
 namespace {
 
 thread_local Sharing::Table* shared_nodes = nullptr;
-thread_local std::optional<Op> current_origin;
+thread_local std::optional<Origin> current_origin;
 
 }  // namespace
 
@@ -137,7 +137,7 @@ UOp WeakUOp::lock() const {
 Sharing::Sharing() : table_(std::make_unique<Table>()), outer_(std::exchange(shared_nodes, table_.get())) {}
 Sharing::~Sharing() { shared_nodes = outer_; }
 
-OriginScope::OriginScope(Op origin) : outer_(std::exchange(current_origin, origin)) {}
+OriginScope::OriginScope(Origin origin) : outer_(std::exchange(current_origin, origin)) {}
 OriginScope::~OriginScope() { current_origin = outer_; }
 
 void append_label(Words& words, Op op, DType dtype, const Dims& shape, size_t sources, const Arg& arg) {

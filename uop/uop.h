@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "uop/arg.h"
-#include "uop/op.h"
+#include "uop/origin.h"
 
 namespace onepass {
 
@@ -41,7 +41,7 @@ class UOp {
     return std::get<T>(arg());
   }
   /// The op that the user wrote, of which this node is a part. It serves to name kernels.
-  [[nodiscard]] Op origin() const;
+  [[nodiscard]] Origin origin() const;
 
   [[nodiscard]] bool is(Op op) const { return this->op() == op; }
   [[nodiscard]] bool is_fast() const { return std::holds_alternative<arg::Fast>(arg()); }
@@ -122,7 +122,7 @@ struct UOp::Node {
   std::atomic<int> references;
   std::atomic<int> weak_references;  ///< One more until the node is destroyed.
   Op op;
-  Op origin;
+  Origin origin;
   DType dtype;
   std::atomic<uint8_t> flows;  ///< kMarked, or a `flow_bit` for each source that required grad when it was built.
   std::atomic<bool> from_gradient;
@@ -166,7 +166,7 @@ inline UOp::~UOp() {
   if (node_ != nullptr && node_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy(node_);
 }
 inline Op UOp::op() const { return node_->op; }
-inline Op UOp::origin() const { return node_->origin; }
+inline Origin UOp::origin() const { return node_->origin; }
 inline DType UOp::dtype() const { return node_->dtype; }
 inline const Dims& UOp::shape() const { return node_->shape; }
 inline const UOps& UOp::src() const { return node_->src; }
@@ -210,13 +210,13 @@ class Sharing {
 /// While one is alive, nodes built on this thread count as part of `origin`.
 class OriginScope {
  public:
-  explicit OriginScope(Op origin);
+  explicit OriginScope(Origin origin);
   OriginScope(const OriginScope&) = delete;
   OriginScope& operator=(const OriginScope&) = delete;
   ~OriginScope();
 
  private:
-  std::optional<Op> outer_;
+  std::optional<Origin> outer_;
 };
 
 /// Appends words that describe the node apart from its sources.
