@@ -135,6 +135,7 @@ void apply_reducer(Builder& program);
 void apply_product(Builder& program);
 void apply_pairs(Builder& program);
 void apply_crossing(Builder& program);
+void apply_scatter(Builder& program);
 
 // What moves borrow from each other.
 
