@@ -15,7 +15,7 @@ DType promote_types(DType a, DType b);
 /// function is traced. It is bool, int64 or float64, and so is an elementwise function of such numbers alone.
 Tensor as_number(const Tensor& x);
 
-/// The same bits as another dtype of the same size.
+/// The same bytes as another dtype. If its size differs, the last axis grows or shrinks to fit.
 Tensor bitcast(const Tensor& x, DType dtype);
 
 /// On bools, `add` is or, and `mul` is and.

@@ -1,5 +1,7 @@
 // The elementwise functions of one tensor.
 
+#include <array>
+#include <bit>
 #include <cmath>
 
 #include "ops/elementwise.h"
@@ -49,19 +51,58 @@ Tensor against_infinity(const char* name, const Tensor& x, Op comparison, bool f
   });
 }
 
+DType integer_of_size(int bytes) {
+  constexpr std::array kIntegers = {DType::UInt8, DType::Int16, DType::Int32, DType::Int64};
+  return kIntegers.at(std::countr_zero(static_cast<unsigned>(bytes)));
+}
+
+/// A bool has only the bits 0 and 1, so to and from it this is a cast of a byte.
+UOp reinterpreted(const UOp& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  const UOp bits = x.dtype() == DType::Bool ? cast(x, DType::UInt8) : x;
+  return dtype == DType::Bool ? cast(ir::bitcast(bits, DType::UInt8), dtype) : ir::bitcast(bits, dtype);
+}
+
+/// The parts of each integer, from its lowest.
+UOp split_into(const UOp& x, DType part) {
+  const UOp places = cast(iota(DType::Int32, {size_of(x.dtype()) / size_of(part)}), x.dtype());
+  return cast(elementwise(Op::Shr, {reshaped(x, {x.size(), 1}), places * constant_like(x, 8 * size_of(part))}), part);
+}
+
+UOp joined_into(const UOp& x, DType whole) {
+  const int count = size_of(whole) / size_of(x.dtype());
+  const int width = 8 * size_of(x.dtype());
+  UOp joined;
+  for (int place = 0; place < count; ++place) {
+    const UOp part = cast(view(x, {x.size() / count}, {{count}, x.size() == 0 ? 0 : place}), whole) &
+                     literal((Bits{1} << width) - 1, whole);
+    joined = joined ? joined | elementwise(Op::Shl, {part, constant(place * width, whole)}) : part;
+  }
+  return joined;
+}
+
 }  // namespace
 
 Tensor bitcast(const Tensor& x, DType dtype) {
   Call call("bitcast");
   const UOp value = call.value(x);
   call.check_dtype(dtype);
-  if (size_of(dtype) != size_of(x.dtype()) || is_complex(dtype)) {
-    call.fail<DTypeError>("cannot read ", describe(x), " as ", name_of(dtype), "; use a real dtype of ",
-                          size_of(x.dtype()), " bytes");
+  if (is_complex(dtype))
+    call.fail<DTypeError>("cannot read ", describe(x), " as ", name_of(dtype), "; use a real dtype");
+  const int from = size_of(x.dtype());
+  const int to = size_of(dtype);
+  if (from == to) return call.result(reinterpreted(value, dtype));
+
+  Dims shape = value.shape();
+  if (shape.empty() || shape.back() * from % to != 0) {
+    call.fail<DTypeError>("cannot read ", describe(x), " as ", name_of(dtype),
+                          "; it needs a last axis whose bytes are a multiple of ", to);
   }
-  // A bool has only the bits 0 and 1, so to and from it this is a cast.
-  const bool logical = dtype == DType::Bool || x.dtype() == DType::Bool;
-  return call.result(logical ? cast(value, dtype) : ir::bitcast(value, dtype));
+  shape.back() = shape.back() * from / to;
+  call.check_shape(shape, dtype);
+  const UOp bits = reinterpreted(value, integer_of_size(from));
+  const UOp resized = from > to ? split_into(bits, integer_of_size(to)) : joined_into(bits, integer_of_size(to));
+  return call.result(reinterpreted(reshaped(resized, shape), dtype));
 }
 
 Tensor neg(const Tensor& x) {

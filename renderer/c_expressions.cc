@@ -22,7 +22,7 @@ struct TypeNames {
 };
 
 TypeNames names_of(DType dtype) {
-  switch (dtype) {
+  switch (is_float8(dtype) ? DType::UInt8 : dtype) {
     case DType::UInt8: return {"unsigned char", "u8v", "u8v"};
     case DType::Int8: return {"signed char", "i8v", "u8v"};
     case DType::Int16: return {"short", "i16v", "u16v"};
@@ -95,6 +95,10 @@ std::string arithmetic(const std::string& a, const char* symbol, const std::stri
 std::string helper_call(const UOp& u, const std::string& x) {
   if (u.is(Op::Cast) && is_half(u.src(0).dtype())) return from_half(x, u.src(0).dtype());
   if (u.is(Op::Cast) && is_half(u.dtype())) return to_half(x, u.dtype());
+  if (u.is(Op::Cast) && is_float8(u.src(0).dtype()))
+    return widened_float8(Substitute("(u32v)WIDEN($0)", x), u.src(0).dtype());
+  if (u.is(Op::Cast) && is_float8(u.dtype()))
+    return converted(rounded_to_float8(x, u.dtype()), DType::UInt32, u.dtype());
   if (u.dtype() != DType::Float32) return u.is(Op::Exp) ? Substitute("exp_f64v($0)", x) : "";
   if (u.is(Op::Exp) && u.is_fast()) return Substitute("exp_roughly($0)", x);
   constexpr std::array kOps = {Op::Exp, Op::Exp2, Op::Log, Op::Log2, Op::Log1p, Op::Sin, Op::Cos, Op::Tanh, Op::Erf};

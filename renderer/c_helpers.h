@@ -3,7 +3,7 @@
 #include <array>
 
 #include "renderer/c_math.h"
-#include "uop/half.h"
+#include "uop/float8.h"
 
 namespace onepass {
 
@@ -157,6 +157,8 @@ VECTOR(f32v, float); VECTOR(f64v, double);
 {"round_to_bf16", half::kRoundToBf16},
 {"widen_f16", half::kWidenF16},
 {"round_to_f16", half::kRoundToF16},
+{"widen_float8", float8::kWiden},
+{"round_to_float8", float8::kRound},
 {"from_bf16v", "HELPER f32v from_bf16v(u16v x) { return widen_bf16((u32v)WIDEN(x)); }"},
 {"to_bf16v", "HELPER u16v to_bf16v(f32v x) { return CONVERT(u16v, round_to_bf16(x)); }"},
 {"from_f16v", R"(HELPER f32v from_f16v(u16v x) {

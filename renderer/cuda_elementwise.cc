@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include "renderer/expressions.h"
+#include "uop/float8.h"
 
 namespace onepass {
 namespace {
@@ -37,6 +38,21 @@ std::string word(const CudaValues& out, const UOp& u) {
                       out.at(u));
 }
 
+/// Whether it is an 8-bit float that a GPU may have instructions for.
+bool has_conversions(DType t) { return is_float8(t) && float8::format_of(t).fraction > 0; }
+
+/// Four lanes of `x` as one word of such floats.
+std::string rounded_word(const CudaValues& out, const UOp& x, DType dtype) {
+  const float8::Format& format = float8::format_of(dtype);
+  const double greatest = decode(format.greatest, dtype);
+  const double first_to_overflow = greatest + (greatest - decode(format.greatest - 1, dtype)) / 2;
+  const std::string too_large =
+      format.overflow == format.greatest ? "false" : absl::StrCat("fabsf(x) >= ", first_to_overflow);
+  const auto lane = [&](std::string* text, int i) { text->append(out.at(x, absl::StrCat("(4 * i + ", i, ")"))); };
+  return absl::StrCat("ROUND_FOUR(", short_name_of(dtype), ", ", too_large, ", ", rounded_to_float8("x", dtype), ")(",
+                      absl::StrJoin({0, 1, 2, 3}, ", ", lane), ")");
+}
+
 /// A helper that works on a whole vector, so that it branches only once for its rare cases.
 void print_in_place(CudaValues& out, const UOp& u, const char* helper, const std::string& more_arguments = "") {
   const std::string declaration = out.declare(u);
@@ -60,6 +76,10 @@ void print_elementwise(CudaValues& out, const UOp& u) {
   if (u.is(Op::Cast) && u.is_fast()) return out.define(u, absl::StrCat("__float2int_rz(", out.at(u.src(0), "$"), ")"));
   if (single && u.is(Op::Cast) && is_half(u.src(0).dtype()) && CudaValues::is_packed(u.src(0))) {
     return out.define(u, absl::StrCat("unpack_", short_name_of(u.src(0).dtype()), "(", out.name(u.src(0)), ", $)"));
+  }
+  if (const UOp& x = u.src(0); u.is(Op::Cast) && has_conversions(x.dtype()) && CudaValues::is_packed(x)) {
+    return out.define(u, absl::StrCat("UNPACK_FLOAT8(", short_name_of(x.dtype()), ", ", out.name(x), ", $, ",
+                                      widened_float8(out.at(x, "$"), x.dtype()), ")"));
   }
   std::vector<std::string> operands;
   for (const UOp& source : u.src()) operands.push_back(out.at(source, "$"));
@@ -92,6 +112,8 @@ bool print_words(CudaValues& out, const UOp& u) {
     value = word(out, src[0]);
   } else if (half != nullptr && u.is(Op::Cast)) {
     value = absl::StrCat("round_two_", half, "(", out.at(src[0], "(2 * i)"), ", ", out.at(src[0], "(2 * i + 1)"), ")");
+  } else if (has_conversions(u.dtype()) && u.is(Op::Cast)) {
+    value = rounded_word(out, src[0], u.dtype());
   } else {
     return false;
   }

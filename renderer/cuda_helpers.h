@@ -3,6 +3,7 @@
 #include <array>
 
 #include "renderer/expressions.h"
+#include "uop/float8.h"
 
 namespace onepass {
 
@@ -65,6 +66,35 @@ inline constexpr auto kCudaHelpers = std::to_array<Helper>({
 {"round_two_f16", R"(HELPER unsigned round_two_f16(float low, float high) {
   unsigned y; asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(y) : "f"(high), "f"(low)); return y;
 })"},
+{"u32v", R"(typedef float f32v;
+typedef unsigned u32v;
+#define mask_of(condition) ((condition) ? ~0u : 0u)
+#define as_floats __uint_as_float
+#define as_words __float_as_uint)"},
+{"widen_float8", float8::kWiden},
+{"round_to_float8", float8::kRound},
+// From sm_89 on there are instructions for pairs of e4m3 and e5m2; before it, `slowly` converts one. They always
+// saturate, so what is `too_large` takes the next code, an infinity. They drop the sign of a NaN.
+{"UNPACK_FLOAT8", R"(#if __CUDA_ARCH__ >= 890
+#define UNPACK_FLOAT8(name, v, i, slowly) [](unsigned word, int lane) { Packed<half_bits, 2> pair; \
+  asm("cvt.rn.f16x2." #name "x2 %0, %1;" : "=r"(pair.word[0]) : "h"((half_bits)(word >> lane / 2 * 16))); \
+  return unpack_f16(pair, lane % 2); }(v.word[i / 4], i % 4)
+#else
+#define UNPACK_FLOAT8(name, v, i, slowly) slowly
+#endif)"},
+{"ROUND_FOUR", R"(#if __CUDA_ARCH__ >= 890
+#define ROUND_FOUR(name, too_large, slowly) [](float a, float b, float c, float d) { unsigned y; \
+  asm("{ .reg .b16 p, q; cvt.rn.satfinite." #name "x2.f32 p, %2, %1; cvt.rn.satfinite." #name "x2.f32 q, %4, %3; " \
+      "mov.b32 %0, {p, q}; }" : "=r"(y) : "f"(a), "f"(b), "f"(c), "f"(d)); \
+  const float all[] = {a, b, c, d}; \
+  EACH(4) if (const float x = all[i]; too_large) y += 1 << 8 * i; \
+  const auto tops = [](float p, float q) { return __byte_perm(__float_as_uint(p), __float_as_uint(q), 0x7373); }; \
+  return y | __byte_perm(tops(a, b), tops(c, d), 0x5410) & 0x80808080; }
+#else
+#define ROUND_FOUR(name, too_large, slowly) [](float a, float b, float c, float d) { \
+  const auto one = [](float x) { return slowly; }; \
+  return one(a) | one(b) << 8 | one(c) << 16 | one(d) << 24; }
+#endif)"},
 {"truncate_f32", "HELPER long long truncate_f32(float x) { return x == x ? __float2ll_rz(x) : 0; }"},
 {"truncate_f64", "HELPER long long truncate_f64(double x) { return x == x ? __double2ll_rz(x) : 0; }"},
 

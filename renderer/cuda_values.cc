@@ -32,7 +32,7 @@ CudaValues::CudaValues(const Program& program) {
 }
 
 const char* CudaValues::type(DType dtype) {
-  switch (dtype) {
+  switch (is_float8(dtype) ? DType::UInt8 : dtype) {
     case DType::Bool: return "bool";
     case DType::UInt8: return "unsigned char";
     case DType::Int8: return "signed char";

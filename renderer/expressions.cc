@@ -8,6 +8,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "uop/float8.h"
+
 namespace onepass {
 namespace {
 
@@ -63,6 +65,8 @@ std::string shortest(Float value) {
 std::string conversion(DType from, DType to, const std::string& x, const char* type) {
   if (is_half(from)) return absl::StrCat("from_", short_name_of(from), "(", bare(x), ")");
   if (is_half(to)) return absl::StrCat("to_", short_name_of(to), "(", bare(x), ")");
+  if (is_float8(from)) return widened_float8(x, from);
+  if (is_float8(to)) return absl::StrCat("((", type, ")", rounded_to_float8(x, to), ")");
   if (to == DType::Bool) return absl::StrCat("(", x, " != 0)");
   if (is_float(from) && !is_float(to))
     return absl::StrCat("((", type, ")truncate_", short_name_of(from), "(", bare(x), "))");
@@ -119,9 +123,19 @@ bool repeats_operands(const UOp& u) {
   return u.is(Op::Max) || u.is(Op::Min) || (u.is(Op::Abs) && !is_float(u.dtype()));
 }
 
+std::string widened_float8(const std::string& bits, DType dtype) {
+  const float8::Format& format = float8::format_of(dtype);
+  return absl::StrFormat("widen_float8(%s, %d, %d, %#x)", bits, format.fraction, format.bias, format.greatest);
+}
+
+std::string rounded_to_float8(const std::string& x, DType dtype) {
+  const float8::Format& format = float8::format_of(dtype);
+  return absl::StrFormat("round_to_float8(%s, %d, %d, %#x)", x, format.fraction, format.bias, format.overflow);
+}
+
 std::string c_literal(const UOp& u, const char* type) {
   const Bits bits = u.arg<Bits>();
-  if (is_half(u.dtype())) return absl::StrFormat("0x%04x", bits);
+  if (is_narrow_float(u.dtype())) return absl::StrFormat("0x%04x", bits);
   std::string text;
   if (is_float(u.dtype())) {
     const double value = decode(bits, u.dtype());

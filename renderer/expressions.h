@@ -30,6 +30,10 @@ const char* parameter_prefix(const UOp& u);
 /// The type of the parameter `u`, whose elements have the C type `type`.
 std::string parameter_type(const UOp& u, const char* type);
 
+/// The calls that convert the bits of an 8-bit float to float32, and back.
+std::string widened_float8(const std::string& bits, DType dtype);
+std::string rounded_to_float8(const std::string& x, DType dtype);
+
 std::string c_literal(const UOp& u, const char* type);
 /// An elementwise op of C type `type`, whose first operand has the C type `from`.
 std::string c_expression(const UOp& u, std::span<const std::string> x, const char* type, const char* from);

@@ -16,6 +16,9 @@ enum class DType : uint8_t {
   BFloat16,
   Float32,
   Float64,
+  Float8E4M3FN,  ///< The 8-bit floats are described in uop/float8.h.
+  Float8E5M2,
+  Float8E8M0FNU,
   Complex64,  ///< Complex tensors reach the IR as pairs of floats.
   Complex128,
   // The rest exist only inside the compiler.
@@ -25,13 +28,16 @@ enum class DType : uint8_t {
 };
 
 constexpr bool is_half(DType t) { return t == DType::Float16 || t == DType::BFloat16; }
-constexpr bool is_float(DType t) { return is_half(t) || t == DType::Float32 || t == DType::Float64; }
+constexpr bool is_float8(DType t) { return t >= DType::Float8E4M3FN && t <= DType::Float8E8M0FNU; }
+/// Whether it is a float of 8 or 16 bits.
+constexpr bool is_narrow_float(DType t) { return is_half(t) || is_float8(t); }
+constexpr bool is_float(DType t) { return is_narrow_float(t) || t == DType::Float32 || t == DType::Float64; }
 constexpr bool is_complex(DType t) { return t == DType::Complex64 || t == DType::Complex128; }
 constexpr bool is_unsigned(DType t) { return t == DType::UInt8 || t == DType::UInt32; }
 constexpr bool is_integer(DType t) { return !is_float(t) && !is_complex(t) && t != DType::Bool && t != DType::Void; }
 
-/// The type that arithmetic on `t` is carried out in: float32 for the 16-bit floats, else `t` itself.
-constexpr DType compute_type(DType t) { return is_half(t) ? DType::Float32 : t; }
+/// The type that arithmetic on `t` is carried out in: float32 for the narrow floats, else `t` itself.
+constexpr DType compute_type(DType t) { return is_narrow_float(t) ? DType::Float32 : t; }
 
 /// Bytes per element.
 int size_of(DType t);

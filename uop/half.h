@@ -6,8 +6,8 @@
 /// Conversions between float32 and the bits of float16 and bfloat16. They round to nearest, ties to even, and turn
 /// every NaN into 0x7fff, as a GPU does.
 ///
-/// They have no branches, so that the same text is also C on vectors. The C renderer defines the five names below in
-/// that way, and pastes the functions into its kernels.
+/// They have no branches, so that the same text is also C on vectors. The renderers define the five names below for
+/// their dialect, and paste the functions into their kernels.
 namespace onepass::half {
 
 using f32v = float;
@@ -48,7 +48,5 @@ ONEPASS_ALSO_IN_C(kRoundToF16, u32v round_to_f16(f32v x) {
   return (nan & 0x7fff) | (~nan & ((as_words(x) >> 16 & 0x8000) | rounded));
 })
 // clang-format on
-
-#undef ONEPASS_ALSO_IN_C
 
 }  // namespace onepass::half

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "uop/fail.h"
-#include "uop/half.h"
+#include "uop/float8.h"
 #include "uop/threefry.h"
 
 namespace onepass {
@@ -93,12 +93,13 @@ Bits integer_op(Op op, DType dtype, Bits a, Bits b) {
 
 }  // namespace
 
-// Like PyTorch, the 16-bit floats are reached by way of float32.
+// Like PyTorch, the narrow floats are reached by way of float32.
 Bits encode(double value, DType dtype) {
   if (dtype == DType::Float64) return std::bit_cast<Bits>(value);
   if (dtype == DType::Float32) return std::bit_cast<uint32_t>(static_cast<float>(value));
   if (dtype == DType::Float16) return half::round_to_f16(static_cast<float>(value));
   if (dtype == DType::BFloat16) return half::round_to_bf16(static_cast<float>(value));
+  if (is_float8(dtype)) return float8::round(static_cast<float>(value), dtype);
   if (dtype == DType::Bool) return value != 0 ? 1 : 0;
   if (std::isnan(value)) return 0;
   if (std::abs(value) >= 0x1p63) return wrap(value < 0 ? lowest_of(DType::Int64) : highest_of(DType::Int64), dtype);
@@ -116,6 +117,7 @@ double decode(Bits bits, DType dtype) {
   if (dtype == DType::Float32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
   if (dtype == DType::Float16) return half::widen_f16(bits);
   if (dtype == DType::BFloat16) return half::widen_bf16(bits);
+  if (is_float8(dtype)) return float8::widen(bits, dtype);
   return static_cast<double>(static_cast<int64_t>(bits));
 }
 
@@ -126,11 +128,13 @@ Bits read_element(const void* address, DType dtype) {
 }
 
 Bits lowest_of(DType dtype) {
+  if (dtype == DType::Float8E8M0FNU) return 0;
   if (is_float(dtype)) return encode(-std::numeric_limits<double>::infinity(), dtype);
   return dtype == DType::Bool ? 0 : wrap(~highest_of(dtype), dtype);
 }
 
 Bits highest_of(DType dtype) {
+  if (dtype == DType::Float8E8M0FNU) return float8::format_of(dtype).greatest;
   if (is_float(dtype)) return encode(std::numeric_limits<double>::infinity(), dtype);
   if (dtype == DType::Bool) return 1;
   return ~Bits{0} >> (64 - 8 * size_of(dtype) + (is_unsigned(dtype) ? 0 : 1));

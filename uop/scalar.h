@@ -19,7 +19,7 @@ double decode(Bits bits, DType dtype);
 /// The element of type `dtype` at `address`.
 Bits read_element(const void* address, DType dtype);
 
-/// The least and the greatest value of a dtype: the infinities, for floats.
+/// The least and the greatest value of a dtype: the infinities, for floats that have them.
 Bits lowest_of(DType dtype);
 Bits highest_of(DType dtype);
 

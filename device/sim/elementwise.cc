@@ -183,6 +183,7 @@ Loop single_loop(Op op, DType result, bool fast) {
 Loop loop_for(Op op, DType result, DType operand, bool fast) {
   if (op == Op::Where) return ternary<Raw, Raw>([](Bits condition, Bits a, Bits b) { return condition != 0 ? a : b; });
   if (op == Op::Bitcast || !is_float(operand)) return integer_loop(op, result);
+  if (is_float8(operand)) return run_evaluate;
   switch (operand) {
     case DType::Float16: return single_loop<Float16>(op, result, fast);
     case DType::BFloat16: return single_loop<BFloat16>(op, result, fast);

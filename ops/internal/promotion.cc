@@ -4,6 +4,10 @@ namespace onepass::api {
 
 DType promote(DType a, DType b) {
   if (a > b) std::swap(a, b);
+  if (is_float8(b) && is_float(a) && a != b) {
+    const bool holds_both = !is_float8(a) && (a != DType::Float16 || b != DType::Float8E8M0FNU);
+    return holds_both ? a : DType::Float32;
+  }
   if (a == DType::UInt8 && b == DType::Int8) return DType::Int16;
   if (a == DType::Float16 && b == DType::BFloat16) return DType::Float32;
   if (a == DType::Float64 && b == DType::Complex64) return DType::Complex128;

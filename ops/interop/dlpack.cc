@@ -20,7 +20,7 @@ using api::describe;
 namespace {
 
 /// In the order of DType.
-constexpr std::array<DLDataType, 12> kTypes = {{
+constexpr std::array<DLDataType, 15> kTypes = {{
     {kDLBool, 8, 1},
     {kDLUInt, 8, 1},
     {kDLInt, 8, 1},
@@ -31,6 +31,9 @@ constexpr std::array<DLDataType, 12> kTypes = {{
     {kDLBfloat, 16, 1},
     {kDLFloat, 32, 1},
     {kDLFloat, 64, 1},
+    {kDLFloat8_e4m3fn, 8, 1},
+    {kDLFloat8_e5m2, 8, 1},
+    {kDLFloat8_e8m0fnu, 8, 1},
     {kDLComplex, 64, 1},
     {kDLComplex, 128, 1},
 }};

@@ -128,7 +128,7 @@ void bind_elementwise(const Scope& scope) {
              "min"_a = nb::none(), "max"_a = nb::none());
   scope.both(
       "bitcast", [](const Tensor& x, const Named<DType>& dtype) { return bitcast(x, dtype); },
-      "The same bits as another dtype of the same size.", "dtype"_a);
+      "The same bytes as another dtype. If its size differs, the last axis grows or shrinks to fit.", "dtype"_a);
   scope.both(
       "lerp", +[](const Tensor& x, const Operand& end, const Operand& weight) { return lerp(x, end, weight); },
       "`input + weight * (end - input)`, which is exactly `end` at a weight of 1.", "end"_a, "weight"_a);

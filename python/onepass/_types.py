@@ -26,6 +26,9 @@ class DType(str, enum.Enum):
     bfloat16 = "bfloat16"
     float32 = "float32"
     float64 = "float64"
+    float8_e4m3fn = "float8_e4m3fn"
+    float8_e5m2 = "float8_e5m2"
+    float8_e8m0fnu = "float8_e8m0fnu"
     complex64 = "complex64"
     complex128 = "complex128"
 

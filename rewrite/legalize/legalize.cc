@@ -21,8 +21,9 @@ bool has_packed_form(const UOp& u) {
   return u.size() > 1 && std::ranges::count(kOps, u.op()) > 0;
 }
 
-bool is_half_arithmetic(const UOp& u) {
-  if (!is_elementwise(u.op()) || !is_half(u.src().back().dtype()) || has_packed_form(u)) return false;
+bool is_narrow_arithmetic(const UOp& u) {
+  if (!is_elementwise(u.op()) || !is_narrow_float(u.src().back().dtype())) return false;
+  if (is_half(u.dtype()) && has_packed_form(u)) return false;
   return !u.is(Op::Cast) && !u.is(Op::Bitcast) && !u.is(Op::Where);
 }
 
@@ -53,7 +54,7 @@ UOp compute_in_float32(const Match& m) {
 bool skips_float32(const UOp& cast) {
   const DType from = cast.src(0).dtype();
   const DType to = cast.dtype();
-  return (is_half(from) && to != DType::Float32) || (is_half(to) && from != DType::Float32);
+  return (is_narrow_float(from) && to != DType::Float32) || (is_narrow_float(to) && from != DType::Float32);
 }
 
 /// `threefry::bits` in additions, shifts and xors of 32-bit words.
@@ -89,7 +90,7 @@ RuleSet make_legalize_rules() {
   const Pat c = Pat::of(Op::Const);
   const Pat d = Pat::of(Op::Const);
   return {
-      {"widen_half", Pat::any(is_half_arithmetic), compute_in_float32},
+      {"widen_half", Pat::any(is_narrow_arithmetic), compute_in_float32},
       {"compute_packed",
        Pat::of(Op::Cast, {Pat::any(has_packed_form)}, [](const UOp& u) { return is_half(u.dtype()); }), compute_packed},
       {"cast_through_float32", Pat::of(Op::Cast, {x}, skips_float32),

@@ -30,6 +30,7 @@ bool loses_nothing(const UOp& cast) {
   const DType to = cast.dtype();
   if (from == DType::Bool) return true;
   if (from == DType::Index || to == DType::Index || size_of(to) <= size_of(from)) return false;
+  if (from == DType::Float8E8M0FNU && to == DType::Float16) return false;
   return is_float(from) ? is_float(to) : is_integer(to) && !is_unsigned(to);
 }
 

@@ -51,7 +51,7 @@ void spell_out(const UOp& softmax) {
   const UOp wide = spelled_out(softmax, UOp(Op::Detach, x.dtype(), x.shape(), {x}));
   if (softmax.keeps_sources()) {
     const UOp proxy(softmax.op(), wide.dtype(), x.shape(), {ir::cast(x, wide.dtype())}, softmax.arg());
-    is_half(x.dtype()) ? wide.differentiate_as(proxy) : softmax.redefine(softmax.definition());
+    is_narrow_float(x.dtype()) ? wide.differentiate_as(proxy) : softmax.redefine(softmax.definition());
   }
   softmax.respell(ir::cast(wide, x.dtype()));
 }
@@ -139,7 +139,7 @@ UOps statistics_beneath(const UOps& roots) {
   if (std::ranges::any_of(nodes, &UOp::is_from_gradient)) return {};
   const auto is_root = [&](const UOp& u) { return std::ranges::count(roots, u) > 0; };
   const UOps softmaxes = filter(nodes, [&](const UOp& u) {
-    if (!is_softmax(u) || u.size() == 0 || (is_root(u) && !is_half(u.dtype()))) return false;
+    if (!is_softmax(u) || u.size() == 0 || (is_root(u) && !is_narrow_float(u.dtype()))) return false;
     return ir::reduced_size(u.shape(), u.arg<arg::Composite>().axes) >= kInputsPerStatistic;
   });
   std::ranges::for_each(softmaxes, spell_out);

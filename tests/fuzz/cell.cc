@@ -79,8 +79,9 @@ Format::Format(DType dtype) {
     return;
   }
   precision = dtype == DType::Float64 ? 53 : dtype == DType::Float32 ? 24 : dtype == DType::Float16 ? 11 : 8;
+  if (is_float8(dtype)) precision = dtype == DType::Float8E4M3FN ? 4 : 3;
   const int top = 1 << (bits_of(dtype) - precision - 1);
-  highest = std::ldexp(1 - unit(), top);
+  highest = dtype == DType::Float8E4M3FN ? 448 : std::ldexp(1 - unit(), top);
   lowest = -highest;
   smallest_normal = std::ldexp(1.0L, 2 - top);
 }
@@ -108,11 +109,18 @@ Real round_to(DType dtype, Real value) {
   if (dtype == DType::Bool) return value != 0 ? 1 : 0;
   if (!is_float(dtype)) return wrap(twos_complement(value), dtype);
   const auto single = static_cast<float>(value);
-  if (dtype == DType::Float32 || single == 0 || !std::isfinite(single)) return single;
-  const bool brain = dtype == DType::BFloat16;
-  const int last_place = brain ? std::max(std::ilogb(single), -126) - 7 : std::max(std::ilogb(single), -14) - 10;
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(double{single}, -last_place)), last_place);
-  return std::abs(rounded) >= (brain ? 0x1p128 : 0x1p16) ? rounded * INFINITY : rounded;
+  if (dtype == DType::Float32 || std::isnan(single)) return single;
+  if (dtype == DType::Float8E8M0FNU) {
+    const Real size = std::abs(single);
+    if (size >= 0x1.8p127L) return NAN;
+    return size <= 0x1p-127L ? 0x1p-127L : std::max(0x1p-126L, std::ldexp(1.0L, std::ilogb(size / 0.75L)));
+  }
+  const Format format(dtype);
+  const int last_place =
+      std::ilogb(std::clamp<Real>(std::abs(single), format.smallest_normal, format.highest)) + 1 - format.precision;
+  const Real rounded = std::ldexp(std::nearbyint(std::ldexp(double{single}, -last_place)), last_place);
+  if (std::abs(rounded) <= format.highest) return rounded;
+  return std::copysign(dtype == DType::Float8E4M3FN ? format.highest : INFINITY, rounded);
 }
 
 Cell blurred(const Cell& x, DType dtype, Real relative, Real absolute) {

@@ -132,6 +132,15 @@ def test_arithmetic_on_pairs_of_16_bit_floats_is_exact(dtype, hardware):
                 assert_same_bits(actual, expected)
 
 
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e8m0fnu])
+def test_rounding_to_8_bits_is_pytorchs(dtype, hardware):
+    fused = onepass.jit(lambda x: x.to(dtype))
+    for x in floats(hardware):
+        # Older versions of PyTorch do not saturate.
+        saturated = x.where(~(x.abs() > 448), x.sign() * 448) if dtype == torch.float8_e4m3fn else x
+        assert torch.equal(fused(x).view(torch.uint8), saturated.to(dtype).view(torch.uint8))
+
+
 @pytest.mark.parametrize("name", ["argmax", "argmin"])
 def test_the_first_extreme_among_neighbouring_floats(name, device):
     tiny, most = 2.0**-149, torch.finfo(torch.float32).max

@@ -111,5 +111,21 @@ TEST_CASE("render: NVRTC accepts every elementwise op and cast of every dtype" *
   }
 }
 
+TEST_CASE("render: NVRTC accepts the forms for whole vectors, with and without instructions for 8-bit floats" *
+          doctest::skip(!cuda::nvrtc_available())) {
+  Tensors results;
+  for (const DType dtype :
+       {DType::Float8E4M3FN, DType::Float8E5M2, DType::Float8E8M0FNU, DType::Float16, DType::BFloat16}) {
+    const Tensor a = stand_in({1 << 20}, dtype);
+    const Tensor b = stand_in({1 << 20}, dtype);
+    results.push_back(log(abs(-a * b - a) / maximum(a + b, b)));
+  }
+  for (const KernelInfo& kernel : explain(results).kernels) {
+    CHECK(contains(kernel.source, "divide_each"));
+    for (const int architecture : {80, 90})
+      CHECK(cuda::compile_cubin(kernel.source, architecture).starts_with("\177ELF"));
+  }
+}
+
 }  // namespace
 }  // namespace onepass::testing
