@@ -3,11 +3,14 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include <bit>
+
 #include "engine/shared.h"
 #include "ops/internal/call.h"
 #include "ops/internal/patchwork.h"
 #include "ops/internal/tape.h"
 #include "rewrite/tensor/derivatives.h"
+#include "rewrite/tensor/fold_gradients.h"
 #include "uop/walk.h"
 
 namespace onepass {
@@ -31,7 +34,8 @@ class BackwardPass {
       bool between = input != nodes_of_.end();
       if (between) input->second.push_back(entry.node);
       for (size_t i = 0; i < entry.definition.src().size(); ++i) between = between || leads_on(entry, i);
-      if (between) totals_.emplace(entry.node, Total{.is_rounded = entry.definition.is(Op::Assign) || forks(entry)});
+      if (between) totals_.emplace(entry.node, Total{.is_rounded = is_rounded_at(entry)});
+      if (is_fold(entry.definition)) ++fold_of(entry.definition).waiting;
       if (entry.definition.is(Op::Mean)) means_.emplace(elements_of(entry.definition), entry.node);
       if (entry.freed != nullptr && cuts.insert(entry.freed.get()).second) {
         for (const auto& claim : entry.freed->claims) cut_off_.insert(claim.get());
@@ -69,7 +73,8 @@ class BackwardPass {
     const std::lock_guard lock(engine::shared().graph);
     for (auto entry = tape_.rbegin(); entry != tape_.rend(); ++entry) {
       const UOp& definition = entry->definition;
-      if (!gradient(entry->node)) continue;
+      if (is_fold(definition)) pass_fold(*entry);
+      if (is_fold(definition) || !gradient(entry->node)) continue;
       const Backward step{entry->node,
                           definition,
                           gradient(entry->node),
@@ -87,8 +92,13 @@ class BackwardPass {
   struct Total {
     UOp sum;
     Device device;
-    /// The gradient of a 16-bit float stays in float32 along a chain of ops. It is rounded where it may be stored.
     bool is_rounded;
+  };
+  /// The members of one reduction or scan are differentiated together, once the last of them has its gradient.
+  struct Fold {
+    int waiting = 0;
+    UOps gradients;
+    Device device;
   };
   using Elements = std::pair<UOp, AxisSet>;
 
@@ -98,6 +108,33 @@ class BackwardPass {
     return ir::operator+(ir::cast(a, dtype), ir::cast(b, dtype));
   }
 
+  static bool is_fold(const UOp& u) { return u.is(Op::ReduceAxis) || u.is(Op::ScanAxis); }
+
+  Fold& fold_of(const UOp& member) {
+    arg::Reduction first = member.arg<arg::Reduction>();
+    first.value_index = 0;
+    Words key;
+    append_label(key, member.op(), DType::Void, {}, 0, first);
+    for (const UOp& source : member.src()) key.push_back(std::bit_cast<uintptr_t>(source.identity()));
+    return folds_[key];
+  }
+
+  void pass_fold(const TapeEntry& entry) {
+    const UOp& member = entry.definition;
+    Fold& fold = fold_of(member);
+    if (const UOp own = gradient(entry.node)) {
+      fold.gradients.resize(member.src().size());
+      UOp& sum = fold.gradients[member.arg<arg::Reduction>().value_index];
+      sum = plus(sum, own);
+      fold.device = totals_.at(entry.node).device;
+    }
+    if (--fold.waiting > 0 || fold.gradients.empty()) return;
+    const UOps terms = gradients_of_fold(member, fold.gradients);
+    for (size_t i = 0; i < terms.size(); ++i) {
+      if (leads_on(entry, i)) add(member.src(i), terms[i], fold.device);
+    }
+  }
+
   static Elements elements_of(const UOp& composite) { return {composite.src(0), composite.arg<arg::Composite>().axes}; }
 
   [[nodiscard]] UOp mean_beside(const UOp& u) const {
@@ -105,8 +142,10 @@ class BackwardPass {
     return found == means_.end() ? UOp() : found->second;
   }
 
-  /// Whether its gradient goes on to several sources of its own size.
-  [[nodiscard]] bool forks(const TapeEntry& entry) const {
+  /// The gradient of a 16-bit float stays in float32 along a chain of ops. It is rounded where it may be stored: where
+  /// it is written to, or goes on to several sources of its own size.
+  [[nodiscard]] bool is_rounded_at(const TapeEntry& entry) const {
+    if (entry.definition.is(Op::Assign) || is_float8(entry.node.dtype())) return true;
     const UOps& sources = entry.definition.src();
     int ways = 0;
     for (size_t i = 0; i < sources.size(); ++i)
@@ -138,6 +177,7 @@ class BackwardPass {
   UOpMap<Total> totals_;
   api::Patchwork patchwork_;
   GradientSums sums_;
+  absl::flat_hash_map<Words, Fold> folds_;
   absl::flat_hash_map<Elements, UOp> means_;
   absl::flat_hash_map<const Claim*, UOps> nodes_of_;  ///< For each input.
   absl::flat_hash_set<const Claim*> cut_off_;

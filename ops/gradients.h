@@ -13,7 +13,7 @@ struct GradOptions {
 /// Tensor::requires_grad_. Where there is no derivative, as at a tie, the choice is PyTorch's.
 ///
 /// The gradients are lazy tensors like any others, so they fuse, and can be differentiated again. They use what has
-/// been realized of the loss's graph and compute the rest again. Throws if the way leads through a Reducer.
+/// been realized of the loss's graph and compute the rest again.
 Tensors grad(const Tensor& loss, const Tensors& inputs, const GradOptions& options = {});
 /// The same for a loss that is not given, but whose gradients with respect to `outputs` are: `grad_outputs`, each with
 /// the shape and dtype of its output.

@@ -24,6 +24,8 @@ struct Combiner {
   /// Optional: the state of a whole tile, which is never empty, more cheaply than by merging its elements one by one.
   /// Param i is member i of an element's state, and Op::Reduce folds over the tile.
   UOps summarise;
+  /// Optional: `combine` as a user's function built it on marked Params, with the derivatives that its ops define.
+  UOps as_written;
   Digest digest;  ///< Equal for combiners of the same structure.
 
   /// Throws unless the graphs are elementwise functions of their Params and agree with `identity` in dtype.

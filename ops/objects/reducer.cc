@@ -91,15 +91,20 @@ struct Reducer::Impl {
   [[nodiscard]] CombinerPtr trace(const std::vector<DType>& dtypes) const {
     UOps start;
     for (const DType dtype : dtypes) start.push_back(identity_in(start.size(), dtype));
+    UOps as_written;
     const auto traced_combine = [&](const UOps& left, const UOps& right) {
+      for (const UOps* state : {&left, &right}) {
+        for (const UOp& member : *state) member.mark(is_float(member.dtype()));
+      }
       Trace run(name);
-      return run.values(combine(run.stand_ins(left), run.stand_ins(right)));
+      return as_written = run.values(combine(run.stand_ins(left), run.stand_ins(right)));
     };
     const auto traced_summarise = [&](const UOps& element) {
       Trace run(name);
       return summarise ? run.values(summarise(Tile(run.stand_ins(element)))) : UOps{};
     };
-    CombinerPtr combiner = Combiner::make(name, start, traced_combine, traced_summarise);
+    const auto combiner = std::make_shared<Combiner>(*Combiner::make(name, start, traced_combine, traced_summarise));
+    combiner->as_written = std::move(as_written);
     check_folded(name, combiner->summarise);
     return api::safe_at_identity(combiner);
   }

@@ -23,10 +23,10 @@ using namespace ir;
 
 /// y = op(a, b), and the gradient g of y.
 struct Site {
-  // Arithmetic on 16-bit floats is carried out in float32, and so starts from a `y` that has not been rounded.
+  // Arithmetic on narrow floats is carried out in float32, and so starts from a `y` that has not been rounded.
   explicit Site(const Backward& step) : step(step), op(step.definition), y(step.node), g(step.gradient) {
     UOps sources = op.src();
-    if (is_half(y.dtype()) && (is_elementwise(op.op()) || is_composite(op.op()))) {
+    if (is_narrow_float(y.dtype()) && (is_elementwise(op.op()) || is_composite(op.op()))) {
       for (UOp& source : sources) source = cast(source, compute_type(source.dtype()));
       g = cast(g, DType::Float32);
       y = UOp(op.op(), DType::Float32, op.shape(), sources, op.arg());
@@ -155,8 +155,6 @@ UOp of_running_product(const Site& s) {
   return gradient;
 }
 
-AxisSet scanned_axis(const Site& s) { return s.op.arg<arg::Reduction>().axes; }
-
 /// `x`, transposed or not, as an operand of a Matmul that also sums over the batch axes `folded`.
 UOp operand(const UOp& x, bool is_left, bool transposed, AxisSet folded) {
   const size_t rank = x.shape().size();
@@ -275,10 +273,6 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::LogSoftmax, {[](S s) { return s.g - fast_exp(s.y) * s.total(s.g); }}},
     {Op::Cumsum, {[](S s) { return flipped(s.along(Op::Cumsum, flipped(s.g, s.axes())), s.axes()); }}},
     {Op::Cumprod, {of_running_product}},
-    // Of the recurrence alone.
-    {Op::ScanAxis,
-     {[](S s) { return previous(s.y, scanned_axis(s), 0) * carried_back(s, scanned_axis(s)); },
-      [](S s) { return carried_back(s, scanned_axis(s)); }}},
     {Op::Matmul, {of_factor<true>, of_factor<false>}},
 
     {Op::View, {[](S s) { return scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>()); }}},
@@ -292,16 +286,9 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
 });
 
 const Derivative& derivative_of(const UOp& u) {
-  const auto refuse = [](const auto&... what) {
-    fail("grad: ", what..., " has no derivative; detach what it takes, or write it with other ops");
-  };
-  if (const auto* reduction = std::get_if<arg::Reduction>(&u.arg()); reduction != nullptr && !u.is(Op::ReduceByKey)) {
-    const bool is_recurrence = u.is(Op::ScanAxis) && reduction->value_index == 1 && !reduction->exclusive &&
-                               reduction->combiner->digest == combiners::recurrence(u.dtype())->digest;
-    if (!is_recurrence) refuse("the Reducer '", reduction->combiner->name, "'");
-  }
   const auto* found = std::ranges::find(kDerivatives, u.op(), &Derivative::op);
-  if (found == kDerivatives.end()) refuse(name_of(u.op()));
+  if (found == kDerivatives.end())
+    fail("grad: ", name_of(u.op()), " has no derivative; detach what it takes, or write it with other ops");
   return *found;
 }
 

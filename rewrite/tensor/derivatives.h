@@ -18,7 +18,8 @@ struct Backward {
 };
 
 /// What a node adds to the gradient of one source of its definition, in that source's shape; null for zeros.
-/// It is not yet rounded to 16 bits. Throws for an op that has no derivative. Needs the graph's lock.
+/// It is not yet rounded to 16 bits. Throws for an op that has no derivative, or a ReduceAxis or a ScanAxis: see
+/// fold_gradients.h. Needs the graph's lock.
 UOp gradient_of_source(const Backward& step, size_t source);
 
 }  // namespace onepass

@@ -160,8 +160,8 @@ TEST_CASE("gradients: none is silently missing") {
   CHECK_REFUSED(slope(sum(x.to(DType::Float16).bitcast(DType::BFloat16)), x), "bitcast has no derivative");
 
   const Reducer total("total", {0}, [](const Tensors& a, const Tensors& b) -> Tensors { return {a[0] + b[0]}; });
-  CHECK_REFUSED(slope(reduce({x}, total)[0], x), "the Reducer 'total' has no derivative");
-  CHECK_REFUSED(slope(sum(scan({x}, total)[0]), x), "the Reducer 'total' has no derivative");
+  CHECK(holds(slope(reduce({x}, total)[0], x), {1, 1}));
+  CHECK(holds(slope(sum(scan({x}, total)[0]), x), {2, 1}));
   const Tensor w = marked(kSim, {1});
   CHECK(holds(slope(reduce({x}, total)[0] * w, w), {3}));
 

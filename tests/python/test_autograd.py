@@ -130,9 +130,8 @@ def test_grad_inside_jit():
 
 
 def test_what_has_no_gradient_is_refused():
-    total = onepass.Reducer("total", 0, lambda a, b: a + b)
-    y = onepass.jit(lambda x: onepass.reduce(x, total))(leaf(3))
-    with pytest.raises(Error, match="'total' has no derivative"):
+    y = onepass.jit(lambda x: onepass.bitcast(x.half(), "bfloat16").sum())(leaf(3))
+    with pytest.raises(Error, match="bitcast has no derivative"):
         y.backward()
 
     x = leaf(3) * 2
