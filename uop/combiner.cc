@@ -98,6 +98,11 @@ CombinerPtr Combiner::of(Op op, DType dtype) {
   });
 }
 
+CombinerPtr Combiner::in_order() const {
+  return std::make_shared<Combiner>(
+      Combiner{name, identity, combine, {}, as_written, Digest::of(Words{digest.low, digest.high}), true});
+}
+
 std::optional<Op> Combiner::single_op() const {
   const UOp& merged = combine[0];
   const bool plain = size() == 1 && summarise.empty() && merged.src().size() == 2 && merged.src(0).is(Op::Param) &&

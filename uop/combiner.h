@@ -26,7 +26,8 @@ struct Combiner {
   UOps summarise;
   /// Optional: `combine` as a user's function built it on marked Params, with the derivatives that its ops define.
   UOps as_written;
-  Digest digest;  ///< Equal for combiners of the same structure.
+  Digest digest;            ///< Equal for combiners of the same structure.
+  bool is_ordered = false;  ///< It does not commute, so a reduction takes its elements in row-major order.
 
   /// Throws unless the graphs are elementwise functions of their Params and agree with `identity` in dtype.
   /// Scalars in them become literals.
@@ -36,6 +37,8 @@ struct Combiner {
   static CombinerPtr of(Op op, DType dtype);
 
   [[nodiscard]] size_t size() const { return identity.size(); }
+  /// The same, but ordered. It has no `summarise`, since a tile's elements are not neighbours.
+  [[nodiscard]] CombinerPtr in_order() const;
   /// The op, if this is one of the combiners that `of` makes.
   [[nodiscard]] std::optional<Op> single_op() const;
   /// `combine` on two states.
