@@ -125,7 +125,6 @@ def test_methods_constants_and_in_place_operators(hardware):
         (lambda x: x if x.sum() > 0 else -x, "traced function"),
         (lambda x: x.softmax(-1).realize(), "traced function"),
         (lambda x: x.to("sim").to("cpu"), "traced function"),
-        (lambda x: x.assign(0), "read-only"),
         (lambda x: np.ones(2), "another library"),
         (lambda x: x.sum(2), "axis 2"),
     ],

@@ -261,8 +261,8 @@ KEPT = torch.zeros(3)
         (lambda x: x.sum().backward(), "backward pass"),
         (lambda x: x.grad, "read a tensor's .grad"),
         (lambda x: x[x > 0], "needs the values"),
-        (lambda x: KEPT.add_(x.detach()), "read-only"),
-        (lambda x: x.detach().view(-1).zero_(), "read-only"),
+        (lambda x: KEPT.add_(x), "requires grad to a tensor that it was not passed"),
+        (lambda x: KEPT.unsqueeze_(0), "cannot change the shape"),
         (lambda x: onepass.grad((x.erfinv() * x).sum(), x), "onepass.grad cannot pass"),
     ],
 )

@@ -57,6 +57,13 @@ class Torch(Library):
         address, has_sign = x.data_ptr(), x.is_neg() or x.is_conj()
         return address, (x.dtype, x.shape, x.stride(), x.device, address % ALIGNMENT, has_sign, x.requires_grad)
 
+    def will_write(self, arrays: Sequence[Any]) -> None:
+        torch.autograd.graph.increment_version(arrays)
+
+    def write(self, x: Any, value: Any) -> None:
+        with torch.set_grad_enabled(value.requires_grad):
+            x.copy_(value)
+
     def recognizer(self, arrays: Sequence[Any]) -> Recognizer | None:
         """By torch.compile's own guards, which also see the dispatch modes, and refuse one tensor in two places."""
         address_of, count = self.address, len(arrays)
@@ -122,6 +129,9 @@ class TorchSubclass(Torch):
 
     def is_watched(self, arrays: Sequence[Any]) -> bool:
         return True
+
+    def locate(self, x: Any) -> int:
+        return (hash(x.untyped_storage()._cdata >> 4) % 2**26 + 1 << 36) + example_of(x.storage_offset()) * x.itemsize
 
     def inspect(self, x: Any) -> tuple[int, Key]:
         """It may have no address, and symbolic sizes, for which the key has the present ones."""

@@ -29,6 +29,10 @@ class Traced(torch.Tensor, StandIn):
     _is_cut_off: bool  # It is a view that was made while grad was disabled.
     _number: Any  # The dynamic number that it carries through the dispatcher, if any.
 
+    _copy_of: "Traced | None" = None  # PyTorch would have made it a view of that,
+    _is_stale = False  # which has been written to since.
+    # For an argument or a captured tensor: its version until it is written to, and a tensor that keeps that alive.
+    _given_as: Any = None
     _place: int | None = None  # Among the arguments.
 
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]

@@ -45,11 +45,14 @@ class TorchTracer(Tracer):
         self._captures: dict[int, Traced] = {}
         self._slot_of: dict[int, tuple[int, Tensor]] = {}  # By version, with a tensor that keeps the version alive.
         self._cuts_gradients = False
+        self._given: dict[int, Traced] = {}  # By slot.
+        self._copies: weakref.WeakValueDictionary[int, Traced] = weakref.WeakValueDictionary()  # With a `_copy_of`.
 
     def close(self) -> None:
         self.is_open = False
         super().close()
         self._captures.clear()
+        self._given.clear()
         vars(self).pop(
             "reads", None
         )  # A stored stand-in keeps this tracer alive, but must not keep what the function read.
@@ -68,13 +71,18 @@ class TorchTracer(Tracer):
         """Its slot is row-major whatever its strides, so that each element has a gradient of its own."""
         dtype, shape, strides, _ = self.library.spec(key)
         requires_grad = key[-1]
-        x = self._wrap(self._slot(Spec(dtype, shape), requires_grad), strides=strides, kind=traced_type(kind))
-        x._is_frozen, x._is_marked = True, requires_grad
+        x = self._wrap(self._writable_slot(Spec(dtype, shape), requires_grad), strides=strides, kind=traced_type(kind))
+        x._given_as, x._is_marked = (_version(x), x._inner.clone()), requires_grad
+        self._given[len(self._slots) - 1] = x
         x._place = len(self._slots) - 1 if len(self._slots) <= len(self.arrays) else None
         vars(x)["_is_param"] = kind is torch.nn.Parameter
         with torch._C.DisableTorchFunction():
             x.requires_grad = requires_grad
         return x
+
+    def written(self) -> dict[int, Tensor]:
+        changed = {slot: x for slot, x in self._given.items() if _version(x) != x._given_as[0]}
+        return {slot: x._inner.detach() if x._is_marked else x._inner for slot, x in changed.items()}
 
     def _slot(self, spec: Spec, requires_grad: bool) -> Tensor:
         x = self.new_slot(spec).requires_grad_(requires_grad)
@@ -94,6 +102,10 @@ class TorchTracer(Tracer):
     def _stand_in(self, x: torch.Tensor) -> Traced:
         """A tensor that the function was not passed becomes an input too, which each call fetches anew."""
         if is_traced(x):
+            if x._is_stale:  # type: ignore[attr-defined]
+                raise errors.Error(
+                    "jit: cannot follow a write in a view such as x[i]; clone() it, or take it afterwards"
+                )
             return x  # type: ignore[return-value]
         if id(x) not in self._captures:
             if self.fixes_values and not self._flows(x):
@@ -108,7 +120,7 @@ class TorchTracer(Tracer):
                     )
                 self.reads.hand_over(x)
                 found = self.argument(torch.Tensor, _key_of(x))
-            found._is_frozen, found._original = True, x  # type: ignore[attr-defined]
+            found._is_frozen, found._original = found._given_as is None, x  # type: ignore[attr-defined]
             self._captures[id(x)] = found
         return self._captures[id(x)]
 
@@ -167,7 +179,9 @@ class TorchTracer(Tracer):
             torch.set_grad_enabled(True)
         with self.unobserved():
             if requires_grad and not x.requires_grad and x.is_floating_point():
+                is_as_given = x._given_as is not None and x._given_as[0] == _version(x)
                 x._inner, x._is_marked, x._is_cut_off = x._inner.detach().requires_grad_(), True, False
+                x._given_as = (_version(x), x._inner.clone()) if is_as_given else x._given_as
 
     def _may_call_grad(self) -> bool:
         return self.reads.has_reached(_core.grad) or (self.reads.is_volatile and self.reads.has_named("grad"))
@@ -191,8 +205,13 @@ class TorchTracer(Tracer):
         with self.unobserved():
             inner = self.operand(x)
         picked: Any = inner[key]
-        picked._is_frozen = True
+        self._freeze(picked, self._stand_in(x))
         return picked
+
+    def _freeze(self, copy: Traced, source: Traced) -> None:
+        """For a copy that stands for a view of `source`."""
+        copy._is_frozen, copy._copy_of = True, source if source._copy_of is None else source._copy_of
+        self._copies[id(copy)] = copy
 
     def put(self, x: torch.Tensor, key: Any, value: Any) -> None:
         """`x[key] = value` for such a key."""
@@ -269,7 +288,8 @@ class TorchTracer(Tracer):
         is_alike = x.stride() == x._inner.stride()
         for inner, strides in zip(inners, result_strides(None if is_alike else op, args, kwargs), strict=False):
             views.append(view := self._wrap(inner, x.device, strides))
-            view._is_frozen = x._is_frozen or _core._position(inner)[0] != _core._position(x._inner)[0]
+            if x._is_frozen or _version(view) != _version(x):
+                self._freeze(view, x)
             if op is not aten.detach.default:
                 view._is_marked, view._is_cut_off = x._is_marked, x._is_cut_off or not torch.is_grad_enabled()
         return views[0] if isinstance(results, Tensor) else views
@@ -316,7 +336,7 @@ class TorchTracer(Tracer):
 
         def resolved(x: torch.Tensor) -> Traced:
             part = self._wrap(operands[id(x)], x.device, x.stride())
-            part._is_frozen = self._stand_in(x)._is_frozen
+            part._is_frozen = self._stand_in(x)._is_frozen or part._inner is not self._stand_in(x)._inner
             return part
 
         args, kwargs = tree_map_only(torch.Tensor, resolved, (args, kwargs))
@@ -331,12 +351,10 @@ class TorchTracer(Tracer):
         functional = functional_form(op)
         if functional is None:
             raise errors.Error(f'jit: cannot trace the writes of {op}; use torch.compile(backend="onepass")')
-        target: Any = kwargs.get("out", args[0] if args else None)
-        if not is_traced(target) or (target._is_frozen and not (functional.is_view and target._base is not None)):
-            raise errors.Error(
-                "jit: arguments, outside tensors, and x[i] for a tensor i are read-only in a traced function; write to "
-                "a clone(), or with x[i] = value"
-            )
+        given: Any = kwargs.get("out", args[0] if args else None)
+        target: Any = self._stand_in(given)
+        if functional.is_view and (target._given_as is not None or target is not given):
+            raise errors.Error("jit: a traced function cannot change the shape of an argument or an outside tensor")
         kwargs = {name: value for name, value in kwargs.items() if name != "out"}
         if functional.is_view:
             view = self._view(functional, args, kwargs)
@@ -357,8 +375,21 @@ class TorchTracer(Tracer):
                 raise errors.Error("jit: cannot write what requires grad to a detached view of what does; use clone()")
             # Autograd does not learn of the write, so gradients still go to the old elements.
             value = _core._differentiated_as(value.to(target._inner.dtype), target._inner)
+        if (
+            value.requires_grad
+            and not target._is_marked
+            and not is_traced(given if given._base is None else given._base)
+        ):
+            raise errors.Error("jit: cannot write what requires grad to a tensor that it was not passed; detach() it")
+        if target._is_frozen:
+            raise errors.Error(
+                "jit: x[i] for a tensor i, a view that needed a copy, and an outside tensor whose value the function "
+                "needs are read-only in a traced function; write to a clone(), or with x[i] = value"
+            )
+        for copy in self._copies.values():
+            copy._is_stale |= _version(copy._copy_of) == _version(target)
         target._inner.assign(value)
-        return target
+        return given
 
     def _leave_to_pytorch(self, op: OpOverload, args: Any, kwargs: dict[str, Any], operands: dict[int, Tensor]) -> Any:
         """Ends the kernels so far, and runs `op` after them."""
@@ -442,6 +473,10 @@ class _Native(torch.autograd.Function):
 def _anchor() -> torch.Tensor:
     with torch._C._DisableTorchDispatch(), torch.inference_mode(False):
         return torch.empty(0, device="cpu", requires_grad=True)
+
+
+def _version(x: Any) -> int:
+    return _core._position(x._inner)[0]
 
 
 def _key_of(x: torch.Tensor) -> Key:
