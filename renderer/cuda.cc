@@ -44,11 +44,13 @@ class CudaPrinter : CudaValues {
     const auto parameter = [&](std::string* out, const UOp& u) {
       absl::StrAppend(out, parameter_type(u, type(u.dtype())), " ", name(u));
     };
-    const std::string kernel = absl::StrCat(
+    const std::string head = absl::StrCat(
         "extern \"C\" __global__ void ",
         launch.cluster > 1 ? absl::StrCat("__cluster_dims__(", launch.cluster, ", 1, 1) ") : "", "__launch_bounds__(",
-        launch.threads, launch.resident_blocks > 0 ? absl::StrCat(", ", launch.resident_blocks) : "", ")\n",
-        program_.name, "(", absl::StrJoin(program_.params, ", ", parameter), ") {\n", body(), "}\n");
+        launch.threads, launch.resident_blocks > 0 ? absl::StrCat(", ", launch.resident_blocks) : "", ")\n");
+    const std::string kernel = absl::StrCat(program_.is_member ? "__device__ __forceinline__ void " : head,
+                                            program_.name, program_.is_member ? "(uint3 blockIdx, " : "(",
+                                            absl::StrJoin(program_.params, ", ", parameter), ") {\n", body(), "}\n");
     return absl::StrCat("typedef ", launch.wide_index ? "long long" : "int", " idx;\n",
                         definitions_for(kernel, kCudaHelpers), "\n", kernel);
   }

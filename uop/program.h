@@ -36,6 +36,9 @@ struct Program {
   std::vector<UOp> params;
   std::vector<UOp> code;
 
+  bool is_member = false;    ///< Of a group: a function that is given the block's number. See renderer/cuda_group.h.
+  bool takes_table = false;  ///< It is such a group, and its arguments are the words of one parameter.
+
   // The rest is for a kernel of a CUDA graph.
 
   /// If set, it may start before the kernel ahead of it has ended, and waits for that after this many nodes of `code`.
