@@ -114,7 +114,8 @@ using Distribution = UOp (*)(const UOp& counter, const UOp& key, DType dtype);
 
 Tensor drawn(Call call, Distribution distribution, const Shape& shape, DType dtype, Device device, const Seed& seed) {
   const Dims dims = api::checked_shape(call, shape, dtype);
-  if (!is_float(dtype)) call.fail<DTypeError>("cannot draw ", name_of(dtype), "; use a float dtype");
+  if (!is_float(dtype) || is_float8(dtype))
+    call.fail<DTypeError>("cannot draw ", name_of(dtype), "; use a float dtype of 16 bits or more");
   return call.result(distribution(iota(DType::Int64, dims), key_of(call, device, seed), dtype));
 }
 

@@ -39,7 +39,7 @@ void move(bool stores, Addresses addresses, size_t element, Lane lane) {
 }
 
 auto mover_for(DType dtype) {
-  switch (dtype) {
+  switch (is_float8(dtype) ? DType::UInt8 : dtype) {
     case DType::Bool: return &move<uint8_t, bool>;
     case DType::UInt8: return &move<uint8_t>;
     case DType::Int8: return &move<int8_t>;
