@@ -17,6 +17,8 @@
 #include "ops/reductions.h"
 #include "ops/run.h"
 #include "ops/scatter.h"
+#include "ops/sampling.h"
+#include "ops/selection.h"
 #include "ops/subscript.h"
 #include "ops/tensor.h"
 #include "ops/trace/replay.h"

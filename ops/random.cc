@@ -10,6 +10,7 @@
 #include "device/cuda/cuda_runtime.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
+#include "ops/internal/draws.h"
 #include "ops/interop/blob.h"
 #include "uop/threefry.h"
 
@@ -17,6 +18,7 @@ namespace onepass {
 
 using api::Call;
 using api::describe;
+using api::uniform;
 using namespace ir;
 
 namespace {
@@ -61,22 +63,6 @@ UOp next_key(Call& call, Device device) {
   return call.value(key);
 }
 
-UOp key_of(Call& call, Device device, const Seed& seed) {
-  if (!seed && api::TraceScope::current() != 0) {
-    call.fail(
-        "a traced function would draw the same numbers in every replay; give a seed that is one of its arguments");
-  }
-  if (const Tensor* given = seed ? seed->tensor() : nullptr) {
-    if (call.take_concrete(*given).dtype != DType::Int64 || given->rank() != 0)
-      call.fail<TypeError>("the seed is ", describe(*given), "; it must be an integer or a 0-d int64 tensor");
-    return call.value(*given);
-  }
-  if (seed && is_float(seed->scalar()->dtype()))
-    call.fail<TypeError>("the seed is ", seed->scalar()->real(),
-                         ", a float; it must be an integer or a 0-d int64 tensor");
-  return seed ? variable(arg::Var::Role::Seed, seed->scalar()->integer(), DType::Int64) : next_key(call, device);
-}
-
 /// The `count` bits from bit `first` up, as a binary fraction.
 UOp fraction(const UOp& bits, int first, int count, DType dtype) {
   const DType word = count < 32 ? DType::Int32 : DType::Int64;
@@ -86,17 +72,6 @@ UOp fraction(const UOp& bits, int first, int count, DType dtype) {
 }
 
 UOp threefry_of(const UOp& counter, const UOp& key) { return elementwise(Op::Threefry, {counter, key}); }
-
-// Nothing is rounded up, so nothing becomes 1, and the chance of a value below any p of the dtype is p. A 16-bit float
-// is a float32 with its last bits cleared, which leaves small values their fine steps.
-UOp uniform(const UOp& counter, const UOp& key, DType dtype) {
-  const int precision = dtype == DType::Float64 ? 53 : 24;
-  UOp value = fraction(threefry_of(counter, key), 64 - precision, precision, compute_type(dtype));
-  if (!is_half(dtype)) return value;
-  const int cleared = dtype == DType::Float16 ? 13 : 16;
-  const UOp kept = ir::bitcast(value, DType::Int32) & constant(-(1 << cleared), DType::Int32);
-  return cast(ir::bitcast(kept, DType::Float32), dtype);
-}
 
 // Box and Muller's transform. The two words of one draw serve a float32, while a float64 takes a second draw.
 UOp normal(const UOp& counter, const UOp& key, DType dtype) {
@@ -116,7 +91,7 @@ Tensor drawn(Call call, Distribution distribution, const Shape& shape, DType dty
   const Dims dims = api::checked_shape(call, shape, dtype);
   if (!is_float(dtype) || is_float8(dtype))
     call.fail<DTypeError>("cannot draw ", name_of(dtype), "; use a float dtype of 16 bits or more");
-  return call.result(distribution(iota(DType::Int64, dims), key_of(call, device, seed), dtype));
+  return call.result(distribution(iota(DType::Int64, dims), api::key_of(call, device, seed), dtype));
 }
 
 Tensor drawn_like(Call call, Distribution distribution, const Tensor& x, const Seed& seed) {
@@ -125,6 +100,33 @@ Tensor drawn_like(Call call, Distribution distribution, const Tensor& x, const S
 }
 
 }  // namespace
+
+UOp api::key_of(Call& call, Device device, const Seed& seed) {
+  if (!seed && api::TraceScope::current() != 0) {
+    call.fail(
+        "a traced function would draw the same numbers in every replay; give a seed that is one of its arguments");
+  }
+  if (const Tensor* given = seed ? seed->tensor() : nullptr) {
+    if (call.take_concrete(*given).dtype != DType::Int64 || given->rank() != 0)
+      call.fail<TypeError>("the seed is ", describe(*given), "; it must be an integer or a 0-d int64 tensor");
+    return call.value(*given);
+  }
+  if (seed && is_float(seed->scalar()->dtype()))
+    call.fail<TypeError>("the seed is ", seed->scalar()->real(),
+                         ", a float; it must be an integer or a 0-d int64 tensor");
+  return seed ? variable(arg::Var::Role::Seed, seed->scalar()->integer(), DType::Int64) : next_key(call, device);
+}
+
+// Nothing is rounded up, so nothing becomes 1, and the chance of a value below any p of the dtype is p. A 16-bit float
+// is a float32 with its last bits cleared, which leaves small values their fine steps.
+UOp api::uniform(const UOp& counter, const UOp& key, DType dtype) {
+  const int precision = dtype == DType::Float64 ? 53 : 24;
+  UOp value = fraction(threefry_of(counter, key), 64 - precision, precision, compute_type(dtype));
+  if (!is_half(dtype)) return value;
+  const int cleared = dtype == DType::Float16 ? 13 : 16;
+  const UOp kept = ir::bitcast(value, DType::Int32) & constant(-(1 << cleared), DType::Int32);
+  return cast(ir::bitcast(kept, DType::Float32), dtype);
+}
 
 Tensor rand(const Shape& shape, DType dtype, Device device, const Seed& seed) {
   return drawn(Call("rand", device), uniform, shape, dtype, device, seed);

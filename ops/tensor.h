@@ -12,6 +12,8 @@
 namespace onepass {
 
 class Operand;
+struct Filters;
+struct SampleOptions;
 
 /// A cheap handle to a lazy array. Nothing runs until it is realized or read.
 ///
@@ -199,6 +201,18 @@ class Tensor {
   [[nodiscard]] Tensor all(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor any(const Axes& dim = std::nullopt, bool keepdim = false) const;
   [[nodiscard]] Tensor count_nonzero(const Axes& dim = std::nullopt) const;
+
+  [[nodiscard]] std::pair<Tensor, Tensor> sort(int64_t dim = -1, bool descending = false) const;
+  [[nodiscard]] Tensor argsort(int64_t dim = -1, bool descending = false) const;
+  [[nodiscard]] std::pair<Tensor, Tensor> topk(int64_t k, int64_t dim = -1, bool largest = true) const;
+  [[nodiscard]] std::pair<Tensor, Tensor> kthvalue(int64_t k, int64_t dim = -1, bool keepdim = false) const;
+  [[nodiscard]] std::pair<Tensor, Tensor> median(int64_t dim, bool keepdim = false) const;
+  [[nodiscard]] Tensor median() const;
+  [[nodiscard]] Tensor filter_logits(const Filters& filters) const;
+  [[nodiscard]] Tensor sample(const SampleOptions& options) const;
+  [[nodiscard]] Tensor sample() const;
+  [[nodiscard]] Tensor multinomial(int64_t num_samples, bool replacement, const std::optional<Operand>& seed) const;
+  [[nodiscard]] Tensor multinomial(int64_t num_samples, bool replacement = false) const;
 
  private:
   friend Tensor as_number(const Tensor& x);

@@ -131,7 +131,8 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
   }
 
   /// A Load or a Store, or an Await or a Post: an earlier phase has ended before a later one begins, so a mailbox is
-  /// plain memory, with room for a whole vector from its first cell on.
+  /// plain memory, with room for a whole vector from its first cell on. One thread has all of a block's
+  /// memory, so an Atomic, which here only adds, is a plain addition for each lane.
   void print_access(const UOp& u) {
     const bool reads = u.dtype() != DType::Void;
     const UOp& data = reads ? u : u.src(2);
@@ -149,8 +150,9 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
     if (reads) define(u, Substitute("($0){0}", type_of(u)));
     const std::string element =
         index.size() == 1 ? Substitute("($0)[i]", first) : Substitute("$0[$1]", name(u.src(0)), index_lane(index));
-    const std::string one = Substitute(reads ? "$1 = $0;" : "$0 = $1;", element, value(data).lane());
+    const std::string one = Substitute(reads ? "$1 = $0;" : u.is(Op::Atomic) ? "$0 += $1;" : "$0 = $1;", element, value(data).lane());
     const std::string all = index.size() > 1 ? "UNROLLED " + one
+ : u.is(Op::Atomic) ? absl::StrCat("{ const int i = 0; ", one, " }")
                             : reads          ? Substitute("$0 = $1;", name(u), read)
                                              : Substitute("WRITE($0, ($1)$2);", first, type_of(data), name(data));
     if (gate.size() == 1) return statement(u, always ? all : Substitute("if ($0) { $1 }", name(gate), all));
@@ -219,6 +221,7 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
       case Op::End: return close_loop(u);
       case Op::Load:
       case Op::Store:
+      case Op::Atomic:
       case Op::Await:
       case Op::Post: return print_access(u);
       case Op::Raise:

@@ -7,11 +7,13 @@
 #include "rewrite/kernel/join.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/kernel/ranges.h"
+#include "rewrite/kernel/selections.h"
 #include "rewrite/kernel/split.h"
 #include "rewrite/layout/choose_layout.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
 #include "rewrite/rules.h"
+#include "rewrite/tensor/fit_selections.h"
 
 namespace onepass {
 namespace {
@@ -65,6 +67,12 @@ std::optional<Kernel> in_tiles(const Kernel& kernel, const DeviceLimits& limits)
 
 std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limits) {
   kernel.stores = gate_loads(simplify_rules()(merge_rules()(simplify_rules()(kernel.stores))));
+  if (const Dependence graph(kernel.stores); selects(graph)) {
+    if (kernel.extents[kDepth] > 1 || !graph.reductions(kRows).empty()) return "the kernel also selects";
+    kernel.stores = join(kernel.stores);
+    kernel = arrange(std::move(kernel));
+    return "";
+  }
   if (kernel.extents[kDepth] > 1) {
     kernel.stores = join(kernel.stores);
     kernel = cut_batch(kernel);
@@ -85,7 +93,7 @@ std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limit
 }  // namespace
 
 Schedule schedule(std::span<const UOp> outputs, int first_temporary, const DeviceLimits& limits) {
-  Schedule plan = fuse(outputs, first_temporary,
+  Schedule plan = fuse(fit_selections(outputs, limits), first_temporary,
                        [&](Kernel& kernel, int tiled_products) { return review(kernel, tiled_products, limits); });
   for (Kernel& kernel : std::exchange(plan.kernels, {})) {
     if (kernel.extents[kDepth] > 1 || !Dependence(kernel.stores).reductions(kRows).empty()) {

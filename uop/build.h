@@ -34,6 +34,9 @@ inline UOp operator/(const UOp& a, const UOp& b) { return elementwise(Op::Div, {
 inline UOp operator%(const UOp& a, const UOp& b) { return elementwise(Op::Rem, {a, b}); }
 inline UOp operator&(const UOp& a, const UOp& b) { return elementwise(Op::And, {a, b}); }
 inline UOp operator|(const UOp& a, const UOp& b) { return elementwise(Op::Or, {a, b}); }
+inline UOp operator^(const UOp& a, const UOp& b) { return elementwise(Op::Xor, {a, b}); }
+inline UOp operator<<(const UOp& a, int bits) { return elementwise(Op::Shl, {a, constant(bits, a.dtype())}); }
+inline UOp operator>>(const UOp& a, int bits) { return elementwise(Op::Shr, {a, constant(bits, a.dtype())}); }
 inline UOp less(const UOp& a, const UOp& b) { return elementwise(Op::Less, {a, b}); }
 inline UOp less_equal(const UOp& a, const UOp& b) { return elementwise(Op::LessEqual, {a, b}); }
 inline UOp equal(const UOp& a, const UOp& b) { return elementwise(Op::Equal, {a, b}); }

@@ -94,6 +94,8 @@ nb::handle dtype_object(DType dtype);
 
 void bind_tensor(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_functions(nb::module_& module, nb::class_<Tensor>& tensor);
+struct Scope;
+void bind_selection(const Scope& scope);
 void bind_indexing(nb::class_<Tensor>& tensor);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_operators(nb::module_& module);

@@ -4,19 +4,11 @@
 
 #include <numeric>
 
+#include "python/bindings/extreme.h"
 #include "python/bindings/scope.h"
 
 namespace onepass::python {
 namespace {
-
-/// The named tuple of values and their indices.
-class Extreme : public nb::object {
-  NB_OBJECT_DEFAULT(Extreme, object, "onepass._types.Extreme", PyTuple_Check)
-};
-
-Extreme extreme_of(const std::pair<Tensor, Tensor>& found) {
-  return nb::borrow<Extreme>(nb::module_::import_("onepass._types").attr("Extreme")(found.first, found.second));
-}
 
 void bind_reductions(const Scope& scope) {
   using Reduction = Tensor(const Tensor&, const Axes&, bool);
@@ -312,6 +304,7 @@ void bind_functions(nb::module_& module, nb::class_<Tensor>& tensor) {
   bind_elementwise(scope);
   bind_layers(scope);
   bind_reductions(scope);
+  bind_selection(scope);
   bind_views(scope);
   bind_rearranging(scope);
   bind_matmul(scope);

@@ -767,6 +767,78 @@ class Tensor:
     def min(self, dim: builtins.int, keepdim: builtins.bool = False) -> onepass._types.Extreme:
         """The extreme along `dim`, and its position."""
 
+    def sort(
+        self, dim: builtins.int = -1, descending: builtins.bool = False, stable: builtins.bool | None = None
+    ) -> onepass._types.Extreme:
+        """
+        The elements in order along `dim`, and their positions. It is always stable, and NaN is greatest.
+        """
+
+    def argsort(
+        self, dim: builtins.int = -1, descending: builtins.bool = False, stable: builtins.bool | None = None
+    ) -> Tensor:
+        """The positions of `sort`."""
+
+    def topk(
+        self, k: builtins.int, dim: builtins.int = -1, largest: builtins.bool = True, sorted: builtins.bool = True
+    ) -> onepass._types.Extreme:
+        """
+        The `k` largest or smallest elements along `dim`, always in order, and their positions. A tie goes to the lower.
+        """
+
+    def kthvalue(
+        self, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False
+    ) -> onepass._types.Extreme:
+        """
+        The `k`th smallest element along `dim`, counted from 1, and its position.
+        """
+
+    @overload
+    def median(self) -> Tensor:
+        """The median of all elements: of two, the lower."""
+
+    @overload
+    def median(self, dim: builtins.int, keepdim: builtins.bool = False) -> onepass._types.Extreme:
+        """The median along `dim`, or the first NaN, and its position."""
+
+    def filter_logits(
+        self,
+        top_k: Tensor | builtins.float | None = None,
+        top_p: Tensor | builtins.float | None = None,
+        min_p: Tensor | builtins.float | None = None,
+    ) -> Tensor:
+        """
+        `logits` with -inf outside the set that the filters keep along the last axis.
+
+        They apply in this order, each to what the last one left, and ties at a threshold stay. Each is a number, or a
+        tensor with one value for each row.
+        """
+
+    def sample(
+        self,
+        temperature: Tensor | builtins.float = 1.0,
+        top_k: Tensor | builtins.float | None = None,
+        top_p: Tensor | builtins.float | None = None,
+        min_p: Tensor | builtins.float | None = None,
+        seed: Tensor | builtins.float | None = None,
+    ) -> Tensor:
+        """
+        An int64 token for each row, from the softmax of `filter_logits(logits / temperature, ...)`.
+
+        Each option is a number, or a tensor with one value for each row. Temperature 0 is `argmax`.
+        """
+
+    def multinomial(
+        self,
+        num_samples: builtins.int,
+        replacement: builtins.bool = False,
+        *,
+        seed: Tensor | builtins.float | None = None,
+    ) -> Tensor:
+        """
+        `num_samples` positions from each row, with chances in proportion to its elements.
+        """
+
     @overload
     def reshape(self, shape: Sequence[builtins.int]) -> Tensor: ...
     @overload
@@ -1727,6 +1799,66 @@ def min(input: Tensor, other: Tensor) -> Tensor:
 @overload
 def min(input: Tensor, dim: int, keepdim: bool = False) -> onepass._types.Extreme:
     """The extreme along `dim`, and its position."""
+
+def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None) -> onepass._types.Extreme:
+    """
+    The elements in order along `dim`, and their positions. It is always stable, and NaN is greatest.
+    """
+
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None) -> Tensor:
+    """The positions of `sort`."""
+
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> onepass._types.Extreme:
+    """
+    The `k` largest or smallest elements along `dim`, always in order, and their positions. A tie goes to the lower.
+    """
+
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> onepass._types.Extreme:
+    """
+    The `k`th smallest element along `dim`, counted from 1, and its position.
+    """
+
+@overload
+def median(input: Tensor) -> Tensor:
+    """The median of all elements: of two, the lower."""
+
+@overload
+def median(input: Tensor, dim: int, keepdim: bool = False) -> onepass._types.Extreme:
+    """The median along `dim`, or the first NaN, and its position."""
+
+def filter_logits(
+    logits: Tensor,
+    top_k: Tensor | float | None = None,
+    top_p: Tensor | float | None = None,
+    min_p: Tensor | float | None = None,
+) -> Tensor:
+    """
+    `logits` with -inf outside the set that the filters keep along the last axis.
+
+    They apply in this order, each to what the last one left, and ties at a threshold stay. Each is a number, or a
+    tensor with one value for each row.
+    """
+
+def sample(
+    logits: Tensor,
+    temperature: Tensor | float = 1.0,
+    top_k: Tensor | float | None = None,
+    top_p: Tensor | float | None = None,
+    min_p: Tensor | float | None = None,
+    seed: Tensor | float | None = None,
+) -> Tensor:
+    """
+    An int64 token for each row, from the softmax of `filter_logits(logits / temperature, ...)`.
+
+    Each option is a number, or a tensor with one value for each row. Temperature 0 is `argmax`.
+    """
+
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, seed: Tensor | float | None = None
+) -> Tensor:
+    """
+    `num_samples` positions from each row, with chances in proportion to its elements.
+    """
 
 def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
     """

@@ -64,7 +64,7 @@ int64_t elementwise_rows(const Kernel& flat) {
 Kernel arrange(Kernel kernel) {
   Dependence graph(kernel.stores);
   if (follows_keys(graph)) return kernel;
-  const bool ordered = has(graph, Op::Scan);
+  const bool ordered = has(graph, Op::Scan) || has(graph, Op::Sort) || has(graph, Op::Threshold);
   const auto per_element = [&](const UOp& store) { return graph.per_element(store.src(1)); };
   const auto wide_stores = static_cast<size_t>(std::count_if(kernel.stores.begin(), kernel.stores.end(), per_element));
   const bool elementwise =

@@ -22,7 +22,7 @@ std::optional<Placed> place(int64_t root_size, const UOp& reduction, const Index
   if (!at.is_permutation() || at.span() != reduction.size()) return std::nullopt;
   const Frame frame(reduction);
   const int64_t repeats = root_size / at.span();
-  if (reduction.is(Op::ScanAxis)) {
+  if (keeps_axis(reduction)) {
     if (repeats != 1) return std::nullopt;
     return Placed{frame, at.solve(root_size, frame.element(frame.row()), Index()), reduction};
   }
@@ -123,7 +123,7 @@ bool Frame::is_crossed_by(const UOp& reduction, const Index& at) const {
 bool Frame::admits(const UOp& reduction, const Index& at) const {
   const Frame own(reduction);
   if (own.rows_ != rows_ || own.length_ != length_) return false;
-  if (reduction.is(Op::ReduceAxis)) return covers_rows(at);
+  if (!keeps_axis(reduction)) return covers_rows(at);
   const auto part = [&](AxisSet dropped) {
     return at.restride(own.shape_, ir::broadcast_strides(ir::reduced_shape(own.shape_, dropped), own.shape_));
   };
@@ -137,7 +137,7 @@ std::optional<Placed> find_frame(const UOp& root) {
   std::optional<Placed> pairs;
   for (; !queue.empty() && seen.size() < kSearchLimit; queue.pop_front()) {
     const auto [node, at] = queue.front();
-    if (node.is(Op::ReduceAxis) || node.is(Op::ScanAxis)) {
+    if (node.is(Op::ReduceAxis) || node.is(Op::ScanAxis) || is_selection(node.op())) {
       std::optional<Placed> placed = place(size, node, at);
       if (placed && !find_pairs(node) && (!pairs || lies_close_beneath(pairs->reduction, node))) return placed;
       if (!pairs) pairs = std::move(placed);

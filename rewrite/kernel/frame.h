@@ -24,15 +24,19 @@ inline const Dims& domain_of(const UOp& node) {
   return (node.is(Op::Assign) ? node.src(1) : is_keyed(node) ? node.src(0) : node).shape();
 }
 
+/// Whether a reduction of a tensor graph has results all along its axis.
+inline bool keeps_axis(const UOp& reduction) { return reduction.is(Op::ScanAxis) || reduction.is(Op::Sort); }
+
 /// The rows and positions of a kernel, and what they mean for the reductions and scans in it.
 class Frame {
  public:
   /// One row that covers `shape`.
   explicit Frame(const Dims& shape) : Frame(shape, ~AxisSet{0}) {}
-  /// The frame in which a ReduceAxis or a ScanAxis runs along the rows.
-  explicit Frame(const UOp& reduction) : Frame(reduction.src(0).shape(), reduction.arg<arg::Reduction>().axes) {}
   /// Rows that run along `axes`.
   Frame(Dims shape, AxisSet axes);
+  /// The frame in which a reduction or a scan runs along the rows; for a Sort, in which its results do.
+  explicit Frame(const UOp& reduction)
+      : Frame((reduction.is(Op::Sort) ? reduction : reduction.src(0)).shape(), reduction.arg<arg::Reduction>().axes) {}
 
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t length() const { return length_; }

@@ -14,6 +14,7 @@
 #include "rewrite/kernel/frame.h"
 #include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/pairs.h"
+#include "rewrite/kernel/selections.h"
 #include "rewrite/kernel/worklist.h"
 #include "rewrite/pattern.h"
 #include "uop/build.h"
@@ -46,6 +47,7 @@ enum Where : unsigned {
   kInRow = 1,
   kInDepth = 2,    ///< Beneath a nested reduction.
   kAfterRows = 4,  ///< In a result that comes from all rows.
+  kInSorted = 8,   ///< Beneath a Sort.
 };
 
 /// What a kernel starts from.
@@ -59,6 +61,7 @@ struct Seed {
   Frame frame;
   UOp reduction;  ///< The one that the frame comes from, if any.
   std::vector<Root> roots;
+  UOps reductions;  ///< The nearest to each root.
   /// Why the kernel is to have one reduced axis and one matrix product at most; empty if it may have more.
   std::string objection;
   absl::flat_hash_set<UOp> tiled_products;
@@ -144,6 +147,11 @@ class KernelBuilder {
   /// The kernel's axis that a reduction would run along.
   [[nodiscard]] std::optional<int> axis_for(const UOp& reduction, const Element& element) const {
     if (element.where == kAfterRows && frame_.is_crossed_by(reduction, element.at)) return kRows;
+    if (element.where == kInSorted) {
+      const bool runs_along = reduction.is(Op::ReduceAxis) && Frame(reduction).length() == candidates_ &&
+                              reduction.size() == frame_.rows() && frame_.covers_rows(element.at);
+      return runs_along ? std::optional(kCandidates) : std::nullopt;
+    }
     if (element.where != kInRow) return std::nullopt;
     if (frame_.admits(reduction, element.at)) return kElements;
 
@@ -171,7 +179,12 @@ class KernelBuilder {
       return absl::StrCat("is a matrix product, which needs the tiles of a kernel of its own", seed_.objection);
     }
     if (is_for_tiles_) return "reduces, and this kernel has the tiles of a matrix product";
-    if (runs_along(kElements) || runs_along(kRows) || runs_along(kDepth)) return "";
+    if (is_selection(u.op()) && (kernel.hint.layout || !seed_.reduction))
+      return "selects, which takes a layout of its own";
+    const auto may_share = [&](const UOp& other) { return may_share_kernel(u, other); };
+    if (!std::ranges::all_of(reductions_, may_share) || !std::ranges::all_of(seed_.reductions, may_share))
+      return "selects, and a kernel that sorts has no other selection";
+    if (runs_along(kElements) || runs_along(kRows) || runs_along(kDepth) || runs_along(kCandidates)) return "";
     return absl::StrCat("runs over ", axes_string(u.arg<arg::Reduction>().axes), " of ", type_string(u.src(0)),
                         ", which is not along this kernel's rows (", frame_.rows(), " of length ", frame_.length(), ")",
                         seed_.objection);
@@ -203,7 +216,7 @@ class KernelBuilder {
     }
     // Beneath a view or a widening cast lies the same work, in a form that is no worse to store.
     if (u.is(Op::View) || ir::is_widening(u)) return "";
-    const int64_t points = frame_.rows() * frame_.length();
+    const int64_t points = frame_.rows() * (elements[0].where == kInSorted ? candidates_ : frame_.length());
     const bool is_repeated = elements[0].where != kAfterRows && moves_along_row(elements[0].at);
     if (is_repeated && u.size() <= points / cost::kManyRows && find_frame(u))
       return "would be computed again in many rows, and the kernel of a reduction beneath it can take it";
@@ -253,12 +266,20 @@ class KernelBuilder {
       }
     }
 
-    const Index at = u.is(Op::ScanAxis) ? element.at : own.element(element.at, kernel.axis(axis));
+    if (u.is(Op::Sort)) candidates_ = ir::reduced_size(u.src(0).shape(), u.arg<arg::Reduction>().axes);
+    const bool is_sorted = u.is(Op::Sort) || axis == kCandidates;
+    const Index position = is_sorted ? Index::axis(kCandidates, candidates_) : kernel.axis(axis);
+    const Index at = u.is(Op::Sort)       ? candidate_for(u, element.at)
+                     : u.is(Op::ScanAxis) ? element.at
+                                          : own.element(element.at, position);
     UOps sources;
-    for (const UOp& source : u.src()) sources.push_back(want(source, at, axis == kDepth ? kInDepth : kInRow));
+    for (const UOp& source : u.src())
+      sources.push_back(want(source, at, is_sorted ? kInSorted : axis == kDepth ? kInDepth : kInRow));
+    if (u.is(Op::Sort)) sources.push_back(position.uop());
     arg::Reduction along = u.arg<arg::Reduction>();
     along.axes = set_of(axis);
-    return {u.is(Op::ScanAxis) ? Op::Scan : Op::Reduce, u.dtype(), {}, std::move(sources), std::move(along)};
+    const Op op = u.is(Op::ScanAxis) ? Op::Scan : u.is(Op::ReduceAxis) ? Op::Reduce : u.op();
+    return {op, u.dtype(), {}, std::move(sources), std::move(along)};
   }
 
   void write(const Worklist::Node& node, const Element& element) {
@@ -296,6 +317,7 @@ class KernelBuilder {
   UOpMap<Definition> definitions_;  // By placeholder.
   absl::flat_hash_set<UOp> reductions_;
   absl::flat_hash_set<UOp> much_repeated_;
+  int64_t candidates_ = 0;  // How many elements of each row its Sort chooses from.
   int ops_ = 0;
   int buffers_ = 0;
 };
@@ -338,10 +360,10 @@ Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, 
   const Worklist::Node& first = graph[candidates[0].id];
   if (is_keyed(first.u)) {
     const Frame keys(domain_of(first.u), set_of(1));
-    return {keys, {}, {{candidates[0].id, keys.element(keys.row())}}, objection};
+    return {keys, {}, {{candidates[0].id, keys.element(keys.row())}}, {}, objection};
   }
   const std::optional<Placed>& lead = candidates[0].placed;
-  Seed seed{lead ? lead->frame : Frame(domain_of(first.u)), lead ? lead->reduction : UOp(), {}, objection};
+  Seed seed{lead ? lead->frame : Frame(domain_of(first.u)), lead ? lead->reduction : UOp(), {}, {}, objection};
   const Frame& frame = seed.frame;
   const Index element = frame.element(frame.row());
   const arg::Hint hint = hint_of(first.u);
@@ -360,6 +382,8 @@ Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, 
     } else if (placed->frame.element(placed->frame.row()).uop() == element.uop()) {
       if (is_tiled(placed->reduction) != tiles) continue;
       const UOp product = tuple_of(placed->reduction);
+      if (!std::ranges::all_of(seed.reductions, std::bind_front(may_share_kernel, product))) continue;
+      seed.reductions.push_back(product);
       if (tiles && seed.tiled_products.size() < seed.most_products()) seed.tiled_products.insert(product);
       if (tiles && !seed.tiled_products.contains(product)) continue;
       seed.roots.push_back({id, placed->at});

@@ -118,7 +118,8 @@ UOps join(UOps stores) {
     for (const UOp& u : graph.nodes()) {
       if (reduces(u, kElements) && graph.pass(u) == pass) place.emplace(u, tuple.add(u));
     }
-    if (place.empty()) return stores;
+    if (std::ranges::none_of(stores, [&](const UOp& store) { return graph.pass(store) >= pass; })) return stores;
+    if (place.empty()) continue;
     const UOps members = tuple.joined();
     stores = transform(stores, [&](const UOp& u, UOps src) {
       return place.contains(u) ? members[place.at(u)] : u.with_src(std::move(src));

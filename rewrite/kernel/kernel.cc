@@ -20,9 +20,9 @@ Dependence::Dependence(std::span<const UOp> roots) : nodes_(toposort(roots)) {
       facts = {facts.axes | beneath.axes, std::max(facts.pass, beneath.pass)};
     }
     if (u.is(Op::Axis)) facts.axes = set_of(u.arg<arg::Coordinate>().axis);
-    if (u.is(Op::Reduce)) facts.axes = ~(u.arg<arg::Reduction>().axes | set_of(kDepth));
-    if (u.is(Op::Scan)) facts.axes = ~set_of(kDepth);
-    if (reduces(u, kElements)) ++facts.pass;
+    if (u.is(Op::Reduce) || u.is(Op::Threshold)) facts.axes = ~(u.arg<arg::Reduction>().axes | set_of(kDepth));
+    if (u.is(Op::Scan) || u.is(Op::Sort)) facts.axes = ~set_of(kDepth);
+    if (reduces(u, kElements) || u.is(Op::Threshold)) ++facts.pass;
     facts_.emplace(u, facts);
   }
 }
@@ -64,7 +64,7 @@ std::vector<Op> origins_of(const UOps& stores) {
   for (const UOp& u : toposort(stores)) {
     const Op op = u.origin();
     const bool computes = (is_elementwise(u.op()) && (!u.is(Op::Cast) || is_elementwise(op))) || u.is(Op::Reduce) ||
-                          u.is(Op::Scan) || u.is(Op::Clamp);
+                          u.is(Op::Scan) || u.is(Op::Clamp) || is_selection(u.op());
     const bool is_users = is_elementwise(op) || is_reducing(op) || op == Op::Gather;
     if (computes && is_users && std::ranges::count(origins, op) == 0) origins.push_back(op);
   }

@@ -41,7 +41,7 @@ Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
       ops += static_cast<int>(toposort(combiner.summarise.empty() ? combiner.combine : combiner.summarise).size());
       largest_combiner = std::max(largest_combiner, toposort(combiner.combine).size());
     }
-    if (reduces(u, kElements)) passes = std::max(passes, graph.pass(u));
+    if (reduces(u, kElements) || u.is(Op::Threshold)) passes = std::max(passes, graph.pass(u));
     if (u.is(Op::Store) && !graph.per_element(u)) result_bytes = std::max(result_bytes, element_bytes(u));
     if (!graph.per_element(u)) continue;
     ops += cost::instructions(u);
@@ -58,6 +58,7 @@ Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
 
 // Memory that the kernel also reads is written last, once no pass can need what it held.
 int Survey::pass_of(const UOp& u) const {
+  if (u.is(Op::Threshold)) return graph.pass(u) - 1;
   if (u.is(Op::Reduce)) return graph.pass(u) - (reduces(u, kElements) ? 1 : 0);
   return global_of(u).aliased ? passes - 1 : graph.pass(u);
 }

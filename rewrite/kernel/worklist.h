@@ -7,7 +7,7 @@
 
 namespace onepass {
 
-inline bool is_reduction(const UOp& u) { return u.is(Op::ReduceAxis) || u.is(Op::ScanAxis); }
+inline bool is_reduction(const UOp& u) { return u.is(Op::ReduceAxis) || u.is(Op::ScanAxis) || is_selection(u.op()); }
 
 /// A tensor graph, and how much of it kernels have taken.
 class Worklist {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "rewrite/cost.h"
+#include "rewrite/kernel/selections.h"
 #include "rewrite/layout/staged.h"
 #include "uop/fail.h"
 
@@ -209,8 +210,10 @@ static LaunchShape plain_launch(const RegisterLayout& layout, const Survey& kern
 }
 
 std::optional<Prefetch> prefetch_of(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  if (kernel.staging) return std::nullopt;
-  return Prefetch::of(layout, kernel, limits, plain_launch(layout, kernel, limits), shared_bytes(layout, kernel));
+  // A Sort needs the shared memory, and what lies beneath it, which stores nothing, has no launch of its own.
+  if (kernel.staging || sort_in(kernel.graph) || kernel.kernel.stores.empty()) return std::nullopt;
+  const int64_t taken = selects(kernel.graph) ? limits.shared_bytes_per_block : shared_bytes(layout, kernel);
+  return Prefetch::of(layout, kernel, limits, plain_launch(layout, kernel, limits), taken);
 }
 
 LaunchShape launch_shape(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {

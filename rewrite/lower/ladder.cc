@@ -72,6 +72,12 @@ UOps Ladder::fold_entries(const Combiner& combiner, const Team& team, const Entr
   return across_lanes(combiner, team, state, lanes, loop);
 }
 
+UOp Ladder::peers_started(UOps earlier) {
+  if (peers_started_) return peers_started_;
+  earlier.insert(earlier.begin(), announce_ = barrier(arg::Barrier::Announce, {}));
+  return peers_started_ = barrier(arg::Barrier::AwaitPeers, std::move(earlier));
+}
+
 UOps Ladder::prologue() const { return announce_ ? UOps{announce_} : UOps{}; }
 
 // Every warp of a row, or every block of its cluster, leaves a state in shared memory for all of them.
@@ -98,13 +104,8 @@ Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& r
       leave(memory, writers.warp, equals(writers.lane, 0));
       continue;
     }
-    if (!peers_started_) {
-      // As late as can be: by the time that there is something to send, the wait is usually over.
-      UOps first = {announce_ = barrier(arg::Barrier::Announce, {})};
-      if (!loop.repeats()) first.insert(first.end(), state.begin(), state.end());
-      peers_started_ = barrier(arg::Barrier::AwaitPeers, first);
-    }
-    const UOp started = after(memory, peers_started_);
+    // As late as can be: by the time that there is something to send, the wait is usually over.
+    const UOp started = after(memory, peers_started(loop.repeats() ? UOps{} : state));
     for (int64_t first = 0; first < count; first += writers.lanes * writers.warps) {
       const UOp peer = plus(plus(times(writers.warp, writers.lanes), writers.lane), index(first));
       leave({Op::Peer, member.dtype(), shape, {started, min(peer, index(count - 1))}}, digit(Level::Cluster),

@@ -24,6 +24,9 @@ class Ladder {
   std::vector<UOps> scan(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks, Loop& loop,
                          bool exclusive);
 
+  /// Once this has happened, all blocks of the cluster are running. It comes after `earlier`, if this is the first
+  /// call.
+  UOp peers_started(UOps earlier = {});
   /// What the kernel must do before anything else.
   [[nodiscard]] UOps prologue() const;
   [[nodiscard]] int64_t mailbox_cells() const { return mailbox_cells_; }

@@ -9,12 +9,15 @@
 #include "rewrite/lower/lower.h"
 
 #include "rewrite/cost.h"
+#include "rewrite/kernel/selections.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
 #include "rewrite/lower/keys.h"
 #include "rewrite/lower/ladder.h"
 #include "rewrite/lower/prefetcher.h"
+#include "rewrite/lower/sort.h"
 #include "rewrite/lower/stages.h"
+#include "rewrite/lower/threshold.h"
 #include "rewrite/lower/tile_fold.h"
 
 namespace onepass {
@@ -45,8 +48,10 @@ class LoopNest {
       rows_.prologue.push_back(prefetcher_.emplace(context, *std::move(plan), lead_).start());
   }
 
-  UOp run() {
+  UOp run(absl::FunctionRef<void(Scope&)> then = [](Scope& /*rows*/) {}) {
+    if (const UOp sort = sort_in(graph_)) rows_.prologue.push_back(sorted.emplace(sort_rows(context_, sort)).effects);
     for (context_.pass = 0; context_.pass < kernel_.passes; ++context_.pass) run_pass();
+    then(rows_);
     rows_.write(stores(set_of(kRows)), set_of(kRows), rows_.leader);
     UOp all_rows = table_.finish(row_loop_.close(rows_.take_body()));
     if (prefetcher_) all_rows = prefetcher_->finish(all_rows);
@@ -54,6 +59,7 @@ class LoopNest {
   }
 
   Ladder ladder;
+  std::optional<SortedRows> sorted;
 
  private:
   /// The stores or the reductions that are due in this pass.
@@ -76,7 +82,22 @@ class LoopNest {
     return min(trips, max(left, index(0)) / index(t_.layout.step(kElements, Level::Grid)));
   }
 
+  /// One more trip through the row, for a Threshold.
+  UOp sweep(absl::FunctionRef<void(Scope&)> body) {
+    Loop loop(context_.ids, t_.trips(kElements), &row_loop_);
+    Scope scope(rows_, kElements, t_.chunks(kElements, loop.trip(), lead_));
+    if (prefetcher_) prefetcher_->feed(scope, loop.trip());
+    scope.fold = [&](Scope& in, const UOp& u) { scan(in, u, loop); };
+    body(scope);
+    return loop.close(scope.take_body());
+  }
+
   void run_pass() {
+    for (const UOp& threshold : due(thresholds_in(graph_))) {
+      const UOp found = radix_select_.find(threshold, std::bind_front(&LoopNest::sweep, this));
+      rows_.define(threshold, Tile(found));
+      rows_.effects.push_back(group({found}));
+    }
     const UOps reductions = due(graph_.reductions(kElements));
     const UOp trips = trips_of_longest_row(context_, rows_, t_.trips(kElements, context_.pass));
     // In a loop, a CPU keeps one state for each lane of a vector.
@@ -108,6 +129,7 @@ class LoopNest {
     Scope& scope = *elements_;
     scope.fold = [&](Scope& in, const UOp& u) {
       if (u.is(Op::Tally)) return table_.tally(in, loop);
+      if (u.is(Op::Sort)) return in.define(u, sorted->read(in, u));
       u.is(Op::Scan) ? scan(in, u, loop) : fold_depth(in, loop);
     };
 
@@ -206,11 +228,17 @@ class LoopNest {
   UOp lead_;
   std::optional<Prefetcher> prefetcher_;
   KeyTable table_;
+  RadixSelect radix_select_{context_, rows_, ladder};
   std::optional<Scope> elements_;                 // Without a loop, it lasts from pass to pass.
   std::vector<std::pair<UOp, Carried>> columns_;  // The reductions along the rows that stay in registers.
 };
 
 }  // namespace
+
+UOp run_passes(Context& context, absl::FunctionRef<void(Scope& rows)> then) {
+  const Loop once(context.ids, {});
+  return LoopNest(context, context.threads, once, nullptr).run(then);
+}
 
 Lowered lower(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits) {
   Context context{kernel, limits, {kernel, layout, limits}};
@@ -227,6 +255,7 @@ Lowered lower(const Survey& kernel, const RegisterLayout& layout, const DeviceLi
     const UOp effects = nest.run();
     lowered.sink = group({group(nest.ladder.prologue()), effects});
     lowered.mailbox_cells = nest.ladder.mailbox_cells();
+    if (nest.sorted) lowered.bytes_read = nest.sorted->bytes_read;
   }
   for (const auto& [load, pass] : context.loads) lowered.bytes_read += footprint(kernel.kernel, kernel.graph, load);
   for (const UOp& store : kernel.kernel.stores) lowered.bytes_written += footprint(kernel.kernel, kernel.graph, store);

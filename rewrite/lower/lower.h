@@ -19,4 +19,9 @@ struct Lowered {
 /// `layout` covers the kernel, and `refusal` has nothing against it.
 Lowered lower(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits);
 
+struct Context;
+class Scope;
+/// The effects of a kernel's passes, and of `then`, which runs after them in the scope of its rows.
+UOp run_passes(Context& context, absl::FunctionRef<void(Scope& rows)> then);
+
 }  // namespace onepass

@@ -67,6 +67,7 @@ Tile Scope::compute(const UOp& u) {
     case Op::Check: return check(u);
     case Op::Reduce:
     case Op::Tally:
+    case Op::Sort:
     case Op::Scan: fold(*this, u); return tiles_.at(u);
     case Op::Clamp:
       return Tile::map(values(u.src()), [&](UOps x) {

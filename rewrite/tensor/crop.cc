@@ -108,7 +108,11 @@ Box computed_part(const UOp& u, Box wanted) {
     const int axis = std::countr_zero(u.arg<arg::Reduction>().axes);
     wanted[axis] = Slice::whole(u.shape()[axis]);
   }
-  const bool can = is_elementwise(u.op()) || (u.op() >= Op::View && u.op() <= Op::ScanAxis);
+  if (u.is(Op::Sort)) {  // The first of a sort are a top-k.
+    Slice& ranks = wanted[std::countr_zero(u.arg<arg::Reduction>().axes)];
+    ranks = Slice::whole(ranks.last + 1);
+  }
+  const bool can = is_elementwise(u.op()) || (u.op() >= Op::View && u.op() <= Op::Threshold);
   constexpr int64_t kVector = 16;
   const auto last = std::find_if(u.shape().rbegin(), u.shape().rend(), [](int64_t size) { return size > 1; });
   if (!can || last == u.shape().rend()) return whole(u.shape());
@@ -137,7 +141,8 @@ std::optional<Walk> reading(const UOp& u, const Box& box, size_t source) {
   Box read(box.end() - std::ssize(shape), box.end());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const bool is_gathered = u.is(Op::Gather) && source == 0 && u.arg<arg::Id>().value == static_cast<int64_t>(axis);
-    if (is_gathered || shape[axis] != u.shape().end()[axis - shape.size()]) read[axis] = Slice::whole(shape[axis]);
+    const bool is_sorted = u.is(Op::Sort) && has_axis(u.arg<arg::Reduction>().axes, axis);
+    if (is_gathered || is_sorted || shape[axis] != u.shape().end()[axis - shape.size()]) read[axis] = Slice::whole(shape[axis]);
   }
   return Walk::over(read);
 }

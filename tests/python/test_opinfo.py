@@ -24,7 +24,7 @@ FEW = 6
 MOST_ELEMENTS = 1_000_000 if DEVICE != "sim" else 2_000
 
 # Their values are not meant to be PyTorch's.
-UNSPECIFIED = {"empty", "rand_like", "randn", "randn_like"}
+UNSPECIFIED = {"empty", "multinomial", "rand_like", "randn", "randn_like"}
 
 
 def is_within_int32(x):
@@ -119,8 +119,23 @@ def widened(x):
     return x.float() if isinstance(x, torch.Tensor) and x.dtype in (torch.float16, torch.bfloat16) else x
 
 
+def stable_topk(x, k, dim=-1, largest=True, sorted=True):
+    return [y.narrow(dim, 0, k) if x.ndim > 0 else y for y in x.sort(dim=dim, descending=largest, stable=True)]
+
+
+def stable_kthvalue(x, k, dim=-1, keepdim=False):
+    picked = [y.narrow(dim, k - 1, 1) if x.ndim > 0 else y for y in x.sort(dim=dim, stable=True)]
+    return picked if keepdim else [y.squeeze(dim) for y in picked]
+
+
+# PyTorch does not say which of equal elements these pick. Ours are those of its stable sort.
+STABLE = {"topk": stable_topk, "kthvalue": stable_kthvalue}
+
+
 def reference(op, arguments, keywords):
     """PyTorch's results. Its 16-bit kernels may round at each step, so rounded float32 results are right too."""
+    if op.name in STABLE:
+        return [[y] for y in STABLE[op.name](*arguments, **keywords)]
     results = tree_leaves(op(*arguments, **keywords))
     if op.name == "arange" and keywords.get("dtype") == torch.int64:
         # In int64 alone, older versions drop the fractions before they count the elements.
