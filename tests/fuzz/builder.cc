@@ -84,16 +84,17 @@ void apply_any(Builder& program) {
     void (*apply)(Builder&);
     int percent;
   };
-  static constexpr auto kMoves = std::to_array<Weighted>({{apply_elementwise, 13},
+  static constexpr auto kMoves = std::to_array<Weighted>({{apply_elementwise, 11},
                                                           {apply_product, 3},
                                                           {apply_pairs, 5},
                                                           {apply_crossing, 3},
                                                           {apply_cast, 4},
                                                           {apply_where, 3},
-                                                          {apply_view, 10},
+                                                          {apply_view, 9},
                                                           {apply_indexing, 7},
                                                           {apply_scatter, 4},
-                                                          {apply_operator, 14},
+                                                          {apply_operator, 12},
+                                                          {apply_selection, 5},
                                                           {apply_reducer, 7},
                                                           {apply_mergeable, 6},
                                                           {apply_assign, 6},

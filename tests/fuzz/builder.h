@@ -136,6 +136,7 @@ void apply_product(Builder& program);
 void apply_pairs(Builder& program);
 void apply_crossing(Builder& program);
 void apply_scatter(Builder& program);
+void apply_selection(Builder& program);
 
 // What moves borrow from each other.
 
