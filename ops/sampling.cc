@@ -121,7 +121,9 @@ class Filtered {
 
     const DType real = rows.wide.dtype();
     if (k && !is_number_from(filters.top_k, static_cast<double>(rows.length())))
-      least = cast(threshold(keys, constant(1, position_type(rows.length())), k, rows.last_axis()), real);
+      least = cast(threshold(keys, constant(1, position_type(rows.length())),
+                             ir::min(k, api::integer(rows.length(), DType::Int64)), rows.last_axis()),
+                   real);
     const UOp kept = least ? ir::where(less(rows.wide, least), rows.real(-INFINITY), rows.wide) : rows.wide;
     greatest = rows.reduced(Op::Amax, kept);
     // A power of 2, so that the rounding of the sum seldom shows in the weights.

@@ -59,7 +59,8 @@ class RowSorter {
   /// Whether the network has more places than the plan gives it keys.
   [[nodiscard]] bool is_spread(int lanes) const {
     const Team team = context_.threads.team(kElements);
-    return std::min(plan_.candidates, plan_.group > 1 ? plan_.maxima : plan_.candidates) < team.lanes * team.warps * lanes;
+    return std::min(plan_.candidates, plan_.group > 1 ? plan_.maxima : plan_.candidates) <
+           team.lanes * team.warps * lanes;
   }
   /// Whether some elements of a row lie outside its aligned vectors.
   [[nodiscard]] bool has_edges() const { return shift_ || length_ % lanes_ != 0; }
@@ -99,7 +100,10 @@ class RowSorter {
       const UOp is_inside = less_equal(index(0), first) & less_equal(first + index(lanes_), end_);
       best = greater(best, compared({first, lanes_, are_groups_whole() ? is_real : is_inside}, !are_groups_whole()));
     }
-    best = fold_lanes(*Combiner::of(Op::Max, best.dtype()), {best}, lanes_)[0];
+    // A CPU stays with vectors to the end, since for the greater of two scalars it may branch.
+    for (int half = lanes_ / 2; half > 0 && !gpu_; half /= 2)
+      best = max(best, permute({best}, lanes_, [&](int i) { return i ^ half; })[0]);
+    best = gpu_ ? fold_lanes(*Combiner::of(Op::Max, best.dtype()), {best}, lanes_)[0] : lane(best, 0);
 
     // The vectors that the ends of the row cut are read as single elements, once, by every thread.
     const UOp last_vector = shift_ ? ((end_ + shift_) & index(-lanes_)) - shift_ : end_ & index(-lanes_);
@@ -146,8 +150,12 @@ SortedRows sort_rows(Context& context, const UOp& sort) {
   const UOp x = std::exchange(beneath.kernel.stores, {})[0].src(2);
   beneath.passes = beneath.graph.pass(x);
 
-  Context inner{beneath, limits, {beneath, candidates_layout(context.threads.layout, beneath, plan, limits), limits}, context.ids};
-  SortedRows sorted{.format = {x.dtype(), beneath.length, is_descending(sort), limits}, .slot = context.threads.team(kElements).row};
+  Context inner{beneath,
+                limits,
+                {beneath, candidates_layout(context.threads.layout, beneath, plan, limits), limits},
+                context.ids};
+  SortedRows sorted{.format = {x.dtype(), beneath.length, is_descending(sort), limits},
+                    .slot = context.threads.team(kElements).row};
   sorted.effects = run_passes(inner, [&](Scope& rows) {
     sorted.keys = RowSorter(inner, rows, x, plan, count, is_descending(sort)).top(sorted.format);
   });

@@ -229,7 +229,8 @@ UOp RadixSelect::find(const UOp& threshold, Sweep sweep) {
   const UOp start =
       bounded_index(prefix << last_shift, size(arg::Var::Role::Length, context_.kernel.length) + index(rows_.lanes())) -
       lead;
-  return looks ? position_in(threshold, start, int64_t{1} << last_shift, amount) : cast(start, key_type);
+  const UOp found = looks ? position_in(threshold, start, int64_t{1} << last_shift, amount) : cast(start, key_type);
+  return min(found, cast(size(arg::Var::Role::Length, context_.kernel.length), key_type));
 }
 
 }  // namespace onepass

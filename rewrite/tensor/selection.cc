@@ -41,8 +41,9 @@ UOp position_reaching(const UOp& weights, const UOp& amount, int axis) {
 }
 
 UOp amount_within(const UOp& amount, const UOp& total) {
-  const UOp whole = is_float(amount.dtype()) ? elementwise(Op::Ceil, {amount * cast(total, DType::Float64)}) : amount;
-  return cast(min(max(cast(whole, DType::Int64), constant(1, DType::Int64)), cast(total, DType::Int64)), total.dtype());
+  if (!is_float(amount.dtype())) return cast(amount, total.dtype());
+  const UOp whole = cast(elementwise(Op::Ceil, {amount * cast(total, DType::Float64)}), DType::Int64);
+  return cast(min(max(whole, constant(1, DType::Int64)), cast(total, DType::Int64)), total.dtype());
 }
 
 DType integer_of_size(int bytes) {

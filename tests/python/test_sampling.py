@@ -1,6 +1,7 @@
 """filter_logits, sample and multinomial against sorting in float64, and against their distributions."""
 
 import math
+import operator
 
 import pytest
 import torch
@@ -173,3 +174,21 @@ def test_a_row_that_is_no_distribution_is_an_error(device, length):
         with_row(1, 0).multinomial(2).tolist()
     with pytest.raises(ValueError, match="one value for each row"):
         onepass.sample(with_row(1, 1), top_k=onepass.ones([3], dtype="int64", device=device))
+
+
+@pytest.mark.parametrize("compare", [operator.lt, operator.le])
+def test_a_count_below_a_rising_scan_is_a_search(device, compare):
+    whole = logits_of((20001,)).round()
+    bounds = torch.tensor([-1, 0, 1e-44, 1, 7, 5000, whole.abs().sum(), 1e30, INF, math.nan])[:, None]
+    for scale, special in [(1, 0), (1, INF), (1, math.nan), (2.0**-140, 0), (2.0**100, 0)]:
+        x = whole * scale
+        x[:3], x[15000] = 0, special
+        rows = x.expand(len(bounds), -1).contiguous()
+        counts = compare(ours(rows, device).abs().cumsum(-1), ours(bounds * scale, device)).sum(-1)
+        assert device == "cpu" or "atomicAdd" in onepass.explain(counts).kernels[0].source
+        assert counts.tolist() == compare(rows.abs().cumsum(-1), bounds * scale).sum(-1).tolist()
+
+
+def test_a_scan_that_may_fall_is_counted_in_full(device):
+    x = logits_of((2, 20001)).round()
+    assert (ours(x, device).cumsum(-1) < 3).sum(-1).tolist() == (x.cumsum(-1) < 3).sum(-1).tolist()
