@@ -39,7 +39,7 @@ class Rows : public api::Call {
     if (!is_float(x.dtype())) fail<DTypeError>("cannot take ", describe(x), "; cast it to a float first");
     if (x.rank() == 0) fail(describe(x), " has no axis to choose along");
     input = given;
-    keys = size_of(given.dtype()) == 1 ? cast(given, DType::Float32) : given;
+    keys = is_float8(given.dtype()) ? cast(given, DType::BFloat16) : given;
     wide = cast(keys, compute_type(keys.dtype()));
   }
 
@@ -170,6 +170,8 @@ class Filtered {
 
 Tensor filter_logits(const Tensor& logits, const Filters& filters) {
   Rows rows("filter_logits", logits);
+  if (is_float8(logits.dtype()))
+    rows.fail<DTypeError>("cannot take ", describe(logits), "; cast it to 16 bits or more first");
   // A NaN of either sign counts among the greatest.
   const UOp is_number = ~is_nan(rows.wide);
   const Filtered filtered(rows, ir::where(is_number, rows.keys, constant_like(rows.keys, NAN)), filters, {});

@@ -20,8 +20,7 @@ class Picker : public api::Call {
  public:
   Picker(const char* name, const Tensor& x, int64_t dim) : Call(name), x_(x), input_(value(x)), axis_(axis(x, dim)) {
     if (x.rank() == 0) input_ = reshaped(input_, {1});
-    const bool is_narrow_float = is_float(x.dtype()) && size_of(x.dtype()) == 1;
-    keys_ = cast(input_, x.dtype() == DType::Bool ? DType::UInt8 : is_narrow_float ? DType::Float32 : x.dtype());
+    keys_ = cast(input_, x.dtype() == DType::Bool ? DType::UInt8 : is_float8(x.dtype()) ? DType::BFloat16 : x.dtype());
   }
 
   [[nodiscard]] int64_t length() const { return input_.shape()[axis_]; }
