@@ -62,7 +62,7 @@ class Picker : public api::Call {
       position = total(where(is_wanted, positions, constant_like(positions, 0)));
     } else {
       // The complement of a rank turns the least into the greatest.
-      const UOp ranks = cast(~rank_of(keys_), integer_of_size(size_of(keys_.dtype())));
+      const UOp ranks = cast(~rank_of(keys_), signed_of_size(size_of(keys_.dtype())));
       const UOp amount = wanted(keys_) + constant(1, counter());
       const UOp found = threshold(ranks, constant(1, counter()), amount, axis_);
       position = position_reaching(cast(equal(ranks, found), counter()), amount - count(less(found, ranks)), axis_);

@@ -28,7 +28,7 @@ Key KeyFormat::pack(const UOp& priority, const UOp& position, const UOp& element
   const UOp backwards = literal((Bits{1} << tail_bits_) - 2, DType::Int32) - (cast(position, DType::Int32) << 1);
   UOp tail = backwards;
   if (element && is_float(element_)) {
-    const UOp bits = bitcast(element, integer_of_size(size_of(element_)));
+    const UOp bits = bitcast(element, signed_of_size(size_of(element_)));
     tail = tail | cast(less(bits, constant_like(bits, 0)), DType::Int32);
   }
   if (bytes_ == 4) return {priority << tail_bits_ | tail};
@@ -46,7 +46,7 @@ UOp KeyFormat::element(const Key& key) const {
   if (bytes_ == 8) priority = cast(priority, DType::Int32) ^ literal(lowest_of(DType::Int32), DType::Int32);
   UOp value = from_rank(descending_ ? priority : ~priority, element_);
   if (!is_float(element_)) return value;
-  const DType stored = integer_of_size(size_of(element_));
+  const DType stored = signed_of_size(size_of(element_));
   const UOp sign = cast(cast(tail(key), priority.dtype()) << (8 * size_of(stored) - 1), stored);
   return bitcast(bitcast(value, stored) | sign, element_);
 }

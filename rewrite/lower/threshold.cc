@@ -162,7 +162,7 @@ UOp RadixSelect::position_in(const UOp& threshold, const UOp& start, int64_t ent
 UOp RadixSelect::find(const UOp& threshold, Sweep sweep) {
   const bool has_key = threshold.src().size() > 2;
   const DType key_type = threshold.dtype();
-  const DType word = integer_of_size(std::max(size_of(key_type), 4));
+  const DType word = signed_of_size(std::max(size_of(key_type), 4));
   Memories& memories = memories_for(threshold.src(0).dtype());
   const int copies = static_cast<int>(memories.histogram.size() / kBins);
 
@@ -193,7 +193,7 @@ UOp RadixSelect::find(const UOp& threshold, Sweep sweep) {
                                 std::exchange(lanes, 1));
           gate = chunk.any;
         }
-        const UOp key = cast(has_key ? bitcast(scope.value(threshold.src(2))[point], integer_of_size(size_of(key_type)))
+        const UOp key = cast(has_key ? bitcast(scope.value(threshold.src(2))[point], signed_of_size(size_of(key_type)))
                                      : ramp(plus(chunk.position, lead), lanes),
                              word);
         if (prefix) gate = both(gate, equal(key >> (shift + kDigitBits), prefix));
@@ -225,7 +225,7 @@ UOp RadixSelect::find(const UOp& threshold, Sweep sweep) {
     prefix = prefix ? prefix << kDigitBits | digit : has_key ? cast(cast(digit, DType::Int8), word) : digit;
     amount = rest;
   }
-  if (has_key) return bitcast(cast(prefix, integer_of_size(size_of(key_type))), key_type);
+  if (has_key) return bitcast(cast(prefix, signed_of_size(size_of(key_type))), key_type);
   const UOp start =
       bounded_index(prefix << last_shift, size(arg::Var::Role::Length, context_.kernel.length) + index(rows_.lanes())) -
       lead;

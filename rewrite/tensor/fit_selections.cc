@@ -77,7 +77,7 @@ class SortFitter {
   [[nodiscard]] Ranking in_passes(const UOp& x) const {
     const UOp rows = as_rows(x, 1);
     // Flipping the sign bit gives unsigned order, and flipping the others instead gives its reverse.
-    const DType stored = integer_of_size(size_of(x.dtype()));
+    const DType stored = signed_of_size(size_of(x.dtype()));
     const UOp ranks = rank_of(rows);
     const UOp flip = literal(descending_ ? highest_of(stored) : lowest_of(stored), ranks.dtype());
     const auto [keys, positions] = radix_sort(ranks ^ flip, 8 * size_of(stored), limits_);

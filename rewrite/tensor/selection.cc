@@ -46,7 +46,7 @@ UOp amount_within(const UOp& amount, const UOp& total) {
   return cast(min(max(whole, constant(1, DType::Int64)), cast(total, DType::Int64)), total.dtype());
 }
 
-DType integer_of_size(int bytes) {
+DType signed_of_size(int bytes) {
   constexpr std::array kIntegers = {DType::Int8, DType::Int16, DType::Int32, DType::Int64};
   return kIntegers.at(std::countr_zero(static_cast<unsigned>(bytes)));
 }
@@ -54,20 +54,20 @@ DType integer_of_size(int bytes) {
 // The bits of a float are a sign and a magnitude, and any magnitude above infinity's is a NaN.
 UOp rank_of(const UOp& x) {
   const int bytes = size_of(x.dtype());
-  const DType word = integer_of_size(std::max(bytes, 4));
+  const DType word = signed_of_size(std::max(bytes, 4));
   if (x.dtype() == DType::UInt8) return cast(x, word) - constant(kHalfOfBytes, word);
   if (!is_float(x.dtype())) return cast(x, word);
-  const UOp bits = cast(bitcast(x, integer_of_size(bytes)), word);
-  const UOp magnitude = bits & literal(highest_of(integer_of_size(bytes)), word);
+  const UOp bits = cast(bitcast(x, signed_of_size(bytes)), word);
+  const UOp magnitude = bits & literal(highest_of(signed_of_size(bytes)), word);
   const Bits infinity = highest_of(x.dtype());
-  return where(less(literal(infinity, word), magnitude), literal(highest_of(integer_of_size(bytes)), word),
+  return where(less(literal(infinity, word), magnitude), literal(highest_of(signed_of_size(bytes)), word),
                where(less(bits, constant(0, word)), -magnitude, magnitude));
 }
 
 UOp from_rank(const UOp& rank, DType dtype) {
   if (dtype == DType::UInt8) return cast(rank + constant_like(rank, kHalfOfBytes), dtype);
   if (!is_float(dtype)) return cast(rank, dtype);
-  const DType stored = integer_of_size(size_of(dtype));
+  const DType stored = signed_of_size(size_of(dtype));
   const UOp negative = literal(lowest_of(stored), rank.dtype()) - rank;
   return bitcast(cast(where(less(rank, constant_like(rank, 0)), negative, rank), stored), dtype);
 }

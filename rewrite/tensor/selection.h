@@ -25,7 +25,7 @@ UOp position_reaching(const UOp& weights, const UOp& amount, int axis);
 UOp amount_within(const UOp& amount, const UOp& total);
 
 /// The signed integer type of that many bytes.
-DType integer_of_size(int bytes);
+DType signed_of_size(int bytes);
 
 /// An int32 or an int64 that compares as `x` sorts. It fits a signed integer of `x`'s size.
 UOp rank_of(const UOp& x);
