@@ -46,7 +46,8 @@ UOp narrow_source(Op op, const UOp& v) {
     if (v.is(Op::Cast) && is_half(v.src(0).dtype()) && is_float(v.dtype())) return v.src(0);
     return is_integer(v.dtype()) && size_of(v.dtype()) == 1 ? v : UOp();
   }
-  const bool tests_bytes = v.is(Op::Cast) && v.dtype() == DType::Bool && size_of(v.src(0).dtype()) == 1;
+  const bool tests_bytes =
+      v.is(Op::Cast) && v.dtype() == DType::Bool && size_of(v.src(0).dtype()) == 1 && !is_float(v.src(0).dtype());
   return tests_bytes && (op == Op::And || op == Op::Or) ? bitcast(v.src(0), DType::UInt8) : UOp();
 }
 

@@ -18,8 +18,8 @@ constexpr auto kSizes = std::to_array<int64_t>({1,   2,   3,   4,   5,   6,    7
                                                 255, 256, 257, 384, 515, 1000, 1024, 1031, 2048, 3001, 4096, 8200});
 
 std::string text_of(DType dtype) {
-  constexpr std::array kNames = {"Bool",  "UInt8",   "Int8",     "Int16",   "Int32",
-                                 "Int64", "Float16", "BFloat16", "Float32", "Float64"};
+  constexpr std::array kNames = {"Bool",    "UInt8",    "Int8",    "Int16",   "Int32",        "Int64",
+                                 "Float16", "BFloat16", "Float32", "Float64", "Float8E4M3FN", "Float8E5M2"};
   return absl::StrCat("DType::", kNames.at(static_cast<size_t>(dtype)));
 }
 
