@@ -34,6 +34,10 @@ constexpr int64_t kDeepestUnstaged = 32;
 /// Each group of results that is reduced takes tiles of its own, and stages the other factor again. For a short and
 /// deep group, that costs more than sharing wide tiles and storing the results.
 constexpr bool is_group_too_short(int64_t length, int64_t depth) { return length < 64 && depth > 8 * length; }
+/// A batch of products with this many terms in all, and so few rows or columns in each, has too few tiles to fill a
+/// GPU.
+constexpr int64_t kSmallProduct = 4 << 20;
+constexpr int64_t kFewPairs = 4;
 /// Each product in a kernel halves the tile that a thread has room for.
 constexpr int kMostTiledProducts = 2;
 

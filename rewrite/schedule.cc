@@ -93,7 +93,7 @@ std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limit
 }  // namespace
 
 Schedule schedule(std::span<const UOp> outputs, int first_temporary, const DeviceLimits& limits) {
-  Schedule plan = fuse(fit_selections(outputs, limits), first_temporary,
+  Schedule plan = fuse(fit_selections(outputs, limits), first_temporary, limits.gpu,
                        [&](Kernel& kernel, int tiled_products) { return review(kernel, tiled_products, limits); });
   for (Kernel& kernel : std::exchange(plan.kernels, {})) {
     if (kernel.extents[kDepth] > 1 || !Dependence(kernel.stores).reductions(kRows).empty()) {

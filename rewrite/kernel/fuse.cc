@@ -15,6 +15,7 @@
 #include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/kernel/selections.h"
+#include "rewrite/kernel/small_norm.h"
 #include "rewrite/kernel/worklist.h"
 #include "rewrite/pattern.h"
 #include "uop/build.h"
@@ -29,6 +30,7 @@ constexpr int kMaxOps = 256;
 constexpr int kMaxBuffers = 32;
 constexpr size_t kMaxReductions = 16;
 constexpr size_t kMaxRoots = 16;
+constexpr int kRoomOfScalars = 10;
 
 arg::Hint hint_of(const UOp& u) { return u.is(Op::Pin) ? u.arg<arg::Hint>() : arg::Hint{}; }
 
@@ -121,6 +123,7 @@ class KernelBuilder {
   void visit(int id, const Elements& elements, bool is_root) {
     const Worklist::Node& node = graph_[id];
     const UOp& u = node.u;
+    if (!is_root && node.waiting == 0 && elements[0].where == kInRow) find_norm(u);
     const std::string reason = is_root || u.src().empty() ? "" : obstacle(node, elements);
     if (!reason.empty()) {
       graph_.defer(id);
@@ -144,6 +147,13 @@ class KernelBuilder {
     if (node.waiting == 0) graph_.retire(id);
   }
 
+  void find_norm(const UOp& u) {
+    const bool is_plain = seed_.reduction && seed_.reduction.is(Op::ReduceAxis) && !is_for_tiles_;
+    if (!graph_.repeats_norms || !is_plain || !seed_.objection.empty() || norm_.contains(u)) return;
+    const std::vector<UOp> norm = small_norm_in(u, frame_);
+    norm_.insert(norm.begin(), norm.end());
+  }
+
   /// The kernel's axis that a reduction would run along.
   [[nodiscard]] std::optional<int> axis_for(const UOp& reduction, const Element& element) const {
     if (element.where == kAfterRows && frame_.is_crossed_by(reduction, element.at)) return kRows;
@@ -153,7 +163,8 @@ class KernelBuilder {
       return runs_along ? std::optional(kCandidates) : std::nullopt;
     }
     if (element.where != kInRow) return std::nullopt;
-    if (frame_.admits(reduction, element.at)) return kElements;
+    if (frame_.admits(reduction, element.at) || (norm_.contains(reduction) && !moves_along_row(element.at)))
+      return kElements;
 
     const bool may_nest = seed_.reduction && !is_for_tiles_ && seed_.objection.empty() &&
                           !(kernel.hint.layout && kernel.hint.layout->rank() <= kDepth);
@@ -210,12 +221,15 @@ class KernelBuilder {
     const bool is_free = (u.is(Op::View) && u.src(0).src().empty()) || is_ragged(u) ||
                          (is_reduction(u) && reductions_.contains(tuple_of(u)));
     const int room = reduces_ragged_rows(u) ? 2 : 1;  // Half of the kernel is kept for its terms.
-    if (!is_free && (room * (ops_ + static_cast<int>(wanted_.size() + elements.size())) > kMaxOps ||
-                     room * buffers_ >= most_buffers || (is_reduction(u) && reductions_.size() >= kMaxReductions))) {
+    // A kernel of one point, such as the sum of a model's norms, unrolls nothing.
+    const int scale = frame_.rows() * frame_.length() == 1 && u.size() == 1 ? kRoomOfScalars : 1;
+    if (!is_free &&
+        (room * (ops_ + static_cast<int>(wanted_.size() + elements.size())) > scale * kMaxOps ||
+         room * buffers_ >= scale * most_buffers || (is_reduction(u) && reductions_.size() >= kMaxReductions))) {
       return "does not fit: the kernel has reached its limit of ops, buffers or reductions";
     }
     // Beneath a view or a widening cast lies the same work, in a form that is no worse to store.
-    if (u.is(Op::View) || ir::is_widening(u)) return "";
+    if (u.is(Op::View) || ir::is_widening(u) || (norm_.contains(u) && node.waiting == 0)) return "";
     const int64_t points = frame_.rows() * (elements[0].where == kInSorted ? candidates_ : frame_.length());
     const bool is_repeated = elements[0].where != kAfterRows && moves_along_row(elements[0].at);
     if (is_repeated && u.size() <= points / cost::kManyRows && find_frame(u))
@@ -317,7 +331,8 @@ class KernelBuilder {
   UOpMap<Definition> definitions_;  // By placeholder.
   absl::flat_hash_set<UOp> reductions_;
   absl::flat_hash_set<UOp> much_repeated_;
-  int64_t candidates_ = 0;  // How many elements of each row its Sort chooses from.
+  int64_t candidates_ = 0;         // How many elements of each row its Sort chooses from.
+  absl::flat_hash_set<UOp> norm_;  // What every row computes again. See small_norm.h.
   int ops_ = 0;
   int buffers_ = 0;
 };
@@ -375,7 +390,9 @@ Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, 
   for (const Candidate& candidate : candidates) {
     const auto& [id, placed] = candidate;
     const Worklist::Node& node = graph[id];
-    if (!seed.roots.empty() && ((node.buffers & buffers) == 0 || hint_of(node.u) != hint || is_keyed(node.u))) continue;
+    if (!seed.roots.empty() &&
+        ((node.buffers & buffers) == 0 || hint_of(node.u) != hint || is_keyed(node.u) || node.family != first.family))
+      continue;
     if (!placed) {
       if (tiles || domain_of(node.u) != frame.shape()) continue;
       seed.roots.push_back({id, element});
@@ -431,9 +448,10 @@ UOp Schedule::new_temporary(DType dtype, const Dims& shape) {
   return {Op::DefineGlobal, dtype, shape, {}, arg::Global{arg::Global::Use::Write, slot}};
 }
 
-Schedule fuse(std::span<const UOp> outputs, int first_temporary, Review review) {
+Schedule fuse(std::span<const UOp> outputs, int first_temporary, bool is_for_gpu, Review review) {
   Schedule schedule{.first_temporary = first_temporary};
   Worklist graph(outputs, schedule);
+  graph.repeats_norms = is_for_gpu;
   while (!graph.ready().empty()) schedule.kernels.push_back(next_kernel(graph, review));
   std::reverse(schedule.kernels.begin(), schedule.kernels.end());
   return schedule;

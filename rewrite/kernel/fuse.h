@@ -20,6 +20,6 @@ using Review = absl::FunctionRef<std::string(Kernel& kernel, int tiled_products)
 
 /// Cuts an expanded tensor graph into kernels. Every output is an Assign to a DefineGlobal, whose slots end before
 /// `first_temporary`.
-Schedule fuse(std::span<const UOp> outputs, int first_temporary, Review review);
+Schedule fuse(std::span<const UOp> outputs, int first_temporary, bool is_for_gpu, Review review);
 
 }  // namespace onepass

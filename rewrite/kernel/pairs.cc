@@ -179,6 +179,9 @@ std::optional<Pairs> find_pairs(const UOp& u) {
 
 bool is_worth_tiling(const Extents& extents) {
   constexpr int64_t kNarrowestTile = 16;
+  if (extents[kBatch] > 1 && std::min(extents[kRows], extents[kElements]) <= cost::kFewPairs &&
+      product(extents) <= cost::kSmallProduct)
+    return false;
   return std::max(extents[kRows], extents[kElements]) >= kNarrowestTile && extents[kDepth] >= cost::kStagedDepth;
 }
 

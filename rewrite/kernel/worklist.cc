@@ -1,7 +1,9 @@
 #include "rewrite/kernel/worklist.h"
 
 #include <algorithm>
+#include <map>
 
+#include "rewrite/kernel/families.h"
 #include "rewrite/kernel/frame.h"
 #include "rewrite/kernel/pairs.h"
 #include "uop/build.h"
@@ -45,7 +47,9 @@ Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule) : schedule_
   // An output that is all of a new buffer is computed straight into it, where other kernels can read it too.
   UOpMap<UOp> homes;
   std::vector<UOp> roots;
-  for (const UOp& output : outputs) {
+  std::multimap<int, UOp> by_family;
+  for (size_t i = 0; const int family : families_of(outputs)) by_family.emplace(family, outputs[i++]);
+  for (const auto& [family, output] : by_family) {
     const UOp& value = beneath_reshapes(output.src(1), homes);
     const bool direct = !output.src(0).arg<arg::Global>().aliased && !value.src().empty() && !value.is(Op::Assign) &&
                         !is_idle(output) && homes.emplace(value, output.src(0)).second;
@@ -56,7 +60,8 @@ Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule) : schedule_
     nodes_.push_back({.u = u, .home = u.is(Op::Assign) ? u.src(0) : homes[u]});
     if (!is_idle(u)) link(nodes_.back());
   }
-  for (const UOp& root : roots) {
+  for (auto output = by_family.begin(); const UOp& root : roots) {
+    nodes_[id(root)].family = output++->first;
     if (!is_idle(root) && (*this)[id(root)].waiting == 0) ready_.insert(id(root));
   }
 }

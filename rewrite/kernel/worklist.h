@@ -16,6 +16,7 @@ class Worklist {
     UOp u;
     uint64_t buffers = 0;  ///< The inputs beneath it, a bit for each slot modulo 64.
     int waiting = 0;       ///< Uses by nodes that some kernel has yet to compute.
+    int family = 0;        ///< Of an output. See families.h.
     UOp home;              ///< The buffer that it must be written to, if any.
     /// The rounded matrix product that is its only large operand, if there is one, and its cost from there.
     UOp product;
@@ -47,6 +48,8 @@ class Worklist {
   /// `undo` takes back all that has happened since the last `commit`.
   void commit();
   void undo();
+
+  bool repeats_norms = false;  ///< See small_norm.h.
 
  private:
   struct Change {
