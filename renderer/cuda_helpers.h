@@ -239,6 +239,38 @@ template <int kBytes> HELPER void fetch(void* to, const void* from, bool gate) {
   if (threadIdx.x == 0) (mailbox - gridDim.x)[blockIdx.x] = launch;
 })"},
 
+// Rounds take turns with two barriers, since a peer can be one round ahead but not two.
+{"Inbox", R"(struct Inbox {
+  unsigned barriers, round;
+  HELPER Inbox() : round(0) {
+    __shared__ unsigned long long memory[2];
+    barriers = in_shared(memory);
+    if (threadIdx.x == 0) {
+      asm volatile("mbarrier.init.shared.b64 [%0], 1; mbarrier.init.shared.b64 [%0 + 8], 1; "
+                   "fence.mbarrier_init.release.cluster;" :: "r"(barriers) : "memory");
+    }
+  }
+  HELPER unsigned barrier() const { return barriers + round % 2 * 8; }
+  template <class T> HELPER void send(T* to, unsigned rank, T value) const {
+    unsigned words[sizeof value / 4];
+    memcpy(words, &value, sizeof value);
+    EACH(sizeof value / 4) {
+      asm volatile("{ .reg .b32 a, b; mapa.shared::cluster.u32 a, %0, %3; mapa.shared::cluster.u32 b, %2, %3; "
+                   "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [a], %1, [b]; }"
+                   :: "r"(in_shared(to) + 4 * i), "r"(words[i]), "r"(barrier()), "r"(rank) : "memory");
+    }
+  }
+  HELPER void receive(unsigned bytes) {
+    if (threadIdx.x == 0)
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" :: "r"(barrier()), "r"(bytes) : "memory");
+    for (unsigned done = 0; !done;) {
+      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                   : "=r"(done) : "r"(barrier()), "r"(round / 2 % 2) : "memory");
+    }
+    ++round;
+  }
+};)"},
+
 // A cell holds its flag beside its data, so neither side needs a fence.
 {"post<", R"(template <class T> HELPER void post(long long* cells, unsigned flag, int lane, T value) {
   constexpr int kCells = sizeof(T) > 4 ? 2 : 1;
