@@ -552,7 +552,9 @@ class Tensor:
         """
 
     def bitcast(self, dtype: onepass._types.DType | str) -> Tensor:
-        """The same bits as another dtype of the same size."""
+        """
+        The same bytes as another dtype. If its size differs, the last axis grows or shrinks to fit.
+        """
 
     def lerp(self, end: Tensor | builtins.float, weight: Tensor | builtins.float) -> Tensor:
         """
@@ -1528,7 +1530,9 @@ def clamp(input: Tensor, min: Tensor | float | None = None, max: Tensor | float 
     """
 
 def bitcast(input: Tensor, dtype: onepass._types.DType | str) -> Tensor:
-    """The same bits as another dtype of the same size."""
+    """
+    The same bytes as another dtype. If its size differs, the last axis grows or shrinks to fit.
+    """
 
 def lerp(input: Tensor, end: Tensor | float, weight: Tensor | float) -> Tensor:
     """
