@@ -123,13 +123,6 @@ UOp only_element(const Match& m) {
   return reduction.exclusive ? identity_of(m.root()) : m.root().src(reduction.value_index);
 }
 
-/// The values and positions of a Sort that has nothing to compare.
-UOp already_sorted(const Match& m) {
-  const UOp& u = m.root();
-  const bool is_values = u.size() > 0 && u.arg<arg::Reduction>().value_index == 0;
-  return is_values ? u.src(0) : expand(constant_like(u, 0), u.shape());
-}
-
 }  // namespace
 
 const RuleSet& expand_rules() {
@@ -159,9 +152,6 @@ const RuleSet& expand_rules() {
       {"reduce_nothing", Pat::of(Op::ReduceAxis, has_length<0>), [](const Match& m) { return identity_of(m.root()); }},
       {"reduce_one", Pat::of(Op::ReduceAxis, has_length<1>), only_element},
       {"scan_one", Pat::of(Op::ScanAxis, has_length<1>), only_element},
-      {"sort_one", Pat::of(Op::Sort, [](const UOp& u) { return has_length<1>(u) || u.size() == 0; }), already_sorted},
-      {"threshold_one", Pat::of(Op::Threshold, [](const UOp& u) { return has_length<1>(u) && u.src().size() > 2; }),
-       [](const Match& m) { return m.root().src(2); }},
   };
   return *rules;
 }

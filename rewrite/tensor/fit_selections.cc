@@ -99,6 +99,9 @@ UOp fitted_sort(const UOp& sort, const DeviceLimits& limits) {
   const auto& along = sort.arg<arg::Reduction>();
   const int axis = std::countr_zero(along.axes);
   const std::span<const int64_t> shape = sort.src(0).shape();
+  if (sort.size() == 0 || (shape[axis] == 1 && along.value_index == 1))
+    return expand(constant_like(sort, 0), sort.shape());
+  if (shape[axis] == 1) return sort.src(0);
   const UOp x = reshaped(sort.src(0), {product(shape.first(axis)), shape[axis], product(shape.subspan(axis + 1))});
   const SortFitter fitter(sort.shape()[axis], is_descending(sort), limits);
   if (fitter.leaves_whole(x)) return sort;
@@ -106,11 +109,14 @@ UOp fitted_sort(const UOp& sort, const DeviceLimits& limits) {
   return reshaped(along.value_index == 0 ? values : cast(positions, sort.dtype()), sort.shape());
 }
 
-/// A short row is scanned whole.
-UOp fitted_search(const UOp& search) {
+UOp fitted_threshold(const UOp& search) {
   const UOp& weights = search.src(0);
   const AxisSet axis = search.arg<arg::Reduction>().axes;
-  if (reduced_size(weights.shape(), axis) > kLongestScannedSearch) return search;
+  const int64_t length = reduced_size(weights.shape(), axis);
+  if (search.src().size() > 2) return length == 1 ? search.src(2) : search;
+  if (length == 1) return expand(constant_like(search, 0), search.shape());
+  if (length > kLongestScannedSearch) return search;
+  // A short row is scanned whole.
   const CombinerPtr sum = Combiner::of(Op::Add, weights.dtype());
   const UOp wanted = amount_within(search.src(1), reduce_axes(sum, {weights}, axis)[0]);
   const UOp falls_short = less(scan_axis(sum, {weights}, axis)[0], wanted);
@@ -123,7 +129,7 @@ UOps fit_selections(std::span<const UOp> outputs, const DeviceLimits& limits) {
   return transform(search_rising_scans(outputs), [&](const UOp& old, UOps src) {
     const OriginScope origin(old.origin());
     const UOp u = old.with_src(std::move(src));
-    return u.is(Op::Sort) ? fitted_sort(u, limits) : u.is(Op::Threshold) && u.src().size() == 2 ? fitted_search(u) : u;
+    return u.is(Op::Sort) ? fitted_sort(u, limits) : u.is(Op::Threshold) ? fitted_threshold(u) : u;
   });
 }
 

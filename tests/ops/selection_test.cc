@@ -1,0 +1,63 @@
+#include <numeric>
+
+#include "device/runtime.h"
+#include "tests/support/tensors.h"
+
+namespace onepass::testing {
+namespace {
+
+/// The positions of a stable sort of each row, from the greatest down, up to `count` of them.
+Values top_positions(const Tensor& x, int64_t count) {
+  const Values values = x.to_vector<double>();
+  Values all;
+  for (auto row = values.begin(); row != values.end(); row += x.size(-1)) {
+    std::vector<int64_t> order(x.size(-1));
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return row[i]; });
+    all.insert(all.end(), order.begin(), order.begin() + count);
+  }
+  return all;
+}
+
+DEVICE_TEST("selection: each function is a method") {
+  const Tensor x = vector_on(device, {3, 9, 1, 9, 4});
+  CHECK(holds(x.sort().first, {1, 3, 4, 9, 9}));
+  CHECK(holds(x.argsort(0, true), {1, 3, 4, 0, 2}));
+  CHECK(holds(x.topk(2, 0, false).second, {2, 0}));
+  CHECK(holds(x.kthvalue(5).second, {3}));
+  CHECK(holds(x.median(0).second, {4}));
+  CHECK(holds(x.median(), {4}));
+  CHECK(holds(x.filter_logits({.top_k = 1}), {-kInf, 9, -kInf, 9, -kInf}));
+  CHECK(holds(x.sample({.temperature = 0}), {1}));
+  CHECK(holds(where(x == 1, 0, -kInf).sample(), {2}));
+  CHECK(holds((x == 4).to(DType::Float32).multinomial(3, true), {4, 4, 4}));
+}
+
+TEST_CASE("selection: GPUs with small blocks, little shared memory or slow float64 agree") {
+  for (const DeviceLimits& limits :
+       {DeviceLimits{.multiprocessors = 2, .threads_per_block = 32, .blocks_per_cluster = 1, .fast_float64 = false},
+        DeviceLimits{.threads_per_block = 64, .shared_bytes_per_block = 24 * 1024, .blocks_per_cluster = 2}}) {
+    const Tensor x = round(to_tensor(random_array({2, 9001}, 1), DType::Float32, add_simulator(limits)) * 50).realize();
+    for (const int64_t k : {3, 200, 9001}) CHECK(holds(x.topk(k).second, top_positions(x, k)));
+    CHECK(holds(x.narrow(1, 0, 900).argsort(-1, true), top_positions(x.narrow(1, 0, 900), 900)));
+    CHECK(holds(x.kthvalue(9001 - 4000).first, x.topk(4001).first.select(1, -1).to_vector<double>()));
+    const SampleOptions options = {.temperature = 30, .top_k = 500, .top_p = 0.9, .seed = 2};
+    CHECK(holds(x.sample(options), x.to(kCpu).sample(options).to_vector<double>()));
+  }
+}
+
+DEVICE_TEST("selection: rows of one element, and no rows") {
+  const Tensor column = counting({3, 1}, device);
+  CHECK(holds(column.sort().first, {0, 1, 2}));
+  CHECK(holds(column.median(1).second, {0, 0, 0}));
+  CHECK(holds(column.sample({.top_k = 1, .top_p = 0.5}), {0, 0, 0}));
+  const Tensor none = zeros({0, 5000}, DType::Float32, device);
+  CHECK(none.topk(7).second.realize().shape() == Shape{0, 7});
+  CHECK(none.median(1).first.realize().shape() == Shape{0});
+  CHECK(none.sample({.top_p = 0.5}).realize().shape() == Shape{0});
+  CHECK(none.filter_logits({.top_k = 2}).realize().shape() == Shape{0, 5000});
+  CHECK(none.multinomial(2).realize().shape() == Shape{0, 2});
+}
+
+}  // namespace
+}  // namespace onepass::testing
