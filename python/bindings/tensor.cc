@@ -18,7 +18,7 @@ nb::handle numpy_scalar;
 std::array<nb::handle, static_cast<size_t>(DType::Complex128) + 1> dtype_objects;
 
 nb::object to_numpy(const Tensor& x) {
-  const DType dtype = x.dtype() == DType::BFloat16 ? DType::Float32 : x.dtype();
+  const DType dtype = x.dtype() == DType::BFloat16 || is_float8(x.dtype()) ? DType::Float32 : x.dtype();
   nb::object array = numpy.attr("empty")(tuple_of(x.shape()), name_of(dtype));
   auto* address = std::bit_cast<void*>(nb::cast<uintptr_t>(array.attr("ctypes").attr("data")));
   unlocked([&] { x.read(address, dtype); });

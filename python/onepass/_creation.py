@@ -51,9 +51,11 @@ def _on_host(data: Any, found: set[str]) -> Any:
     if type(data) in _DTYPE_OF_NUMBER:
         found.add(_DTYPE_OF_NUMBER[type(data)])
         return data
-    if hasattr(data, "resolve_neg"):  # PyTorch's, which may be on a GPU, require grad, or be bfloat16.
+    if hasattr(
+        data, "resolve_neg"
+    ):  # PyTorch's, which may be on a GPU, require grad, or have a dtype that NumPy lacks.
         found.add(name := dtype_name(data.dtype))
-        return (data.float() if name == "bfloat16" else data).numpy(force=True)
+        return (data.float() if name.startswith(("bfloat16", "float8")) else data).numpy(force=True)
     array = np.asarray(data)
     if array.dtype.kind in "OSU":
         raise errors.TypeError(f"tensor: cannot take {type(data).__name__}; pass numbers, arrays or lists of those")

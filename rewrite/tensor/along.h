@@ -87,6 +87,20 @@ inline UOp from_rows(const UOp& rows, const Dims& shape, int axis) {
   return view(rows, resized(shape, axis, rows.shape()[1]), {strides});
 }
 
+/// Whether a view with these strides shows all elements of `whole` in their order.
+inline bool shows_all(const Dims& shape, const arg::Strides& window, const UOp& whole) {
+  return product(shape) == whole.size() && window.offset == 0 && window.strides.size() == shape.size() &&
+         std::ranges::equal(broadcast_strides(shape, shape), window.strides,
+                            [](int64_t dense, int64_t stride) { return dense == 0 || dense == stride; });
+}
+
+/// The node whose row-major elements `u` repeats. For a user's node it needs the graph's lock.
+inline const UOp& beneath_copies(const UOp& u) {
+  const UOp* node = &u;
+  while (node->is(Op::View) && shows_all(node->shape(), node->arg<arg::Strides>(), node->src(0))) node = &node->src(0);
+  return *node;
+}
+
 /// `x`, in memory.
 inline UOp stored(const UOp& x) { return {Op::Pin, x.dtype(), x.shape(), {x}, arg::Hint{}}; }
 

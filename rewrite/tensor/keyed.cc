@@ -242,29 +242,33 @@ bool has_strides(const Dims& shape, const arg::Strides& a, const arg::Strides& b
   return a.offset == b.offset;
 }
 
-UOp beneath_copies(UOp u) {
-  while (u.is(Op::View) && u.shape() == u.src(0).shape() &&
-         has_strides(u.shape(), u.arg<arg::Strides>(), {contiguous_strides(u.shape())}))
-    u = u.src(0);
-  return u;
-}
-
-/// An Assign of `scatter` into the very view that it overwrites, which is of the input `slot`, as one that stores only
-/// what is scattered. Any other Assign stays as it is.
+/// An Assign of `scatter` into the very view that it overwrites, which is of the buffer in `slot`, as one that stores
+/// only what is scattered. Any other Assign stays as it is.
 UOp in_place(const UOp& assign, const UOp& scatter, int slot, const DeviceLimits& limits) {
   const Writes writes(scatter);
   const UOp base = beneath_copies(writes.base);
-  const UOp& old = base.is(Op::View) ? base.src(0) : base;
-  arg::Strides window = assign.arg<arg::Strides>();
+  const UOp old = base.is(Op::View) ? beneath_copies(base.src(0)) : base;
+  const UOp& buffer = old.is(Op::Assign) ? old.src(0) : old;
   const arg::Strides read =
-      base.is(Op::View) ? base.arg<arg::Strides>() : arg::Strides{contiguous_strides(base.shape())};
-  if (!old.is(Op::DefineGlobal) || old.arg<arg::Global>().slot != slot || !has_strides(base.shape(), read, window) ||
-      writes.size == 1)
+      base.is(Op::View) ? base.arg<arg::Strides>() : arg::Strides{contiguous_strides(scatter.shape())};
+  UOps sources = assign.src();
+  arg::Strides window = assign.arg<arg::Strides>();
+  const bool moves = sources.size() > 2 && !is_constant(sources[2], 0);
+  // A dense window can take the value in any shape.
+  const bool is_dense =
+      has_strides(sources[1].shape(), window, {contiguous_strides(sources[1].shape()), window.offset});
+  if (is_dense) window.strides = contiguous_strides(scatter.shape());
+  if (moves || writes.size == 1 || (base.is(Op::View) && base.shape() != scatter.shape()) ||
+      (!is_dense && sources[1].shape() != scatter.shape()) || !buffer.is(Op::DefineGlobal) ||
+      buffer.arg<arg::Global>().slot != slot || !has_strides(scatter.shape(), read, window))
     return assign;
+
   const OriginScope origin(scatter.origin());
-  const auto [x, places] = writes.without_repeats(limits);
+  sources.resize(std::max<size_t>(sources.size(), 3));
+  std::tie(sources[1], sources[2]) = writes.without_repeats(limits);
+  window.strides.resize(scatter.shape().size());
   window.strides.push_back(std::exchange(window.strides[writes.axis], 0));
-  return {Op::Assign, assign.dtype(), assign.shape(), {assign.src(0), x, places}, std::move(window)};
+  return {Op::Assign, assign.dtype(), assign.shape(), std::move(sources), std::move(window)};
 }
 
 }  // namespace
@@ -277,7 +281,7 @@ UOps expand_keyed(std::span<const UOp> outputs, std::span<const int> overwrites,
     const OriginScope origin(u.origin());
     UOp same = u.with_src(src);
     if (u.is(Op::Scatter)) return scatters.emplace(Writes(same).result(limits), same).first->first;
-    if (u.is(Op::Assign) && src.size() == 2 && overwritten.contains(u)) {
+    if (u.is(Op::Assign) && overwritten.contains(u)) {
       const auto found = scatters.find(beneath_copies(src[1]));
       if (found != scatters.end()) return in_place(same, found->second, overwritten.at(u), limits);
     }

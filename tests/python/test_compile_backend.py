@@ -55,7 +55,7 @@ def test_what_onepass_lacks_stays_with_pytorch_in_the_same_graph(fast, hardware,
 
     def function(x, kernel):
         y = F.conv1d(x.tanh(), kernel).relu()
-        values, order = (doubled(y) @ y.mT).sort(-1)
+        values, order = (doubled(y) @ y.mT).nanmedian(-1)
         return values.softmax(-1), order + 1, torch.fft.rfft(y + 1) * 2
 
     inputs = draw(2, 3, 8, device=hardware), draw(4, 3, 3, device=hardware)
@@ -65,7 +65,7 @@ def test_what_onepass_lacks_stays_with_pytorch_in_the_same_graph(fast, hardware,
         "1 x aten.bmm.default: PyTorch's matrix products are faster",
         "1 x aten.convolution.default: onepass lacks it",
         "1 x aten.mul.Tensor: onepass does not compute in torch.complex64",
-        "1 x aten.sort.default: onepass lacks it",
+        "1 x aten.nanmedian.dim: onepass lacks it",
         f"1 x onepass_tests.doubled_on_{hardware}.default: onepass lacks it",
     ]
 

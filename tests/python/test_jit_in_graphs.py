@@ -30,7 +30,7 @@ def test_one_graph_serves_all_lengths(dynamic, compiled):
     assert counter.frame_count == (1 if dynamic else 2)
 
 
-@pytest.mark.parametrize("function", [lambda x: x[:6] * 2, lambda x: (x * 2, x.shape[0]), lambda x: x.sort().values])
+@pytest.mark.parametrize("function", [lambda x: x[:6] * 2, lambda x: (x * 2, x.shape[0]), lambda x: x.nanmedian() + x])
 def test_other_functions_are_compiled_for_each_length(function, compiled):
     fused = onepass.jit(function)
     fast = compiled(lambda x: fused(x), backend="aot_eager", dynamic=True)

@@ -73,11 +73,11 @@ def inner_gradient(x):
     return slope
 
 
-def sort_between(x):
+def frexp_between(x):
     y = x * 3
-    values, order = y.T.sort(-1)
+    values, exponents = y.T.frexp()
     y[0] += 1
-    return values.cumsum(-1) + y.T, order, torch.erfinv(x.tanh() / 2)[1:]
+    return values.cumsum(-1) + y.T, exponents, torch.erfinv(x.tanh() / 2)[1:]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def sort_between(x):
         write_without_grad,
         write_parts,
         inner_gradient,
-        sort_between,
+        frexp_between,
         lambda x: F.gelu(F.layer_norm(x, (4,))) + torch.cat([x[1:], x[:1]]).tril() + torch.arange(4, device=x.device),
         lambda x: F.cross_entropy(x, torch.tensor([1, -100, 3], device=x.device)),
         lambda x: F.dropout(x * 2, 0.5) + torch.rand_like(x),
@@ -343,7 +343,7 @@ def test_new_tensors_are_made_on_the_device_of_the_call(monkeypatch):
 
 def test_explain(count):
     def function(x, scale):
-        return (x * scale).softmax(-1).sort().values.cumsum(-1)
+        return (x * scale).softmax(-1).erfinv().cumsum(-1)
 
     counted = count()
     kernels = onepass.jit(function, dynamic="scale").explain(draw(4, 64), 2.0).kernels

@@ -272,3 +272,37 @@ def test_a_long_sum_stays_accurate(hardware):
     index = torch.zeros(3_000_000, dtype=torch.int64)
     actual = onepass.zeros(1_000_000, device=hardware).index_add(0, ours(index, hardware), ours(source, hardware))
     assert actual[0].item() == pytest.approx(source.double().sum().item(), rel=1e-5)
+
+
+def test_the_gradient_through_a_reducer_of_segments(device):
+    offsets = offsets_of([3, 0, 1, 70, 0], first=2)
+    scale, shift = ((1 + torch.randn(80, 2, dtype=torch.float64) / 50).requires_grad_() for _ in range(2))
+    sources = ours(scale, device), ours(shift, device)
+    results = onepass.segment_reduce(sources, AFFINE, ours(offsets, device))
+    actual = onepass.grad((results[0] * results[1].sin()).sum(), sources)
+    gain, total = composed(scale, shift, offsets)
+    for member, expected in zip(actual, torch.autograd.grad((gain * total.sin()).sum(), (scale, shift)), strict=True):
+        check(member, expected)
+
+
+def by_slices(cache, rows, at):
+    cache.index_copy_(2, at, rows.transpose(0, 1)[None].expand(2, -1, -1, -1))
+
+
+def by_sequences(cache, rows, at):
+    cache[torch.arange(2), :, at] = rows
+
+
+def by_both_halves(cache, rows, at):
+    cache[0][:, at] = rows.transpose(0, 1)
+    cache[1][:, at + 1] = -rows.transpose(0, 1)
+
+
+@pytest.mark.parametrize("write", [by_slices, by_sequences, by_both_halves])
+def test_jit_writes_only_the_indexed_rows_of_an_argument(write):
+    cache, rows, at = torch.randn(2, 3, 500, 8), torch.randn(2, 3, 8), torch.tensor([400, 7])
+    expected, fused = cache.clone(), onepass.jit(write)
+    assert sum(kernel.bytes_written for kernel in fused.explain(cache, rows, at).kernels) < 4 * rows.nbytes
+    fused(cache, rows, at)
+    write(expected, rows, at)
+    assert torch.equal(cache, expected)

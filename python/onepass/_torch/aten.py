@@ -97,6 +97,15 @@ _add("sgn", _core.sign)
 _add("lerp.Tensor lerp.Scalar", _core.lerp)
 
 
+@_entry("gelu_backward")
+def _gelu_backward(gradient: Tensor, x: Tensor, approximate: str = "none") -> Tensor:
+    """onepass's own derivative is cheaper than PyTorch's formula."""
+    if gradient.dtype != x.dtype or gradient.shape != x.shape:
+        raise Unsupported("its operands differ in dtype or shape")
+    x = x.clone() if x.requires_grad else x.detach().requires_grad_()
+    return _core.grad([_core.gelu(x, approximate=approximate)], [x], [gradient])[0]
+
+
 @_entry("clamp clamp.Tensor clamp_min clamp_min.Tensor")
 def _clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
     if x.dtype == "uint8" and any(isinstance(bound, int) and bound < 0 for bound in (min, max)):
@@ -155,8 +164,6 @@ _add("split.Tensor unsafe_split.Tensor split_with_sizes unsafe_split_with_sizes"
 
 @_entry("view.dtype")
 def _bitcast(x: Tensor, dtype: torch.dtype) -> Tensor:
-    if dtype.itemsize != getattr(torch, x.dtype).itemsize:
-        raise Unsupported("the two dtypes differ in size")
     return x.bitcast(name_of(dtype))
 
 
@@ -249,7 +256,7 @@ def _embedding_backward(gradient: Tensor, index: Tensor, count: int, padding: in
     return sums.masked_fill(_positions(sums, 0) == padding, 0) if padding >= 0 else sums
 
 
-def _as_arrays(indices: Sequence[Tensor | None]) -> list[Tensor | None]:
+def as_arrays(indices: Sequence[Tensor | None]) -> list[Tensor | None]:
     """Unlike in `x[...]`, a 0-d index counts in ATen when it is decided where the indexed axes go."""
     if any(index is not None and index.dtype in ("bool", "uint8") for index in indices):
         raise Unsupported("a mask gives a shape that depends on data")
@@ -259,7 +266,7 @@ def _as_arrays(indices: Sequence[Tensor | None]) -> list[Tensor | None]:
 
 @_entry("index.Tensor _unsafe_index.Tensor")
 def _index(x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
-    return x[tuple(slice(None) if index is None else index for index in _as_arrays(indices))]
+    return x[tuple(slice(None) if index is None else index for index in as_arrays(indices))]
 
 
 @_entry("index_put _unsafe_index_put _index_put_impl")
@@ -268,7 +275,7 @@ def _index_put(
 ) -> Tensor:
     *others, mask = [index for index in indices if index is not None]
     if others or mask.dtype != "bool":
-        return x.index_put(_as_arrays(indices), values, accumulate)
+        return x.index_put(as_arrays(indices), values, accumulate)
     try:
         return x.index_put(indices, values, accumulate)
     except errors.IndexError:
@@ -328,8 +335,11 @@ def _segment_reduce(
     return _core._segment_reduce(x, reduce, lengths.cumsum(-1).pad((1, 0)) if offsets is None else offsets, axis)
 
 
-# Searches
+# Sorting and searching
 
+_add("sort sort.stable", _core.sort)
+_add("median median.dim", _core.median)
+_add_namesakes("topk kthvalue")
 _add_namesakes("searchsorted", "Tensor Scalar")
 _add("bucketize.Tensor", lambda x, boundaries, **options: _core.searchsorted(boundaries, x, **options))
 

@@ -16,14 +16,14 @@ import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config as functorch_config
-from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch.utils.checkpoint import CheckpointPolicy
 
 from .. import errors
+from . import softmax
 from .cuda_graphs import CudaGraphs
 from .decompositions import decompositions
 from .dropout import draw_seeds_together, native_dropout
 from .partition import Partition
+from .saving import split_passes
 
 aten = torch.ops.aten
 
@@ -44,6 +44,7 @@ def compile_graph(
 
     def compile_pass(module: fx.GraphModule, inputs: Sequence[Any], kind: str) -> Callable[[list[Any]], Any]:
         draw_seeds_together(module.graph)
+        softmax.skip_sums_of_one_hot_rows(module.graph)
         partition = Partition(module)
         if os.environ.get("DEBUG", "").lstrip("0").isdigit():
             _report(partition, kind)
@@ -56,30 +57,21 @@ def compile_graph(
         )
         return run
 
+    own: dict[Any, Callable[..., Any]] = {
+        aten.native_dropout.default: functools.partial(native_dropout, devices=fused_dropout)
+    }
+    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs):
+        own[aten._log_softmax.default] = softmax.log_softmax
     compiler = aot_autograd(
         fw_compiler=functools.partial(compile_pass, kind="forward"),
         bw_compiler=functools.partial(compile_pass, kind="backward"),
         inference_compiler=functools.partial(compile_pass, kind="inference"),
-        decompositions=decompositions()
-        | {aten.native_dropout.default: functools.partial(native_dropout, devices=fused_dropout)},
-        partition_fn=_split_passes,
+        decompositions=decompositions() | own,
+        partition_fn=split_passes,
     )
     # Otherwise a checkpointed op on a GPU would draw from a generator of its own, and not what eager draws.
     with functorch_config.patch(graphsafe_rng_functionalization=False):
         return compiler(module, inputs)
-
-
-def _split_passes(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
-    """Chooses what the forward pass saves: by a minimum cut, but never a softmax that is wider than its logits."""
-    for op in (aten._softmax.default, aten._log_softmax.default):
-        for node in joint.graph.find_nodes(op="call_function", target=op):
-            logits: Any = node.args[0]
-            logits = logits.args[0] if logits.target in (aten.view.default, aten._unsafe_view.default) else logits
-            logits = logits.args[0] if logits.target is aten._to_copy.default else logits
-            if logits.meta["val"].element_size() < node.meta["val"].element_size():
-                node.meta.setdefault("recompute", CheckpointPolicy.PREFER_RECOMPUTE)
-                node.meta.setdefault("ac_graph_id", 0)
-    return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 
 def _name_of(node: fx.Node) -> str:

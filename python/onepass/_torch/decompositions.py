@@ -13,7 +13,7 @@ from torch._decomp import get_decompositions
 from .aten import TABLE
 
 _NAMES = """
-    addcdiv addcmul celu deg2rad elu elu_backward frac gelu_backward glu glu_backward hardshrink hardsigmoid
+    addcdiv addcmul celu deg2rad elu elu_backward frac glu glu_backward hardshrink hardsigmoid
     hardsigmoid_backward hardswish hardswish_backward hardtanh hardtanh_backward heaviside isneginf isposinf leaky_relu
     leaky_relu_backward log_sigmoid_backward log_sigmoid_forward logaddexp logaddexp2 logit logit_backward mish
     mish_backward nan_to_num native_dropout_backward _prelu_kernel _prelu_kernel_backward rad2deg sigmoid_backward

@@ -19,7 +19,7 @@ from .library import example_of, name_of, order_of, strides_in_order
 aten = torch.ops.aten
 
 _DTYPES = frozenset(getattr(torch, dtype.value) for dtype in DType if "complex" not in dtype)
-_PRODUCTS = frozenset({aten.mm, aten.bmm, aten.mv, aten.dot, aten.addmm, aten.baddbmm})
+PRODUCTS = frozenset({aten.mm, aten.bmm, aten.mv, aten.dot, aten.addmm, aten.baddbmm})
 
 
 def tensors_of(node: fx.Node) -> list[torch.Tensor]:
@@ -39,7 +39,7 @@ def why_left(node: fx.Node) -> str | None:
     if op not in TABLE:
         is_random = torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()) and "attention" not in str(op)
         return "it draws PyTorch's random numbers" if is_random or op is draw_seeds else "onepass lacks it"
-    if op.overloadpacket in _PRODUCTS:
+    if op.overloadpacket in PRODUCTS:
         return "PyTorch's matrix products are faster"
     results = tensors_of(node)
     tensors = results + [x for source in node.all_input_nodes for x in tensors_of(source)]

@@ -19,7 +19,7 @@ from .._trace.arrays import Key, Library, Spec, library_of
 from .._trace.numbers import Number, kind_of
 from .._trace.steps import Step
 from .._trace.tracer import Segment, Tracer
-from .aten import TABLE, Unsupported, arranged, lower
+from .aten import TABLE, Unsupported, arranged, as_arrays, lower
 from .calls import Calls
 from .decompositions import decompositions
 from .eager import Eager, Operand
@@ -365,7 +365,8 @@ class TorchTracer(Tracer):
 
         # The other form may lack the defaults of this one.
         omitted = [argument for argument in op._schema.arguments[len(args) :] if not argument.kwarg_only]
-        value = self._compute(functional, (*args, *(argument.default_value for argument in omitted)), kwargs)._inner
+        args = (*args, *(argument.default_value for argument in omitted))
+        value = self._compute(functional, args, kwargs)._inner
         if not torch.can_cast(getattr(torch, value.dtype), target.dtype) or value.shape != target.shape:
             raise errors.ValueError(
                 f"jit: {op} gives {value.dtype} of shape {value.shape}, which does not fit in {target}"
@@ -388,7 +389,12 @@ class TorchTracer(Tracer):
             )
         for copy in self._copies.values():
             copy._is_stale |= _version(copy._copy_of) == _version(target)
-        target._inner.assign(value)
+        if op is aten.index_put_.default and not value.requires_grad and _are_positions(*args[1:]):
+            # Only the indexed elements are stored, whichever axes they are on.
+            key = as_arrays([None if index is None else self.operand(index) for index in args[1]])
+            target._inner[tuple(slice(None) if index is None else index for index in key)] = self.operand(args[2])
+        else:
+            target._inner.assign(value)
         return given
 
     def _leave_to_pytorch(self, op: OpOverload, args: Any, kwargs: dict[str, Any], operands: dict[int, Tensor]) -> Any:
@@ -473,6 +479,10 @@ class _Native(torch.autograd.Function):
 def _anchor() -> torch.Tensor:
     with torch._C._DisableTorchDispatch(), torch.inference_mode(False):
         return torch.empty(0, device="cpu", requires_grad=True)
+
+
+def _are_positions(indices: Sequence[torch.Tensor | None], values: torch.Tensor, accumulate: bool) -> bool:
+    return not accumulate and all(index is None or index.dtype in (torch.int32, torch.int64) for index in indices)
 
 
 def _version(x: Any) -> int:
