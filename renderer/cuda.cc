@@ -19,6 +19,8 @@ const char* word_of(int bytes) {
   }
 }
 
+bool is_sent_to(const UOp& u) { return u.is(Op::Peer) && std::holds_alternative<arg::Id>(u.arg()); }
+
 template <class Enum>
 const char* pick(Enum value, std::initializer_list<const char*> texts) {
   return std::data(texts)[static_cast<size_t>(value)];
@@ -79,6 +81,9 @@ class CudaPrinter : CudaValues {
         return alias(u, absl::StrCat("((", type(u.dtype()), "*)__cluster_map_shared_rank(", name(u.src(0)), ", ",
                                      at(u.src(1)), "))"));
       case Op::Barrier:
+        if (u.arg<arg::Barrier>() == arg::Barrier::Delivery) return line("inbox.receive(", at(u.src(0)), ");");
+        if (u.arg<arg::Barrier>() == arg::Barrier::Announce && std::ranges::any_of(program_.code, is_sent_to))
+          line("Inbox inbox;");
         return line(pick(u.arg<arg::Barrier>(),
                          {"__syncthreads();", "cluster_sync();", "cluster_announce();", "cluster_wait();"}));
       case Op::Shuffle:
@@ -164,6 +169,10 @@ class CudaPrinter : CudaValues {
     const UOp& data = u.is(Op::Load) ? u : u.src(2);
     const UOp& index = u.src(1);
     const UOp& gate = u.src().back();
+    if (const UOp& peer = u.src(0); is_sent_to(peer)) {
+      return line(when(gate), each(data.size()), "inbox.send<", type(data.dtype()), ">(", address(peer.src(0), index),
+                  data.size() > 1 ? " + i, " : ", ", at(peer.src(1)), ", ", at(data), ");");
+    }
     const std::string declaration = u.is(Op::Load) ? declare(u) : "";
     if (data.size() > 1 && index.size() == 1 && gate.size() == 1) {
       return line(declaration, when(gate), name_of(u.op()), "<",

@@ -161,6 +161,9 @@ enum class Barrier : uint8_t {
   Cluster,
   Announce,    ///< Tells the cluster that this block has started. It neither waits nor orders memory.
   AwaitPeers,  ///< Waits for every block's Announce; only then may a Peer be touched.
+  /// (bytes, effects...). Waits until that many bytes have been sent to this block. It needs no fence, and orders
+  /// nothing else. Every block of the cluster must send to every other.
+  Delivery,
 };
 
 }  // namespace arg

@@ -128,25 +128,26 @@ enum class Op : uint8_t {
   // Programs.
   Special,      ///< Special. The thread's or block's number, or the phase.
   DefineLocal,  ///< Id. Shared memory; the shape counts its elements.
-  Peer,         ///< (local, rank). That shared memory in another block of the cluster.
-  After,        ///< (x, effects...). x, a memory or an Acc, after the effects. A memory may change its dtype.
-  Range,        ///< (count, [enclosing range]), Id. Opens a loop and counts its trips, equally many across a block.
-  Acc,          ///< (initial, range), Id. A value carried from trip to trip.
-  End,          ///< (range, effects, acc, next, acc, next, ...). Closes the loop, updating every Acc at once.
-  Gep,          ///< (vector), Lanes. Some of its lanes.
-  Vectorize,    ///< (scalars...). One lane each.
-  Keep,         ///< (x), Id. x, hidden from the optimiser, which must then keep x rather than what it made of x.
-  Shuffle,      ///< (x, operand), Shuffle. x from another lane of the warp.
-  Barrier,      ///< (effects...), Barrier.
-  Atomic,       ///< (local, index, value, gate), Atomic. Merges one integer into shared memory, indivisibly.
-  Post,         ///< (mailbox, cell, value, gate). Publishes a value to other blocks. See `cells_of`.
-  Await,        ///< (mailbox, cell, gate). Waits until the value is posted and returns it; 0 where gated off.
-  Fetch,        ///< Like a Store to shared memory of a Load of 4, 8 or 16 bytes, but it lands only by a later Settle.
-  Settle,       ///< (effects...), Id. Ends a batch of Fetches, and waits until at most Id batches are under way.
-  Fragment,     ///< (load), Id: whether to transpose. Rows that the lanes load from shared memory, as Wmma takes them.
-  Wmma,         ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/tensor_core.h.
-  Raise,        ///< (record, gate, value, size), Check. Where the gate holds, writes three int64s: fault, value, size.
-  Group,        ///< (effects...), in that order.
+  Peer,  ///< (local, rank). That shared memory in another block of the cluster. With an Id, Stores to it are sent for a
+         ///< Delivery.
+  After,      ///< (x, effects...). x, a memory or an Acc, after the effects. A memory may change its dtype.
+  Range,      ///< (count, [enclosing range]), Id. Opens a loop and counts its trips, equally many across a block.
+  Acc,        ///< (initial, range), Id. A value carried from trip to trip.
+  End,        ///< (range, effects, acc, next, acc, next, ...). Closes the loop, updating every Acc at once.
+  Gep,        ///< (vector), Lanes. Some of its lanes.
+  Vectorize,  ///< (scalars...). One lane each.
+  Keep,       ///< (x), Id. x, hidden from the optimiser, which must then keep x rather than what it made of x.
+  Shuffle,    ///< (x, operand), Shuffle. x from another lane of the warp.
+  Barrier,    ///< (effects...), Barrier.
+  Atomic,     ///< (local, index, value, gate), Atomic. Merges one integer into shared memory, indivisibly.
+  Post,       ///< (mailbox, cell, value, gate). Publishes a value to other blocks. See `cells_of`.
+  Await,      ///< (mailbox, cell, gate). Waits until the value is posted and returns it; 0 where gated off.
+  Fetch,      ///< Like a Store to shared memory of a Load of 4, 8 or 16 bytes, but it lands only by a later Settle.
+  Settle,     ///< (effects...), Id. Ends a batch of Fetches, and waits until at most Id batches are under way.
+  Fragment,   ///< (load), Id: whether to transpose. Rows that the lanes load from shared memory, as Wmma takes them.
+  Wmma,       ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/tensor_core.h.
+  Raise,      ///< (record, gate, value, size), Check. Where the gate holds, writes three int64s: fault, value, size.
+  Group,      ///< (effects...), in that order.
 };
 constexpr int kOpCount = static_cast<int>(Op::Group) + 1;
 

@@ -54,7 +54,9 @@ struct ArgPrinter {
   std::string operator()(arg::Shuffle a) const { return pick(a, {"xor", "up", "index"}); }
   std::string operator()(const arg::Ragged& a) const { return absl::StrCat("ragged, usually ", a.usual_length); }
   std::string operator()(arg::Atomic a) const { return pick(a, {"add", "max", "min", "or"}); }
-  std::string operator()(arg::Barrier a) const { return pick(a, {"block", "cluster", "announce", "await peers"}); }
+  std::string operator()(arg::Barrier a) const {
+    return pick(a, {"block", "cluster", "announce", "await peers", "delivery"});
+  }
 };
 
 }  // namespace

@@ -147,6 +147,7 @@ bool Block::barrier(const Instruction& instruction) {
       state_.peers_started = true;
       return true;
     case arg::Barrier::Cluster:
+    case arg::Barrier::Delivery:
       state_.arrivals = state_.epoch + 1;
       if (!all_reached(&State::arrivals)) return false;
       ++state_.epoch;
