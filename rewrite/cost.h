@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "uop/limits.h"
 #include "uop/uop.h"
 
 /// What work costs, for the fuser and the choosers of layouts alike. A choice changes speed, never correctness.
@@ -20,17 +21,33 @@ inline int instructions(const UOp& u) {
   return u.is(Op::Threefry) ? kThreefry : is_transcendental(u.op()) && !u.is_fast() ? kMathFunction : 1;
 }
 
+/// A kernel with more of them for each byte that it loads may be bound by instructions rather than by memory.
+constexpr int kOpsPerByte = 15;
+
+/// Loading a value from a table that stays in the cache. A kernel that fills the table pays from this many uses on.
+constexpr int kTableLookup = 8;
+constexpr int64_t points_for_table(bool gpu) { return gpu ? 1 << 25 : 1 << 17; }
+
 /// A launch of its own pays for a value that would otherwise be computed again in this many rows,
 constexpr int64_t kManyRows = 256;
 /// or for this many rows or columns of a tiled kernel, whose blocks each compute it.
 constexpr int64_t kManyTiledRows = 512;
 
+/// From this many elements on, a further kernel can pay for its launch on a GPU, and for its call on a CPU.
+constexpr int64_t elements_for_kernel(const DeviceLimits& limits) {
+  return limits.gpu ? int64_t{16} * limits.multiprocessors * limits.threads_per_multiprocessor : 1 << 16;
+}
+
+/// Totals of the columns of shorter batches are too much to store for each block.
+constexpr int64_t kFewestRowsInBatch = 16;
+
 // Nested reductions.
 
 /// From this depth on, their operands are worth staging in shared memory.
 constexpr int64_t kStagedDepth = 16;
-/// Past this one, a thread that reads them by itself loses to a kernel of their own.
+/// Past this one, a thread reads them by itself only to save storing many pairs.
 constexpr int64_t kDeepestUnstaged = 32;
+constexpr int64_t kManyPairs = 1 << 16;
 /// Each group of results that is reduced takes tiles of its own, and stages the other factor again. For a short and
 /// deep group, that costs more than sharing wide tiles and storing the results.
 constexpr bool is_group_too_short(int64_t length, int64_t depth) { return length < 64 && depth > 8 * length; }

@@ -8,7 +8,7 @@
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/kernel/ranges.h"
 #include "rewrite/kernel/selections.h"
-#include "rewrite/kernel/split.h"
+#include "rewrite/kernel/short_runs.h"
 #include "rewrite/layout/choose_layout.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
@@ -42,7 +42,13 @@ std::string objection_to_nesting(const Survey& kernel, const DeviceLimits& limit
   } else {
     const auto is_nested_work = [&](const UOp& u) { return is_elementwise(u.op()) && kernel.graph.varies(u, kDepth); };
     const int64_t instructions = kernel.depth * (1 + std::ranges::count_if(kernel.graph.nodes(), is_nested_work));
-    if (kernel.depth > cost::kDeepestUnstaged) return "its operands cannot be staged in shared memory";
+    const auto is_for_one_pair = [&](const UOp& u) {
+      return u.is(Op::Load) && (~kernel.graph.axes(u) & (set_of(kRows) | set_of(kElements) | set_of(kDepth))) == 0;
+    };
+    const bool has_few_pairs = kernel.rows * kernel.length < cost::kManyPairs;
+    if (kernel.depth > cost::kDeepestUnstaged &&
+        (has_few_pairs || std::ranges::any_of(kernel.graph.nodes(), is_for_one_pair)))
+      return "its operands cannot be staged in shared memory";
     if (kernel.transposed) return "the kernel moves a value for each pair, but not along its rows";
     if ((kernel.passes - 1) * instructions > cost::kTripToMemory)
       return "computing it in each pass would cost more than storing it";
@@ -90,25 +96,35 @@ std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limit
                                                              : objection_to_crossing(Survey(kernel, limits), limits);
 }
 
+/// Adds a kernel to the plan, or else the kernels that do its work better.
+void add_to(Schedule& plan, Kernel kernel, const DeviceLimits& limits) {
+  const auto new_buffer = [&](DType dtype, int64_t size) { return plan.new_temporary(dtype, {size}); };
+  const auto add_piece = [&](Kernel piece) {
+    piece.stores = join(simplify_rules()(piece.stores));
+    add_to(plan, arrange(std::move(piece)), limits);
+  };
+  const Survey survey(kernel, limits);
+  if (const int64_t count = columns_for_row(survey, limits); count > 1) {
+    for (Kernel& piece : by_columns(survey, count, new_buffer)) add_piece(std::move(piece));
+    return;
+  }
+  if (!survey.is_plain()) {
+    const RegisterLayout layout = layouts_for(survey, limits)[0];
+    if (const std::optional<int> axis = axis_to_split(layout, survey, limits)) {
+      auto [states, totals] = split(kernel, *axis, layout.extent(*axis, Level::Grid), new_buffer);
+      plan.kernels.push_back(std::move(states));
+      return add_piece(std::move(totals));
+    }
+  }
+  plan.kernels.push_back(std::move(kernel));
+}
+
 }  // namespace
 
 Schedule schedule(std::span<const UOp> outputs, int first_temporary, const DeviceLimits& limits) {
   Schedule plan = fuse(fit_selections(outputs, limits), first_temporary, limits.gpu,
                        [&](Kernel& kernel, int tiled_products) { return review(kernel, tiled_products, limits); });
-  for (Kernel& kernel : std::exchange(plan.kernels, {})) {
-    if (kernel.extents[kDepth] > 1 || !Dependence(kernel.stores).reductions(kRows).empty()) {
-      const Survey survey(kernel, limits);
-      const RegisterLayout layout = layouts_for(survey, limits)[0];
-      if (const std::optional<int> axis = axis_to_split(layout, survey, limits)) {
-        auto [states, totals] = split(kernel, *axis, layout.extent(*axis, Level::Grid),
-                                      [&](DType dtype, int64_t size) { return plan.new_temporary(dtype, {size}); });
-        plan.kernels.push_back(std::move(states));
-        totals.stores = join(simplify_rules()(totals.stores));
-        kernel = arrange(std::move(totals));
-      }
-    }
-    plan.kernels.push_back(std::move(kernel));
-  }
+  for (Kernel& kernel : std::exchange(plan.kernels, {})) add_to(plan, std::move(kernel), limits);
   return plan;
 }
 

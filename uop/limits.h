@@ -19,7 +19,7 @@ struct DeviceLimits {
   int shared_bytes_per_block = 48 * 1024;
   int shared_bytes_on_request = 227 * 1024;  ///< For a block that asks when it is launched.
   int blocks_per_cluster = 16;               ///< 1 before sm_90.
-  bool fast_float64 = true;  ///< At half the rate of float32, as in a data centre's GPUs.
+  bool fast_float64 = true;                  ///< At half the rate of float32, as in a data centre's GPUs.
 
   /// The widest CPU. Its cores are not counted, so that the order of a sum does not depend on how many run it.
   static constexpr DeviceLimits cpu() {

@@ -1,68 +1,65 @@
-"""Layers that no rule or layout was tuned on. They show how well the figures of programs.py carry over."""
-
-import math
+"""Layers that no rule or layout was tuned on. They show how well the other figures carry over."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .programs import normalised
 from .workload import workload
 
 
-@workload("held out", "*bf16[12000,5120] *bf16[12000,5120] *bf16[5120]")
-def residual_gemma_norm(x: Tensor, residual: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
-    h = x + residual
-    wide = h.float()
-    return h, (wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + 1e-6) * (1 + weight.float())).to(x.dtype)
+@workload("held out", "*bf16[6,2500,28,128] *bf16[128]")
+def head_norm(q: Tensor, weight: Tensor) -> Tensor:
+    return F.rms_norm(q, weight.shape, weight, 1e-6).transpose(1, 2).contiguous()
 
 
-@workload("held out", "*bf16[24,1024,1152] *bf16[24,1152] *bf16[24,1152]")
-def adaptive_layer_norm(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-    return (normalised(x, -1) * (1 + scale[:, None]) + shift[:, None]).to(x.dtype)
+@workload("held out", "*bf16[20000,2560] *bf16[20000,2560] *bf16[2560]")
+def gated_norm(x: Tensor, gate: Tensor, weight: Tensor) -> Tensor:
+    h = x.float() * F.silu(gate.float())
+    return weight * (h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + 1e-5)).to(x.dtype)
 
 
-@workload("held out", "*f16[3000,32064] i64[3000]<32064")
-def smoothed_loss_with_z(logits: Tensor, labels: Tensor) -> Tensor:
-    capped = (logits.float() / 30).tanh() * 30
-    return F.cross_entropy(capped, labels, label_smoothing=0.1) + 1e-4 * capped.logsumexp(-1).square().mean()
+@workload("held out", "*f32[6144,9216] *f32[6144,1]")
+def weight_norm(direction: Tensor, length: Tensor) -> Tensor:
+    return direction * (length / direction.square().sum(1, keepdim=True).sqrt())
 
 
-@workload("held out", "*bf16[48,12,577,577] bf16[12,577,577]")
-def biased_attention_weights(scores: Tensor, bias: Tensor) -> Tensor:
-    return (scores.float() / math.sqrt(64) + bias).softmax(-1).to(scores.dtype)
+@workload("held out", "*f32[400000,80] f32[400000,80]")
+def focal_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    truth, p = (targets > 1).float(), logits.sigmoid()
+    loss = -(truth * F.logsigmoid(logits) + (1 - truth) * F.logsigmoid(-logits))
+    return (loss * (1 - p * truth - (1 - p) * (1 - truth)).square()).sum(-1)
 
 
-@workload("held out", "*f32[16,96,150,150] *f32[96]")
-def instance_norm(x: Tensor, weight: Tensor) -> Tensor:
-    return F.leaky_relu(normalised(x, (2, 3)) * weight[:, None, None], 0.2)
+@workload("held out", "*f16[256,384,1024] i64[256,384]<2")
+def pooled_embedding(hidden: Tensor, mask: Tensor) -> Tensor:
+    weights = mask[..., None].float()
+    return F.normalize((hidden * weights).sum(1) / weights.sum(1).clamp(min=1), dim=-1)
 
 
-@workload("held out", "*bf16[96,28,28,768] *bf16[768] *bf16[768]")
-def global_response_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    size = x.float().square().sum((1, 2), keepdim=True).sqrt()
-    return (weight * (x * (size / (size.mean(-1, keepdim=True) + 1e-6))) + bias + x).to(x.dtype)
+@workload("held out", "*bf16[1500,65024] bf16[1500,65024]")
+def distillation(student: Tensor, teacher: Tensor) -> Tensor:
+    log_p = (teacher.float() / 2).log_softmax(-1)
+    return (log_p.exp() * (log_p - (student.float() / 2).log_softmax(-1))).sum(-1)
 
 
-@workload("held out", "*bf16[10000,11008]")
-def packed_geglu(x: Tensor) -> Tensor:
-    gate, up = x.chunk(2, -1)
-    return F.gelu(gate) * up
+@workload("held out", "*bf16[24000,3072] *bf16[1] *bf16[3072] *bf16[3072]")
+def dynamic_tanh(x: Tensor, steepness: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return (steepness * x).tanh() * weight + bias
 
 
-@workload("held out", "*f16[6,3000,40,80] f16[3000,1,40] f16[3000,1,40]")
-def interleaved_rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    even, odd = x[..., ::2], x[..., 1::2]
-    return torch.stack((even * cos - odd * sin, odd * cos + even * sin), -1).flatten(-2)
+@workload("held out", "*bf16[96,56,56,192]")
+def shifted_windows(x: Tensor) -> Tensor:
+    batch, height, width, channels = x.shape
+    windows = x.roll((-3, -3), (1, 2)).reshape(batch, height // 7, 7, width // 7, 7, channels)
+    return windows.transpose(2, 3).reshape(-1, 49, channels)
 
 
-@workload("held out", "*bf16[20,192,60,60] *bf16[20,96,60,60]")
-def join_and_pad(x: Tensor, skip: Tensor) -> Tensor:
-    return F.pad(torch.cat((x, skip), 1), (2, 2, 2, 2))
+@workload("held out", "*bf16[12,4,6000,128]")
+def repeat_heads(keys: Tensor) -> Tensor:
+    batch, heads, length, size = keys.shape
+    return keys[:, :, None].expand(batch, heads, 7, length, size).reshape(batch, 7 * heads, length, size)
 
 
-@workload("held out", "*f32[12,192,120,160]")
-def pixel_shuffle(x: Tensor) -> Tensor:
-    batch, channels, height, width = x.shape
-    pixels = x.reshape(batch, channels // 4, 2, 2, height, width).permute(0, 1, 4, 2, 5, 3)
-    return pixels.reshape(batch, channels // 4, 2 * height, 2 * width)
+@workload("held out", "*f16[48,672,28,28] *f16[48,672]")
+def squeeze_and_excite(x: Tensor, bias: Tensor) -> Tensor:
+    return x * (x.mean((2, 3)) + bias).sigmoid()[..., None, None]

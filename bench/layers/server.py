@@ -12,7 +12,7 @@ from torch import Tensor
 from ..results import ONEPASS
 from ..stopwatch import Stopwatch
 from ..worker import System
-from . import held_out, programs, systems  # noqa: F401  # The first two fill PROGRAMS.
+from . import held_out, programs, systems, variants  # noqa: F401  # Importing layers fills PROGRAMS.
 from .workload import PROGRAMS, Function, Workload
 
 

@@ -199,26 +199,6 @@ UOps flipped(UOps state, AxisSet axes) {
   return state;
 }
 
-/// A reduction that takes the elements in row-major order: the last state of a scan.
-UOps reduced_in_order(const CombinerPtr& combiner, UOps elements, AxisSet axes) {
-  const Window whole = Window::row_major(elements[0].shape());
-  Window rows;
-  for (const bool reduced : {false, true}) {
-    for (size_t axis = 0; axis < whole.shape.size(); ++axis) {
-      if (has_axis(axes, axis) != reduced) continue;
-      rows.shape.push_back(whole.shape[axis]);
-      rows.strides.push_back(whole.strides[axis]);
-    }
-  }
-  const int64_t length = ir::reduced_size(whole.shape, axes);
-  const int64_t count = whole.size() / length;
-  for (UOp& member : elements) member = ir::reshaped(rows.apply(member), {count, length});
-  UOps state = ir::scan_axis(combiner, elements, api::axis_bit(1));
-  const Window last{{count}, {length}, length - 1};
-  for (UOp& member : state) member = ir::reshaped(last.apply(member), ir::reduced_shape(whole.shape, axes));
-  return state;
-}
-
 Tensor fold_tile(const char* name, const Tensor& member, const Tensor& x, Op op, Op on_bools) {
   Call call(name);
   call.take(member);
@@ -263,8 +243,8 @@ Tensors reduce(const Tensors& sources, const Reducer& reducer, const ReduceOptio
   const AxisSet axes = call.reduced_axes(call.like(), options.dim);
   const UOps state = call.like().numel() == 0
                          ? Folding::spread(call.combiner()->identity, ir::reduced_shape(call.shape(), axes))
-                     : call.depends_on_order() ? reduced_in_order(call.combiner(), call.elements(), axes)
-                                               : ir::reduce_axes(call.combiner(), call.elements(), axes);
+                         : ir::reduce_axes(call.depends_on_order() ? call.combiner()->in_order() : call.combiner(),
+                                           call.elements(), axes);
   return call.results(call.after(options.init, state, axes, options.keepdim), options.keepdim ? 0 : axes);
 }
 

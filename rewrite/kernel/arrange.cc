@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewrite/kernel/keys.h"
+#include "rewrite/kernel/ranges.h"
 
 namespace onepass {
 namespace {
@@ -14,7 +15,8 @@ bool has(const Dependence& graph, Op op) {
 /// The old value of an axis in terms of a new one that follows `access` through memory.
 Index follow(const Index& access, int number, const Index& axis) {
   const Index order = access.memory_order(number);
-  if (order.terms().empty() || !order.is_permutation()) return axis;
+  // Where a gathered index picks among neighbours in memory, no digit of the axis leads to them.
+  if (order.terms().empty() || !order.is_permutation() || access.by_stride()[0].base.is(Op::Clamp)) return axis;
   const auto [rest, target] = axis.divide(order.span());
   return order.solve(axis.span(), target, rest);
 }
@@ -64,14 +66,14 @@ int64_t elementwise_rows(const Kernel& flat) {
 Kernel arrange(Kernel kernel) {
   Dependence graph(kernel.stores);
   if (follows_keys(graph)) return kernel;
-  const bool ordered = has(graph, Op::Scan) || has(graph, Op::Sort) || has(graph, Op::Threshold);
+  const bool ordered = std::ranges::any_of(graph.nodes(), minds_order);
   const auto per_element = [&](const UOp& store) { return graph.per_element(store.src(1)); };
   const auto wide_stores = static_cast<size_t>(std::count_if(kernel.stores.begin(), kernel.stores.end(), per_element));
   const bool elementwise =
       !ordered && !has(graph, Op::Reduce) && (wide_stores == 0 || wide_stores == kernel.stores.size());
   if (elementwise) {
     if (wide_stores == 0) kernel.extents[kElements] = 1;
-    kernel = recut(kernel, 1);
+    kernel = unroll_pieces(recut(kernel, 1));
     graph = Dependence(kernel.stores);
   }
   const Index main(main_access(kernel, graph).src(1));

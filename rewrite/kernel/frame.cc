@@ -116,8 +116,9 @@ bool Frame::covers_elements(const Index& at) const {
 
 bool Frame::is_crossed_by(const UOp& reduction, const Index& at) const {
   const Frame own(reduction);
-  return reduction.is(Op::ReduceAxis) && own.rows_ == length_ && own.length_ == rows_ && at.is_permutation() &&
-         at.span() == length_ && at.span(kElements) == length_;
+  const auto is_of_column = [&](const Index::Term& t) { return !t.is_on(kRows) || t.divisor % own.length_ == 0; };
+  return reduction.is(Op::ReduceAxis) && own.rows_ * own.length_ == rows_ * length_ && at.is_permutation() &&
+         at.span() == own.rows_ && at.span(kElements) == length_ && std::ranges::all_of(at.terms(), is_of_column);
 }
 
 bool Frame::admits(const UOp& reduction, const Index& at) const {

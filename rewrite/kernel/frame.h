@@ -49,12 +49,15 @@ class Frame {
   /// Whether its reductions keep the last axis, as the gradient of a bias does.
   [[nodiscard]] bool runs_down_columns() const;
 
+  /// The current position in the current row's batch of that many rows, counted through all batches.
+  [[nodiscard]] Index column(int64_t batch_rows) const { return row().divide(batch_rows).first * length_ + position(); }
+
   /// Whether `at` takes another value in each row, one that is the same all along it, and none twice.
   [[nodiscard]] bool covers_rows(const Index& at) const;
   [[nodiscard]] bool covers_elements(const Index& at) const;
   /// Whether the element `at` of a reduction or a scan comes from running along the current row.
   [[nodiscard]] bool admits(const UOp& reduction, const Index& at) const;
-  /// Whether it comes from running down the rows at the current position.
+  /// Whether it comes from running down a batch of consecutive rows at the current position.
   [[nodiscard]] bool is_crossed_by(const UOp& reduction, const Index& at) const;
 
  private:

@@ -67,6 +67,7 @@ struct Seed {
   /// Why the kernel is to have one reduced axis and one matrix product at most; empty if it may have more.
   std::string objection;
   absl::flat_hash_set<UOp> tiled_products;
+  int64_t batch_rows = 0;  ///< How many rows each total of a column comes from, if there are any.
 
   [[nodiscard]] size_t most_products() const { return objection.empty() ? cost::kMostTiledProducts : 1; }
 };
@@ -88,6 +89,10 @@ class KernelBuilder {
     std::reverse(kernel.stores.begin(), kernel.stores.end());
     kernel.unmerged = kernel.stores = resolve(kernel.stores);
     kernel.origins = origins_of(kernel.stores);
+    if (seed.batch_rows == 0) return;
+    kernel.extents[kBatch] = frame_.rows() / seed.batch_rows;
+    kernel.extents[kRows] = seed.batch_rows;
+    kernel.stores = substitute_axes(kernel.stores, {kernel.axis(kBatch) * seed.batch_rows + kernel.axis(kRows)});
   }
 
   Kernel kernel;
@@ -149,17 +154,20 @@ class KernelBuilder {
 
   void find_norm(const UOp& u) {
     const bool is_plain = seed_.reduction && seed_.reduction.is(Op::ReduceAxis) && !is_for_tiles_;
-    if (!graph_.repeats_norms || !is_plain || !seed_.objection.empty() || norm_.contains(u)) return;
+    if (!graph_.is_for_gpu || !is_plain || !seed_.objection.empty() || norm_.contains(u)) return;
     const std::vector<UOp> norm = small_norm_in(u, frame_);
     norm_.insert(norm.begin(), norm.end());
   }
 
   /// The kernel's axis that a reduction would run along.
   [[nodiscard]] std::optional<int> axis_for(const UOp& reduction, const Element& element) const {
-    if (element.where == kAfterRows && frame_.is_crossed_by(reduction, element.at)) return kRows;
+    if (element.where == kAfterRows && Frame(reduction).length() == seed_.batch_rows &&
+        frame_.is_crossed_by(reduction, element.at) && !combiner_of(reduction).is_ordered)
+      return kRows;
     if (element.where == kInSorted) {
       const bool runs_along = reduction.is(Op::ReduceAxis) && Frame(reduction).length() == candidates_ &&
-                              reduction.size() == frame_.rows() && frame_.covers_rows(element.at);
+                              reduction.size() == frame_.rows() && frame_.covers_rows(element.at) &&
+                              !combiner_of(reduction).is_ordered;
       return runs_along ? std::optional(kCandidates) : std::nullopt;
     }
     if (element.where != kInRow) return std::nullopt;
@@ -234,13 +242,19 @@ class KernelBuilder {
     const bool is_repeated = elements[0].where != kAfterRows && moves_along_row(elements[0].at);
     if (is_repeated && u.size() <= points / cost::kManyRows && find_frame(u))
       return "would be computed again in many rows, and the kernel of a reduction beneath it can take it";
+    const auto is_fastest = [](const Index::Term& t) { return t.is_on(kElements) && t.divisor == 1; };
+    if (std::ranges::any_of(elements[0].at.terms(), is_fastest) && is_repeated &&
+        u.size() <= points / cost::kManyRows && points >= cost::points_for_table(graph_.is_for_gpu) &&
+        takes_longer(u, cost::kTableLookup))
+      return "is small, and takes longer to compute in each of many rows than to load";
     const char* waste = node.waiting > 0      ? "another kernel needs it too"
                         : elements.size() > 1 ? "is read in more than one order"
-                        : is_repeated && u.size() < points
+                        : is_repeated && 2 * u.size() < points
                             ? "would be computed again for each element that it is broadcast to"
                             : nullptr;
-    return waste != nullptr && !node.is_cheap_from_product() && is_costly(u) ? absl::StrCat("is costly, and ", waste)
-                                                                             : "";
+    return waste != nullptr && !node.is_cheap_from_product() && takes_longer(u, cost::trip_to_memory(u.dtype()))
+               ? absl::StrCat("is costly, and ", waste)
+               : "";
   }
 
   /// A gathered index is not defined yet, but it was asked for at the gather's own element, which says how it moves.
@@ -282,7 +296,7 @@ class KernelBuilder {
 
     if (u.is(Op::Sort)) candidates_ = ir::reduced_size(u.src(0).shape(), u.arg<arg::Reduction>().axes);
     const bool is_sorted = u.is(Op::Sort) || axis == kCandidates;
-    const Index position = is_sorted ? Index::axis(kCandidates, candidates_) : kernel.axis(axis);
+    const Index position = is_sorted ? Index::axis(kCandidates, candidates_) : kernel.axis(axis).digit(1, own.length());
     const Index at = u.is(Op::Sort)       ? candidate_for(u, element.at)
                      : u.is(Op::ScanAxis) ? element.at
                                           : own.element(element.at, position);
@@ -370,14 +384,10 @@ std::vector<Candidate> candidates_in(const Worklist& graph) {
   return candidates;
 }
 
-/// Starts from the first candidate, and brings along those that read the same inputs in the same frame, or across it.
-Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, const std::string& objection) {
+/// The candidates that read the first one's inputs in the frame of `lead`, or across it.
+Seed seed_in(const std::optional<Placed>& lead, const Worklist& graph, const std::vector<Candidate>& candidates,
+             const std::string& objection) {
   const Worklist::Node& first = graph[candidates[0].id];
-  if (is_keyed(first.u)) {
-    const Frame keys(domain_of(first.u), set_of(1));
-    return {keys, {}, {{candidates[0].id, keys.element(keys.row())}}, {}, objection};
-  }
-  const std::optional<Placed>& lead = candidates[0].placed;
   Seed seed{lead ? lead->frame : Frame(domain_of(first.u)), lead ? lead->reduction : UOp(), {}, {}, objection};
   const Frame& frame = seed.frame;
   const Index element = frame.element(frame.row());
@@ -405,16 +415,34 @@ Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, 
       if (tiles && !seed.tiled_products.contains(product)) continue;
       seed.roots.push_back({id, placed->at});
     } else {
-      if (!may_cross || !candidate.is_column_total() || placed->frame.rows() != frame.length() ||
-          placed->frame.length() != frame.rows() ||
-          placed->frame.element(frame.position(), frame.row()).uop() != element.uop()) {
+      const int64_t rows = placed->frame.length();
+      if (!may_cross || !candidate.is_column_total() || (seed.batch_rows != 0 && seed.batch_rows != rows) ||
+          frame.rows() % rows != 0 || placed->frame.rows() != frame.rows() / rows * frame.length() ||
+          (rows < frame.rows() && (rows < cost::kFewestRowsInBatch || hint.layout)) ||
+          placed->frame.element(frame.column(rows), frame.row().digit(1, rows)).uop() != element.uop()) {
         continue;
       }
-      seed.roots.push_back({id, Index(substitute_axes(UOps{placed->at.uop()}, {frame.position()})[0]), kAfterRows});
+      seed.batch_rows = rows;
+      seed.roots.push_back({id, Index(substitute_axes(UOps{placed->at.uop()}, {frame.column(rows)})[0]), kAfterRows});
     }
     buffers |= node.buffers;
   }
   return seed;
+}
+
+Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, const std::string& objection) {
+  const auto& [id, placed] = candidates[0];
+  if (is_keyed(graph[id].u)) {
+    const Frame keys(domain_of(graph[id].u), set_of(1));
+    return {keys, {}, {{id, keys.element(keys.row())}}, {}, objection};
+  }
+  // The terms of a total of columns may come from reductions of rows, as the gradient of a bias before a norm does.
+  if (candidates[0].is_column_total() && objection.empty()) {
+    const std::optional<Placed> rows = find_frame(placed->reduction.src(0));
+    Seed seed = seed_in(rows ? rows : placed, graph, candidates, objection);
+    if (seed.batch_rows > 0 && seed.roots[0].id == id && seed.roots[0].where == kAfterRows) return seed;
+  }
+  return seed_in(placed, graph, candidates, objection);
 }
 
 /// Whether every root that was to come from all rows does, with all the work on columns that a kernel of its own would
@@ -451,7 +479,7 @@ UOp Schedule::new_temporary(DType dtype, const Dims& shape) {
 Schedule fuse(std::span<const UOp> outputs, int first_temporary, bool is_for_gpu, Review review) {
   Schedule schedule{.first_temporary = first_temporary};
   Worklist graph(outputs, schedule);
-  graph.repeats_norms = is_for_gpu;
+  graph.is_for_gpu = is_for_gpu;
   while (!graph.ready().empty()) schedule.kernels.push_back(next_kernel(graph, review));
   std::reverse(schedule.kernels.begin(), schedule.kernels.end());
   return schedule;

@@ -43,7 +43,8 @@ class Tuple {
         absl::StrJoin(parts_, "+", name), pick(identity_, kept),
         [&](const UOps& a, const UOps& b) { return pick(combine(pick(a, member), pick(b, member)), kept); },
         [&](const UOps& element) { return pick(summarise(pick(element, member)), kept); });
-    return pick(ir::reduce(joint, pick(sources_, kept), set_of(kElements)), member);
+    const bool is_ordered = std::ranges::any_of(parts_, [](const Part& part) { return part.combiner->is_ordered; });
+    return pick(ir::reduce(is_ordered ? joint->in_order() : joint, pick(sources_, kept), set_of(kElements)), member);
   }
 
  private:

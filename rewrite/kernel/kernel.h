@@ -61,6 +61,11 @@ class Dependence {
 inline bool reduces(const UOp& u, int axis) { return u.is(Op::Reduce) && u.arg<arg::Reduction>().axes == set_of(axis); }
 inline const Combiner& combiner_of(const UOp& member) { return *member.arg<arg::Reduction>().combiner; }
 
+/// Whether the order of a row's elements matters to `u`.
+inline bool minds_order(const UOp& u) {
+  return u.is(Op::Scan) || is_selection(u.op()) || (reduces(u, kElements) && combiner_of(u).is_ordered);
+}
+
 /// Whether `u` reduces a row of floats by that one op, in 32 bits or more.
 template <Op kOp>
 bool folds_floats(const UOp& u) {

@@ -1,8 +1,8 @@
 #include "rewrite/kernel/ranges.h"
 
 #include <algorithm>
+#include <numeric>
 
-#include "rewrite/kernel/kernel.h"
 #include "rewrite/rules.h"
 #include "uop/build.h"
 
@@ -109,6 +109,43 @@ UOps gate_loads(const UOps& stores) {
     if (gate) src.push_back(gate);
     return with_indices(u, std::move(src));
   });
+}
+
+Kernel unroll_pieces(Kernel kernel) {
+  constexpr int64_t kMostPieces = 8;
+  constexpr int64_t kShortestPiece = 32;
+  const std::vector<UOp> nodes = toposort(kernel.stores);
+  int64_t period = 0;
+  int64_t piece = 0;
+  for (const UOp& test : filter(nodes, is_range_test)) {
+    const Index position(test.src(0));
+    if (position.min() >= 0 || position.max() < 0) continue;
+    const Index::Term& digit = position.terms()[0];
+    const int64_t own = digit.divisor * digit.extent;
+    if (position.terms().size() > 1 || !digit.is_on(kElements) || digit.stride != 1 || (period != 0 && own != period))
+      return kernel;
+    period = own;
+    piece = std::gcd(std::gcd(piece, period), position.offset() * digit.divisor);
+  }
+  const auto is_check = [](const UOp& u) { return u.is(Op::Check); };  // One beneath a piece looks at all its values.
+  if (piece < kShortestPiece || kernel.extents[kElements] % period != 0 || std::ranges::any_of(nodes, is_check) ||
+      period / piece > kMostPieces)
+    return kernel;
+
+  kernel.extents[kElements] /= period / piece;
+  const auto [outer, inner] = kernel.axis(kElements).divide(piece);
+  UOps stores;
+  for (int64_t start = 0; start < period; start += piece) {
+    const UOps own = substitute_axes(kernel.stores, {Index(), outer * period + inner + Index(start)});
+    stores.insert(stores.end(), own.begin(), own.end());
+  }
+  kernel.stores = simplify_rules()(transform(stores, [](const UOp& u, UOps src) {
+    if (is_range_test(u) && (Index(src[0]).min() < 0) == (Index(src[0]).max() < 0))
+      return boolean(Index(src[0]).max() < 0);
+    if (is_gated(u) && is_constant(simplify_rules()({&src[2], 1})[0], 1)) src.pop_back();
+    return u.with_src(std::move(src));
+  }));
+  return kernel;
 }
 
 }  // namespace onepass

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "uop/uop.h"
+#include "rewrite/kernel/kernel.h"
 
 namespace onepass {
 
@@ -13,6 +13,10 @@ namespace onepass {
 ///
 ///     where(i < 64, a[i] if i < 64, b[i - 64] if not i < 64)
 UOps gate_loads(const UOps& stores);
+
+/// An elementwise kernel of one row whose seams cut it into a few equal pieces, as one that computes an element of each
+/// piece. No choice is then left, and what the pieces have in common is loaded and computed once.
+Kernel unroll_pieces(Kernel kernel);
 
 /// Whether `u` says that an Affine is negative, which is the normal form of a comparison of positions.
 inline bool is_range_test(const UOp& u) { return u.is(Op::Less) && u.src(0).is(Op::Affine); }

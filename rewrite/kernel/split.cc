@@ -9,6 +9,7 @@ namespace {
 
 /// A `summarise` takes the states of single elements, which those of parts are not.
 CombinerPtr without_summarise(const Combiner& combiner) {
+  if (combiner.is_ordered) return combiner.in_order();
   return Combiner::make(combiner.name, combiner.identity, [&](const UOps& a, const UOps& b) { return combiner(a, b); });
 }
 
@@ -21,12 +22,13 @@ std::array<Kernel, 2> split(const Kernel& kernel, int axis, int64_t parts, NewBu
   first.stores.clear();
 
   // The results are the second kernel's rows, and the parts its elements.
-  const AxisSet kept = ~(set_of(axis) | set_of(kDepth));
+  const AxisSet kept = ~(set_of(axis) | set_of(kDepth) | set_of(kPart));
   const int64_t results = kernel.points(kept);
   Kernel second{.extents = {results, parts, 1, 1, 1},
                 .boundaries = {"the states of a reduction that is split into parts"}};
   Index result;
   std::vector<Index> coordinates(kAxisCount);
+  coordinates[kPart] = second.axis(kElements);
   for (int64_t stride = 1; const int other : {kElements, kRows, kBatch}) {
     if (!has_axis(kept, other)) continue;
     result = result + kernel.axis(other) * stride;

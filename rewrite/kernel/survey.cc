@@ -41,6 +41,7 @@ Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
       ops += static_cast<int>(toposort(combiner.summarise.empty() ? combiner.combine : combiner.summarise).size());
       largest_combiner = std::max(largest_combiner, toposort(combiner.combine).size());
     }
+    is_ordered = is_ordered || (u.is(Op::Reduce) && minds_order(u));
     if (reduces(u, kElements) || u.is(Op::Threshold)) passes = std::max(passes, graph.pass(u));
     if (u.is(Op::Store) && !graph.per_element(u)) result_bytes = std::max(result_bytes, element_bytes(u));
     if (!graph.per_element(u)) continue;
@@ -70,7 +71,8 @@ bool Survey::is_streamed(const UOp& access) const {
   const Index at(access.src(1));
   if (depth > 1 || !at.is_regular() || at.span() > rows * length / cost::kManyRepeats) return true;
   const auto moves = [](const Index::Term& t) { return t.is_on(kElements) && t.divisor == 1; };
-  return at.span() * element_bytes(access) > cost::kFirstCache && std::ranges::any_of(at.terms(), moves);
+  const int64_t reused = at.span(kElements) <= length / cost::kManyRepeats ? at.span(kElements) : at.span();
+  return reused * element_bytes(access) > cost::kFirstCache && std::ranges::any_of(at.terms(), moves);
 }
 
 Vectors Survey::vectors(int axis, int lanes, bool may_peel) const {

@@ -57,10 +57,11 @@ struct Survey {
   int64_t length;
   int64_t depth;
   Dependence graph;
-  UOp main;              ///< See `main_access`.
-  bool columns = false;  ///< In memory, the main access has neighbouring rows closer than neighbouring positions.
-  int64_t run = 1;       ///< How many of those neighbours follow each other before the index jumps.
-  UOp transposed;        ///< Another streamed access that has its neighbours along the other axis, if any.
+  UOp main;                 ///< See `main_access`.
+  bool columns = false;     ///< In memory, the main access has neighbouring rows closer than neighbouring positions.
+  int64_t run = 1;          ///< How many of those neighbours follow each other before the index jumps.
+  UOp transposed;           ///< Another streamed access that has its neighbours along the other axis, if any.
+  bool is_ordered = false;  ///< A reduction along the elements does not commute.
   int passes = 0;
   int ops = 0;                     ///< For each element.
   int widest_element = 1;          ///< In bytes, among the streamed accesses.

@@ -27,13 +27,12 @@ const UOp& beneath_reshapes(const UOp& u, const UOpMap<UOp>& homes) {
 
 }  // namespace
 
-bool is_costly(const UOp& u) {
-  int left = cost::trip_to_memory(u.dtype());
+bool takes_longer(const UOp& u, int instructions) {
   UOps found = {u};
   for (size_t i = 0; i < found.size(); ++i) {
     const UOp next = found[i];
-    left -= cost::instructions(next);
-    if (left < 0 || is_reduction(next)) return true;
+    instructions -= cost::instructions(next);
+    if (instructions < 0 || is_reduction(next)) return true;
     for (const UOp& source : next.src()) {
       const bool is_loaded = source.is(Op::Pin) || is_keyed(source);
       if (source.size() >= next.size() && !is_loaded && std::ranges::count(found, source) == 0) found.push_back(source);

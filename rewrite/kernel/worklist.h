@@ -49,7 +49,7 @@ class Worklist {
   void commit();
   void undo();
 
-  bool repeats_norms = false;  ///< See small_norm.h.
+  bool is_for_gpu = false;
 
  private:
   struct Change {
@@ -70,7 +70,7 @@ class Worklist {
   int64_t placeholders_ = 0;
 };
 
-/// Whether an element of `u` takes longer to compute than to store and load again. Broadcast operands do not count.
-bool is_costly(const UOp& u);
+/// Whether an element of `u` takes more than this many instructions. Broadcast operands do not count.
+bool takes_longer(const UOp& u, int instructions);
 
 }  // namespace onepass

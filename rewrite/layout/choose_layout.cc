@@ -12,7 +12,8 @@ namespace onepass {
 std::vector<RegisterLayout> choose_layouts(const Survey& kernel, const DeviceLimits& limits) {
   std::vector<RegisterLayout> layouts;
   const auto wishes = kernel.is_plain() && follows_keys(kernel.graph) ? keyed_layouts
-                      : selects(kernel.graph) ? selection_layouts : kernel.staging                                ? staged_layouts
+                      : selects(kernel.graph)                         ? selection_layouts
+                      : kernel.staging                                ? staged_layouts
                       : !limits.gpu                                   ? cpu_layouts
                       : kernel.depth > 1                              ? nested_layouts
                       : kernel.crosses()                              ? crossing_layouts

@@ -58,8 +58,8 @@ int64_t blocks_per_row(const Survey& kernel, const DeviceLimits& limits, int64_t
 /// The same for the rows of a kernel that reduces along them.
 int64_t parts_of_rows(const Survey& kernel, const DeviceLimits& limits) {
   if (!kernel.crosses()) return 1;
-  const int64_t for_cores = std::min(
-      {int64_t{limits.multiprocessors}, kernel.rows / kShortestRun, kernel.rows * kernel.length / kFewestElements});
+  const int64_t for_cores = std::min({limits.multiprocessors / kernel.kernel.extents[kBatch],
+                                      kernel.rows / kShortestRun, kernel.rows * kernel.length / kFewestElements});
   const int64_t wanted = std::max(floor_pow2(for_cores), ceil_div(kernel.rows, kLongestRun));
   return ceil_div(kernel.rows, ceil_div(kernel.rows, wanted));
 }
@@ -68,6 +68,7 @@ int64_t parts_of_rows(const Survey& kernel, const DeviceLimits& limits) {
 
 std::vector<RegisterLayout> cpu_layouts(const Survey& kernel, const DeviceLimits& limits) {
   constexpr int64_t kShortRow = 8;
+  constexpr int64_t kTransposedRows = 32;
   const int64_t simd = simd_lanes(kernel, limits);
   // Merging the lanes of a vector prints the combiner once more.
   const bool is_large = kernel.largest_combiner > cost::kLargeCombiner;
@@ -81,6 +82,12 @@ std::vector<RegisterLayout> cpu_layouts(const Survey& kernel, const DeviceLimits
       kernel.kernel.extents[kBatch] * (across_rows ? ceil_div(kernel.rows, vector * lanes) : kernel.rows);
 
   std::vector<RegisterLayout> all;
+  if (kernel.transposed && !kernel.communicates() && !across_rows && kernel.rows >= simd && kernel.length >= simd) {
+    // Squares of vectors are transposed in registers. Lanes take neighbouring squares, which share pages.
+    const int64_t squares = std::min(floor_pow2(kernel.rows / simd), kTransposedRows / simd);
+    const int64_t grid = blocks_per_row(kernel, limits, ceil_div(kernel.rows, simd * squares), vectors);
+    all.push_back({{{simd, Level::Vector}, {squares, Level::Lane}}, {{simd, Level::Vector}, {grid, Level::Grid}}});
+  }
   for (const int64_t most : std::initializer_list<int64_t>{usual_registers(kernel, vectors), 1, 2, 4, 8}) {
     const int64_t registers = std::min(most, ceil_pow2(vectors));
     const int64_t grid = blocks_per_row(kernel, limits, row_blocks, ceil_div(vectors, registers));

@@ -5,6 +5,7 @@
 
 #include "rewrite/cost.h"
 #include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/prefetch.h"
 
 namespace onepass {
 namespace {
@@ -34,6 +35,7 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
   if (cluster > std::max(limits.blocks_per_cluster / 2, 1)) return std::nullopt;
 
   const int64_t row_lanes = kWarpLanes / lanes;
+  const int64_t batches = kernel.kernel.extents[kBatch];
   // Warps on different rows meet once, in the end, through shared memory.
   const int64_t states_that_fit =
       limits.shared_bytes_per_block * 2 / 3 / (registers * vector * lanes * warps * kernel.crossing_bytes);
@@ -42,13 +44,13 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
   const int64_t bytes_per_row = registers * vector * std::max(kernel.loaded_bytes, kernel.widest_element);
   const int64_t rows =
       floor_pow2(std::min({loaded_bytes / bytes_per_row, cost::kMostUnrolled / (registers * vector * (kernel.ops + 1)),
-                           kernel.rows / (row_lanes * row_warps * limits.multiprocessors)}));
+                           batches * kernel.rows / (row_lanes * row_warps * limits.multiprocessors)}));
   const int64_t steps = ceil_div(kernel.rows, row_lanes * rows * row_warps);
   const int64_t places = limits.multiprocessors * std::max<int64_t>(kResidentWarps / (warps * row_warps), 1) / cluster;
   const int64_t loaded = kernel.rows * kernel.length * kernel.loaded_bytes;
   const int64_t worthwhile =
-      std::max(loaded / kLoadedPerStored, kCheapStates) / (kernel.length * kernel.crossing_bytes);
-  const int64_t wanted = std::max<int64_t>(std::min({places, steps, worthwhile}), 1);
+      std::max(loaded / kLoadedPerStored, kCheapStates / batches) / (kernel.length * kernel.crossing_bytes);
+  const int64_t wanted = std::max<int64_t>(std::min({places / batches, steps, worthwhile}), 1);
   return RegisterLayout{
       {{row_lanes, Lane}, {rows, Register}, {row_warps, Warp}, {ceil_div(steps, ceil_div(steps, wanted)), Grid}},
       {{vector, Vector}, {lanes, Lane}, {registers, Register}, {warps, Warp}, {cluster, Cluster}}};
@@ -57,9 +59,12 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
 }  // namespace
 
 std::vector<RegisterLayout> crossing_layouts(const Survey& kernel, const DeviceLimits& limits) {
+  // Rows that are fetched ahead need no registers while they are on their way.
+  const bool is_fetched = !fetchable_loads(kernel, {kElements, limits.vector_bytes / kernel.widest_element}).empty();
+  const int64_t tile = is_fetched ? cost::kThreadTile / 4 : cost::kThreadTile;
   std::vector<RegisterLayout> all;
   for (const int64_t chunks : {2, 3, 4, 1}) {
-    for (const int64_t loaded_bytes : {cost::kThreadTile, cost::kThreadTile / 2}) {
+    for (const int64_t loaded_bytes : {tile, cost::kThreadTile / 2}) {
       if (const std::optional<RegisterLayout> layout = with_tile(chunks, loaded_bytes, kernel, limits))
         all.push_back(*layout);
     }

@@ -35,7 +35,7 @@ int64_t shared_bytes(const RegisterLayout& layout, const Survey& kernel) {
   const int64_t per_state = entries(Level::Warp) + again + entries(Level::Cluster);
   // What is exchanged in a loop alternates between two buffers, and every pass may run a scan again.
   const int64_t scan_copies = entries(Level::Loop) > 0 ? 2 * kernel.passes : 1;
-  const int64_t copies = entries(Level::Loop, kRows) > 0 ? 2 : 1;
+  const int64_t copies = entries(Level::Loop, kRows) > 0 || (kernel.is_ordered && entries(Level::Loop) > 0) ? 2 : 1;
   const int64_t per_column = entries(Level::Warp, kRows) + std::min<int64_t>(entries(Level::Warp, kRows), 1);
   return per_state * layout.step(kRows, Level::Cluster) *
              (copies * kernel.reduced_bytes + scan_copies * kernel.scanned_bytes) +
@@ -47,6 +47,9 @@ std::string refusal_of_axes(const RegisterLayout& layout, const Survey& kernel, 
     return "rows cannot be spread over a cluster or a loop";
   if (kernel.depth > 1 && layout.step(kDepth, Level::Loop) != layout.extent(kDepth, Level::Register))
     return "a depth that is not staged in shared memory can only be spread over registers and a loop";
+  const bool takes_turns = layout.extent(kElements, Level::Grid) > 1 && layout.extent(kElements, Level::Loop) > 1;
+  if (takes_turns && kernel.is_ordered && kernel.scanned_bytes > 0)
+    return "blocks take turns along a row that they scan, so they cannot also reduce it in order";
   if (!kernel.crosses()) return "";
   if (layout.extent(kRows, Level::Vector) > 1 || (!limits.gpu && layout.extent(kRows, Level::Lane) > 1))
     return "totals of columns need vectors along the elements";

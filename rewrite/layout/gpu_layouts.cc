@@ -5,6 +5,7 @@
 
 #include "rewrite/cost.h"
 #include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/prefetch.h"
 
 namespace onepass {
 namespace {
@@ -17,9 +18,11 @@ constexpr int64_t kLargeState = 24;  ///< In bytes.
 constexpr int64_t kMostChunks = 32;
 constexpr int kBlockWarps = 16;          ///< The most that share a row in a block,
 constexpr int64_t kSmallBlockWarps = 4;  ///< and the fewest in a block that need not be larger.
-constexpr int64_t kFullGridWaves = 2;    ///< With this many blocks for each multiprocessor, none waits for a lone one.
-constexpr int64_t kBusyThreads = 1536;   ///< On a multiprocessor.
-constexpr int64_t kLittleWork = 4096;    ///< In bytes for each multiprocessor.
+constexpr int64_t kUsualWarps = 8;
+constexpr int64_t kPortableCluster = 8;
+constexpr int64_t kFullGridWaves = 2;   ///< With this many blocks for each multiprocessor, none waits for a lone one.
+constexpr int64_t kBusyThreads = 1536;  ///< On a multiprocessor.
+constexpr int64_t kLittleWork = 4096;   ///< In bytes for each multiprocessor.
 
 /// The free choices. The sizes decide the rest of a layout.
 struct Recipe {
@@ -109,17 +112,23 @@ class GpuChooser {
     int rows =
         std::min<int>(limits_.vector_bytes / element_bytes(kernel_.transposed), chunks_in(2 * kThreadTile, vector));
     while (kernel_.rows % rows != 0 || kernel_.aligned_lanes(kernel_.transposed, {kRows, rows}) < rows) rows /= 2;
-    if (rows == 1 || vector == 1) return std::nullopt;
-    const int64_t in_line = std::min(kCacheLine / limits_.vector_bytes, ceil_pow2(kernel_.length / vector));
+    if (vector == 1) return std::nullopt;
+    // A warp reads whole cache lines. Where it cannot read vectors, it writes whole lines instead.
+    const int64_t in_line = std::min<int64_t>(rows > 1 ? 4 : 8, ceil_pow2(kernel_.length / vector));
     const int64_t row_lanes = std::min(kWarpLanes / in_line, ceil_pow2(kernel_.rows / rows));
-    const int64_t warps = std::min(kSmallBlockWarps, block_warps_);
-    const int64_t row_warps = std::min(warps, ceil_pow2(ceil_div(kernel_.rows, rows * row_lanes)));
-    const int64_t tile = kWarpLanes / row_lanes * vector * (warps / row_warps);
+    const int64_t registers = rows > 1 ? 1 : std::min(usual_chunks(vector), ceil_div(kernel_.length, in_line * vector));
+    const int64_t step = kWarpLanes / row_lanes * vector * registers;
+    const int64_t warps =
+        std::min({rows > 1 ? kSmallBlockWarps : 1, block_warps_, ceil_pow2(ceil_div(kernel_.length, step))});
+    const int64_t row_warps =
+        std::min({(rows > 1 && kernel_.length <= 4 * step * warps ? kSmallBlockWarps : kUsualWarps) / warps,
+                  block_warps_ / warps, ceil_pow2(ceil_div(kernel_.rows, rows * row_lanes))});
     return RegisterLayout{{{rows, Level::Vector}, {row_lanes, Level::Lane}, {row_warps, Level::Warp}},
                           {{vector, Level::Vector},
                            {kWarpLanes / row_lanes, Level::Lane},
-                           {warps / row_warps, Level::Warp},
-                           {ceil_div(kernel_.length, tile), Level::Grid}}};
+                           {registers, Level::Register},
+                           {warps, Level::Warp},
+                           {ceil_div(kernel_.length, step * warps), Level::Grid}}};
   }
 
   /// The chunks that fill a tile of `bytes`.
@@ -222,8 +231,11 @@ class GpuChooser {
       r.warps = 1;
       return r;
     }
+    const std::optional<Recipe> held = in_shared_memory(r, chunks);
+    if (held && (is_busy() || chunks > full * most_warps / 2)) return *held;
     if (chunks <= full * most_warps) {
       r.registers = std::max(kernel_.columns ? full : usual, ceil_div(chunks, most_warps));
+      if (straddles() && kernel_.passes > 1 && 4 * ceil_div(chunks, r.registers) <= block_warps_) r.row_warps = 2;
       return r;
     }
     const int64_t most_blocks = floor_pow2(limits_.blocks_per_cluster);
@@ -242,16 +254,82 @@ class GpuChooser {
       r.warps = block_warps_;
       return r;
     }
-    return in_a_loop(r, chunks);
+    // The last blocks of long rows would leave most of the machine idle. Those of a cluster are soon done.
+    if (kernel_.passes == 1 && kernel_.scanned_bytes == 0 && !kernel_.columns && !is_busy() &&
+        row_groups(r) >= kFullGridWaves * limits_.multiprocessors && block_warps_ >= kUsualWarps &&
+        chunks <= full * kUsualWarps * std::min(most_blocks, kPortableCluster)) {
+      r.registers = full;
+      r.warps = kUsualWarps;
+      r.cluster = ceil_pow2(ceil_div(chunks, full * kUsualWarps));
+      return r;
+    }
+    r = in_a_loop(r, chunks);
+    return kernel_.columns && kernel_.passes == 1 && kernel_.scanned_bytes == 0 ? down_columns(r) : r;
+  }
+
+  /// A long reduction of columns does better with more threads and smaller tiles where it also writes, and in
+  /// clusters rather than across the grid where those can fill the machine.
+  [[nodiscard]] Recipe down_columns(Recipe r) const {
+    constexpr int64_t kBlocks = 5;  // For each multiprocessor, at most.
+    const bool writes =
+        std::ranges::any_of(kernel_.kernel.stores, [&](const UOp& u) { return kernel_.graph.per_element(u); });
+    const int64_t cluster =
+        floor_pow2(std::min<int64_t>(kBlocks * limits_.multiprocessors / row_groups(r), limits_.blocks_per_cluster));
+    if (r.vector * kernel_.widest_element < limits_.vector_bytes / 2) return r;
+    if (r.grid > 1 && cluster > 1 && 5 * cluster * row_groups(r) >= 4 * limits_.multiprocessors) {
+      r.cluster = cluster;
+      r.grid = 1;
+      r.warps = std::min(kUsualWarps, block_warps_);
+      r.registers = chunks_in(kThreadTile / 2, r.vector);
+    } else if (r.grid == 1 && writes) {
+      r.warps = std::min<int64_t>(2 * r.warps, limits_.threads_per_block / kWarpLanes);
+      r.registers = chunks_in(kThreadTile / 2, r.vector);
+    }
+    return r;
+  }
+
+  /// Strips that begin in the middle of a sector each write part of it, so neighbours should be in one block.
+  [[nodiscard]] bool straddles() const {
+    return kernel_.columns && kernel_.run * kernel_.widest_element % kSector != 0;
+  }
+
+  /// Whether instructions rather than memory may set the pace. More threads then help, and larger tiles do not.
+  [[nodiscard]] bool is_busy() const { return kernel_.ops > cost::kOpsPerByte * element_bytes_; }
+
+  /// A long row that is needed again waits in the shared memory of a cluster, which holds twice what registers can.
+  /// With three blocks or more on a multiprocessor, one computes while the others load, store or wait.
+  [[nodiscard]] std::optional<Recipe> in_shared_memory(Recipe r, int64_t chunks) const {
+    const int64_t bytes = chunks * kWarpLanes * r.vector * kernel_.loaded_bytes;
+    const int64_t room = limits_.shared_bytes_on_request;
+    const int64_t most_blocks = floor_pow2(limits_.blocks_per_cluster);
+    r.cluster = std::min({ceil_pow2(ceil_div(bytes, room / 5)), kPortableCluster, most_blocks});
+    if (bytes / r.cluster > room * 3 / 10) r.cluster = most_blocks;
+    const Vectors vectors = kernel_.vectors(kernel_.columns ? kRows : kElements, static_cast<int>(r.vector), true);
+    if (kernel_.passes == 1 || kernel_.columns || bytes < room / 16 || bytes / r.cluster > room * 9 / 20 ||
+        row_groups(r) * r.cluster < kFullGridWaves * limits_.multiprocessors ||
+        fetchable_loads(kernel_, vectors).empty())
+      return std::nullopt;
+
+    // A chunk that overhangs the row takes as many instructions as any other.
+    const int64_t most = std::min<int64_t>(chunks_in(kThreadTile, r.vector), 4);
+    std::optional<Recipe> best;
+    int64_t least = INT64_MAX;
+    for (const int64_t warps : {kUsualWarps, kUsualWarps - 1, kUsualWarps - 2, kUsualWarps - 3, kSmallBlockWarps}) {
+      for (r.registers = most; r.registers >= std::min<int64_t>(most, 2); --r.registers) {
+        r.warps = std::min(warps, block_warps_);
+        const int64_t tile = r.registers * r.warps * r.cluster;
+        const int64_t covered = ceil_div(chunks, tile) * tile;
+        if (tile < chunks && covered + covered / 32 < least) std::tie(best, least) = std::pair(r, covered);
+      }
+    }
+    return best;
   }
 
   /// Long blocks end together only if their number suits the machine: tries each size of block for the best fit.
   [[nodiscard]] Recipe in_a_loop(Recipe r, int64_t chunks) const {
     const bool dividing = Index(kernel_.main.src(1)).terms().size() > 2;
     r.registers = chunks_in(dividing && !kernel_.columns ? kThreadTile / 2 : kThreadTile, r.vector);
-    // Strips that begin in the middle of a sector each write part of it, so neighbours should be in one block.
-    const bool straddles = kernel_.columns && kernel_.run * kernel_.widest_element % kSector != 0;
-    if (straddles && kernel_.passes > 1 && r.lanes <= 2 && row_groups(r) >= 16 && block_warps_ >= 8) r.row_warps = 4;
+    if (straddles() && kernel_.passes > 1 && r.lanes <= 2 && row_groups(r) >= 16 && block_warps_ >= 8) r.row_warps = 4;
     // Threads that hold a full tile beside a large state need twice the registers, and half as many of them will do.
     const bool wide = r.vector * kernel_.widest_element >= 4 &&
                       (kernel_.columns || (kernel_.scanned_bytes == 0 &&

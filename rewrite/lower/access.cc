@@ -51,7 +51,7 @@ UOp Scope::index_at(const UOp& at, const Point& point, int lanes) {
     UOp total = sum.offset() == 0 ? index(0) : size(Role::Offset, sum.offset());
     for (const Index::Term& term : sum.terms()) {
       // A digit that all of a thread's rows have in common is worked out once, and so is what depends on it.
-      const bool is_common = term.is_on(kRows) && !kernel_.staging && lanes == 1 &&
+      const bool is_common = term.is_on(kRows) && !kernel_.staging && lanes == 1 && vectors_.rows == 1 &&
                              term.divisor % context_.threads.layout.step(kRows, Level::Warp) == 0;
       UOp part = is_common ? chunks_[kRows][0].position : known.at(term.base);
       if (term.divisor > 1) part = part / size(Role::Extent, term.divisor);

@@ -41,7 +41,8 @@ UOps Ladder::in_steps(UOps state, int64_t lanes, int width, const Loop& loop, St
 }
 
 UOps Ladder::across_vector(const Combiner& combiner, const UOps& state, int lanes, const Loop& loop) {
-  if (threads_.kernel.largest_combiner <= cost::kLargeCombiner) return fold_lanes(combiner, state, lanes);
+  if (threads_.kernel.largest_combiner <= cost::kLargeCombiner && !combiner.is_ordered)
+    return fold_lanes(combiner, state, lanes);
   const UOps folded = in_steps(state, lanes, lanes, loop, [&](const UOps& own, const UOp& /*distance*/) {
     return combiner(permute(own, lanes, [&](int i) { return 2 * i % lanes; }),
                     permute(own, lanes, [&](int i) { return (2 * i + 1) % lanes; }));
@@ -91,6 +92,10 @@ Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& r
   };
   const Dims shape = {(loop.repeats() ? 2 : 1) * count * writers.rows * writers.row_lanes};
 
+  // Whole words can be sent to a peer, which spares the fence of a cluster's barrier.
+  const bool sends = std::ranges::all_of(
+      state, [](const UOp& member) { return size_of(member.dtype()) >= 4 && member.dtype() != DType::Index; });
+  int64_t bytes = 0;
   UOps memories;
   UOps stores;
   for (const UOp& member : state) {
@@ -104,15 +109,18 @@ Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& r
       leave(memory, writers.warp, equals(writers.lane, 0));
       continue;
     }
+    bytes += count * writers.rows * writers.row_lanes * size_of(member.dtype());
     // As late as can be: by the time that there is something to send, the wait is usually over.
     const UOp started = after(memory, peers_started(loop.repeats() ? UOps{} : state));
     for (int64_t first = 0; first < count; first += writers.lanes * writers.warps) {
       const UOp peer = plus(plus(times(writers.warp, writers.lanes), writers.lane), index(first));
-      leave({Op::Peer, member.dtype(), shape, {started, min(peer, index(count - 1))}}, digit(Level::Cluster),
-            less(peer, index(count)));
+      leave({Op::Peer, member.dtype(), shape, {started, min(peer, index(count - 1))}, sends ? Arg(arg::Id{}) : Arg()},
+            digit(Level::Cluster), less(peer, index(count)));
     }
   }
-  const UOp written = barrier(level == Level::Warp ? arg::Barrier::Block : arg::Barrier::Cluster, stores);
+  const UOp written = level == Level::Warp ? barrier(arg::Barrier::Block, stores)
+                      : sends              ? barrier(arg::Barrier::Delivery, {index(bytes), group(stores)})
+                                           : barrier(arg::Barrier::Cluster, stores);
   return [=](const UOp& entry, const UOp& gate) {
     return each(memories, [&](const UOp& memory) {
       const int lanes = readers.row_lanes;
@@ -153,9 +161,12 @@ Ladder::Entries Ladder::post(const UOps& state, const UOp& entry, int64_t entrie
 
 // The first lane of every warp of a row ends up with the state of all its threads in the block.
 UOps Ladder::across_block(const Combiner& combiner, const UOps& state, const Loop& loop) {
-  const UOps warp = across_lanes(combiner, team_, state, team_.lanes, loop);
-  if (team_.warps == 1) return warp;
-  return fold_entries(combiner, team_, exchange(Level::Warp, team_, team_, warp, loop), team_.warps, loop);
+  return across_warps(combiner, across_lanes(combiner, team_, state, team_.lanes, loop), loop);
+}
+
+UOps Ladder::across_warps(const Combiner& combiner, const UOps& state, const Loop& loop) {
+  if (team_.warps == 1) return state;
+  return fold_entries(combiner, team_, exchange(Level::Warp, team_, team_, state, loop), team_.warps, loop);
 }
 
 UOps Ladder::across_cluster(const Combiner& combiner, const Team& team, const UOps& state, const Loop& loop) {
@@ -183,19 +194,34 @@ UOps Ladder::fold_mail(const Combiner& combiner, const Entries& entries, const U
   return across_block(combiner, own, loop);
 }
 
-UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int lanes, int pass) {
+UOps Ladder::reduce_tile(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks,
+                         const Loop& loop) {
+  UOps total;
+  for (size_t c = 0; c < tile.size(); ++c) {
+    const UOps own = across_vector(combiner, select(chunks[c].mask, tile[c], combiner.identity), chunks[c].lanes, loop);
+    total = then(combiner, total, across_lanes(combiner, team_, own, team_.lanes, loop));
+  }
+  return across_cluster(combiner, team_, across_warps(combiner, total, loop), loop);
+}
+
+UOps Ladder::all_lanes(const Combiner& combiner, const UOps& state, const Loop& loop) {
+  const UOps merged = across_lanes(combiner, team_, state, team_.lanes, loop);
+  return combiner.single_op() ? merged : from_lane(team_, merged);
+}
+
+UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int lanes, int pass, bool is_of_warp) {
+  const auto within_warp = [&] { return is_of_warp ? state : across_lanes(combiner, team_, state, team_.lanes, loop); };
   state = across_vector(combiner, state, lanes, loop);
   const Placement& t = threads_;
   const bool crosses_grid = extent(Level::Grid) > 1 && t.kernel.kernel.split_axis != axis_;
   // Threads that hold many rows each would all repeat the upper rungs for all of them: so they share the rows out anew.
-  if (!crosses_grid && team_.row_lanes * team_.warps > 4 * team_.lanes && team_.warps > 1) {
+  if (!crosses_grid && !combiner.is_ordered && team_.row_lanes * team_.warps > 4 * team_.lanes && team_.warps > 1) {
     const Team narrow = team_.narrowed(t.launch.threads);
-    const Entries warps =
-        exchange(Level::Warp, team_, narrow, across_lanes(combiner, team_, state, team_.lanes, loop), loop);
+    const Entries warps = exchange(Level::Warp, team_, narrow, within_warp(), loop);
     state = across_cluster(combiner, narrow, fold_entries(combiner, narrow, warps, team_.warps, loop), loop);
     return exchange(Level::Warp, narrow, team_, state, loop)(index(0), boolean(true));
   }
-  state = across_cluster(combiner, team_, across_block(combiner, state, loop), loop);
+  if (!combiner.is_ordered) state = across_cluster(combiner, team_, across_warps(combiner, within_warp(), loop), loop);
   if (crosses_grid) {
     const UOp& part = digit(Level::Grid);
     const Entries partials = post(state, part, extent(Level::Grid), t.gpu ? boolean(true) : equals(t.phase, pass));

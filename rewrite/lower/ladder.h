@@ -18,7 +18,14 @@ class Ladder {
 
   /// The row's state from each thread's own `lanes` states, inside `loop`. Every thread gets the same bits, except that
   /// after the last pass only the leader's block waits for them. It stops short of the grid if the axis is split.
-  UOps reduce(const Combiner& combiner, UOps state, const Loop& loop, int lanes = 1, int pass = 0);
+  UOps reduce(const Combiner& combiner, UOps state, const Loop& loop, int lanes = 1, int pass = 0,
+              bool is_of_warp = false);
+  /// The first rung alone, for every lane. A state that `is_of_warp` has climbed it.
+  UOps all_lanes(const Combiner& combiner, const UOps& state, const Loop& loop);
+
+  /// For an ordered combiner the rungs below the grid come before the loop. This climbs them with a tile, given as one
+  /// state for each chunk, and `reduce` then takes the results of all trips.
+  UOps reduce_tile(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks, const Loop& loop);
 
   /// The scan of a tile, given as one state for each chunk; `loop` carries what came before it.
   std::vector<UOps> scan(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks, Loop& loop,
@@ -43,6 +50,7 @@ class Ladder {
                     const UOp& before = {});
   std::vector<UOps> scan_on_cpu(const Combiner& combiner, std::vector<UOps> tile, Loop& loop, bool exclusive);
   UOps across_block(const Combiner& combiner, const UOps& state, const Loop& loop);
+  UOps across_warps(const Combiner& combiner, const UOps& state, const Loop& loop);
   UOps across_cluster(const Combiner& combiner, const Team& team, const UOps& state, const Loop& loop);
   UOps fold_mail(const Combiner& combiner, const Entries& entries, const UOp& first, const UOp& end, const Loop& loop);
 

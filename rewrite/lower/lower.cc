@@ -101,7 +101,8 @@ class LoopNest {
     const UOps reductions = due(graph_.reductions(kElements));
     const UOp trips = trips_of_longest_row(context_, rows_, t_.trips(kElements, context_.pass));
     // In a loop, a CPU keeps one state for each lane of a vector.
-    const int kept_lanes = !t_.gpu && trips ? static_cast<int>(t_.layout.extent(kElements, Level::Vector)) : 1;
+    const int kept_lanes =
+        !t_.gpu && trips && !kernel_.is_ordered ? static_cast<int>(t_.layout.extent(kElements, Level::Vector)) : 1;
     const UOp whole = whole_trips(trips);
     Loop unmasked(context_.ids, whole, &row_loop_);
     Loop loop(context_.ids, whole ? trips - whole : trips, &row_loop_);
@@ -112,8 +113,8 @@ class LoopNest {
     std::optional<States> states = run_trips(loop, reductions, kept_lanes, false);
     if (!states) return;
 
-    states->all =
-        ladder.reduce(*combiner_for(reductions[0], *states), states->all, row_loop_, kept_lanes, context_.pass);
+    states->all = ladder.reduce(*combiner_for(reductions[0], *states), states->all, row_loop_, kept_lanes,
+                                context_.pass, folds_warp(reductions[0], loop));
     states->all = each(states->all, [&](const UOp& member) { return widen(member, rows_.chunks(kRows)[0].lanes); });
     rows_.define_members(reductions[0], with_stored(rows_, reductions[0], *states, tiles_));
   }
@@ -145,7 +146,7 @@ class LoopNest {
 
     // A tile is folded by itself first, which shortens the chain of roundings.
     std::optional<States> states;
-    if (!reductions.empty()) states = fold_tile(scope, reductions[0], kElements, {}, kept_lanes);
+    if (!reductions.empty()) states = fold_elements(scope, reductions[0], loop, kept_lanes);
     if (states && loop.repeats()) {
       const UOps carried =
           loop.carry(empty_states(scope, reductions[0], kElements).all, kept_lanes * rows_.chunks(kRows)[0].lanes);
@@ -154,6 +155,28 @@ class LoopNest {
     }
     scope.end(loop);
     if (states) states->all = loop.result(states->all);
+    return states;
+  }
+
+  [[nodiscard]] bool folds_warp(const UOp& reduction, const Loop& loop) const {
+    return t_.gpu && !loop.repeats() && !combiner_of(reduction).summarise.empty() && t_.vectors.axis == kElements;
+  }
+
+  States fold_elements(Scope& scope, const UOp& reduction, const Loop& loop, int kept_lanes) {
+    if (combiner_of(reduction).is_ordered) return fold_in_order(scope, reduction, loop.repeats() ? loop : row_loop_);
+    if (!folds_warp(reduction, loop)) return fold_tile(scope, reduction, kElements, {}, kept_lanes);
+    return fold_warp_tile(scope, reduction, [&](const Combiner& combiner, const UOps& state) {
+      return ladder.all_lanes(combiner, state, row_loop_);
+    });
+  }
+
+  States fold_in_order(Scope& scope, const UOp& reduction, const Loop& loop) {
+    const std::vector<Tile> sources = scope.values(reduction.src());
+    std::vector<UOps> tile(scope.chunks(kElements).size());
+    for_each_point(scope.counts(kPair),
+                   [&](const Point& point) { append(tile[point[kElements]], Tile::at(sources, point)); });
+    States states = empty_states(scope, reduction, kElements);
+    states.all = ladder.reduce_tile(*combiner_for(reduction, states), tile, scope.chunks(kElements), loop);
     return states;
   }
 

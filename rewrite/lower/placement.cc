@@ -151,10 +151,11 @@ UOp Placement::origin(int axis, const UOp& trip) const {
   if (corner_[0]) return corner_.at(axis);
   const UOp& part = digit(axis, Level::Grid);
   const int64_t count = layout.extent(axis, Level::Loop);
-  // On a GPU the blocks of a row advance side by side. Elsewhere a cache prefers each to have a stretch of its own.
-  const UOp tile = gpu && axis == kElements && !kernel.staging ? plus(times(trip, parts(axis)), part)
-                   : count == 1                                ? plus(part, trip)
-                                                               : plus(times(part, size(Role::Trips, count)), trip);
+  // On a GPU the blocks of a row advance side by side. Elsewhere a cache, or an order, wants a stretch for each.
+  const UOp tile = gpu && axis == kElements && !kernel.staging && (!kernel.is_ordered || kernel.scanned_bytes > 0)
+                       ? plus(times(trip, parts(axis)), part)
+                   : count == 1 ? plus(part, trip)
+                                : plus(times(part, size(Role::Trips, count)), trip);
   return times(tile, layout.step(axis, Level::Grid));
 }
 
@@ -231,10 +232,10 @@ Chunks Placement::elements(const UOp& trip, const UOp& lead, bool whole) const {
   const bool exact = whole || (!lead && !overhangs_[kElements]);
   const bool has_edges = gpu && kernel.is_plain() && (ragged || lead);
   const bool one_tile = count(Grid) * count(Loop) == 1;
-  // Only a scan minds which thread has which element. A reduction that overhangs its row gives each register one
+  // A reduction that commutes and overhangs its row gives each register one
   // stretch of the whole row instead, so that just the last needs a mask: a GPU has few predicates to hold them in.
-  const bool striped =
-      gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0 && kernel.depth == 1;
+  const bool striped = gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0 &&
+                       !kernel.is_ordered && kernel.depth == 1;
   const RegisterLayout steps = striped ? layout.with(kElements, Register, 1) : layout;
   const int64_t stretch = striped ? steps.size(kElements) : steps.step(kElements, Register);
   // A row that takes a CPU's one tile usually fills its first half.

@@ -76,20 +76,25 @@ class TileFold {
   /// For each chunk, or one for all.
   using Values = UOps;
 
-  TileFold(const Chunks& chunks, bool gpu, int kept_lanes)
+  TileFold(const Chunks& chunks, bool gpu, int kept_lanes, AcrossLanes across_lanes = {})
       : chunks_(chunks),
         gpu_(gpu),
         lanes_(std::ranges::max(chunks, {}, &Chunk::lanes).lanes),
-        kept_lanes_(kept_lanes) {}
+        kept_lanes_(kept_lanes),
+        across_lanes_(std::move(across_lanes)) {}
 
   [[nodiscard]] UOps operator()(const Combiner& combiner, const std::vector<Values>& sources,
                                 const UOps& initial = {}) const {
-    if (combiner.summarise.empty()) return one_by_one(combiner, sources, initial);
+    if (combiner.summarise.empty()) return shared(combiner, one_by_one(combiner, sources, initial));
     const UOps tile = summarised(combiner, sources);
     return initial.empty() ? tile : combiner(initial, tile);
   }
 
  private:
+  [[nodiscard]] UOps shared(const Combiner& combiner, const UOps& state) const {
+    return across_lanes_ ? across_lanes_(combiner, state) : state;
+  }
+
   static UOps at(const std::vector<Values>& operands, size_t chunk) {
     UOps values;
     for (const Values& operand : operands) values.push_back(operand[operand.size() == 1 ? 0 : chunk]);
@@ -128,6 +133,7 @@ class TileFold {
     for (size_t i = 1; i < chunks_.size(); ++i) {
       if (chunks_[i].lanes != chunks_[i - 1].lanes) occupied = occupied | chunks_[i].mask;
     }
+    if (!is_constant(occupied, 1)) occupied = shared(*Combiner::of(Op::Or, DType::Bool), {occupied})[0];
     UOps state;
     for (size_t i = 0; i < combiner.size(); ++i) {
       const UOp& member = combiner.summarise[i];
@@ -144,6 +150,7 @@ class TileFold {
   bool gpu_;
   int lanes_;
   int kept_lanes_;
+  AcrossLanes across_lanes_;
 };
 
 }  // namespace
@@ -154,9 +161,8 @@ States empty_states(const Scope& scope, const UOp& reduction, int axis) {
   return states;
 }
 
-States fold_tile(Scope& scope, const UOp& reduction, int axis, const UOps& initial, int kept_lanes) {
+static States fold_each(Scope& scope, const UOp& reduction, int axis, const UOps& initial, const TileFold& fold) {
   const std::vector<Tile> sources = scope.values(reduction.src());
-  const TileFold fold(scope.chunks(axis), scope.is_on_gpu(), kept_lanes);
   States states{empty_states(scope, reduction, axis).counts};
   const States before{states.counts, initial};
   for_each_point(states.counts, [&](const Point& kept) {
@@ -167,6 +173,14 @@ States fold_tile(Scope& scope, const UOp& reduction, int axis, const UOps& initi
     append(states.all, fold(combiner_of(reduction), along, before.at(kept)));
   });
   return states;
+}
+
+States fold_tile(Scope& scope, const UOp& reduction, int axis, const UOps& initial, int kept_lanes) {
+  return fold_each(scope, reduction, axis, initial, {scope.chunks(axis), scope.is_on_gpu(), kept_lanes});
+}
+
+States fold_warp_tile(Scope& scope, const UOp& reduction, AcrossLanes across_lanes) {
+  return fold_each(scope, reduction, kElements, {}, {scope.chunks(kElements), true, 1, std::move(across_lanes)});
 }
 
 States after_earlier(const UOp& reduction, const std::vector<Tile>& earlier, const UOp& has_earlier,
@@ -184,13 +198,14 @@ CombinerPtr combiner_for(const UOp& reduction, const States& states) {
   if (states.points() == 1) return one;
   UOps identity;
   for (int64_t i = 0; i < states.points(); ++i) append(identity, one->identity);
-  return Combiner::make(one->name, identity, [&](const UOps& a, const UOps& b) {
+  const CombinerPtr all = Combiner::make(one->name, identity, [&](const UOps& a, const UOps& b) {
     const States left{states.counts, a};
     const States right{states.counts, b};
     UOps merged;
     for_each_point(states.counts, [&](const Point& point) { append(merged, (*one)(left.at(point), right.at(point))); });
     return merged;
   });
+  return one->is_ordered ? all->in_order() : all;
 }
 
 UOps fold_lanes(const Combiner& combiner, UOps state, int lanes) {

@@ -8,6 +8,11 @@ namespace onepass {
 /// `initial` if that is given. Of a vector along the axis, `kept_lanes` lanes keep a state of their own.
 States fold_tile(Scope& scope, const UOp& reduction, int axis, const UOps& initial = {}, int kept_lanes = 1);
 
+/// The states of what all lanes of a warp hold of a row, given a way to merge theirs. The whole of that is one tile
+/// for `summarise`, whose simple folds cross the lanes more cheaply than the state would.
+using AcrossLanes = std::function<UOps(const Combiner&, const UOps& state)>;
+States fold_warp_tile(Scope& scope, const UOp& reduction, AcrossLanes across_lanes);
+
 /// The identity of a reduction, for each state that `fold_tile` gives.
 States empty_states(const Scope& scope, const UOp& reduction, int axis);
 

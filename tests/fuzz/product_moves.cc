@@ -141,6 +141,7 @@ void apply_crossing(Builder& program) {
   const Shape last = {x->rank() - 1};
   Shape leading(x->rank() - 1);
   std::iota(leading.begin(), leading.end(), 0);
+  if (leading.size() > 1 && choose.chance(40)) leading.erase(leading.begin());  // A total for each batch.
   const Value terms = choose.chance(60) ? less_a_reduction(program, x, last) : x;
   if (choose.chance(50)) program.make_output(terms);
   program.make_output(emit_reduction(program, terms, last));

@@ -302,12 +302,12 @@ TEST_CASE("matmul: only the 16-bit floats go to tensor cores") {
 }
 
 TEST_CASE("matmul: blocks share the columns of a matrix times a vector only if it is large") {
-  const auto sharers = [](int64_t depth) {
+  const auto layout = [](int64_t depth) {
     const Tensor y = matmul(stand_in({depth}, DType::Float32), stand_in({depth, 2560}, DType::Float32));
-    return explain(y).kernels.at(0).layout.extent(1, Level::Grid);
+    return explain(y).kernels.at(0).layout;
   };
-  CHECK(sharers(1024) == 1);
-  CHECK(sharers(32768) > 1);
+  CHECK(layout(1024).extent(1, Level::Grid) == 1);
+  CHECK(layout(32768).extent(1, Level::Grid) * layout(32768).extent(1, Level::Cluster) > 2);
 }
 
 TEST_CASE("matmul: NVRTC compiles tiles for sm_80 and sm_90" * doctest::skip(!cuda::nvrtc_available())) {

@@ -112,7 +112,7 @@ TEST_CASE("fusion: every boundary has a reason") {
   const Tensor p = softmax(x, 1);
   const Tensor target = counting({4, 4}, kSim);
   const std::vector<std::pair<Tensors, std::string>> cases = {
-      {{sum(p, 0)}, "is not along this kernel's rows"},
+      {{cumsum(p, 0)}, "is not along this kernel's rows"},
       {{cumsum(costly, 0), sum(costly, 1)}, "another kernel needs it too"},
       {{sum(x, 0), sum(x, 1)}, "split into parts"},
       {{matmul(x, x).softmax(1)}, "needed after they have been reduced"},

@@ -5,7 +5,7 @@
 
 #include "device/cuda/nvrtc.h"
 #include "device/runtime.h"
-#include "tests/support/tensors.h"
+#include "tests/support/plans.h"
 
 namespace onepass::testing {
 namespace {
@@ -101,6 +101,51 @@ DEVICE_TEST("layouts: each pinned layout gives float64's answers") {
       }
     }
   }
+}
+
+DEVICE_TEST("layouts: each takes the elements in order where that matters") {
+  const Reducer hash("hash", {0, 1}, [](const Tensors& a, const Tensors& b) -> Tensors {
+    return {a[0] * b[1] + b[0], a[1] * b[1]};
+  });
+  for (const Case& c : device == Device::cpu() ? kCpuCases : kGpuCases) {
+    INFO(std::string(c.what));
+    const Tensor x = counting(c.shape, device, DType::Int32);
+    const Tensor result = reduce({x, full_like(x, 31)}, hash, {.dim = c.axis})[0];
+    const Tensor pinned = pin(result, RegisterLayout::parse(c.layout));
+    CHECK(explain(pinned).kernels.size() == 1);
+    const std::vector<int64_t> rows = x.transpose(c.axis, -1).to_vector<int64_t>();
+    std::vector<uint32_t> hashes(result.numel());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      uint32_t& own = hashes[i / c.shape[c.axis]];
+      own = own * 31 + static_cast<uint32_t>(rows[i]);
+    }
+    Values expected;
+    for (const uint32_t value : hashes) expected.push_back(static_cast<int32_t>(value));
+    CHECK(holds(pinned, expected));
+  }
+}
+
+DEVICE_TEST("layouts: rows that take turns in memory are reduced by columns") {
+  const int64_t scale = device == Device::cpu() ? 1 : 32;
+  for (const auto& [shape, axes] :
+       {std::pair<Shape, Shape>{{2, 1024 * scale, 16, 5}, {1, 3}}, {{24576 * scale * 2, 3}, {0}}}) {
+    const Tensor x = to_tensor(random_array(shape, 3), DType::BFloat16, device);
+    const Names names = {"var", "amin"};
+    const Tensors results = apply(names, x, axes);
+    CHECK(explain(results).kernels.size() == 2);
+    const Tensor centred = x - x.amin(axes, true);
+    CHECK(explain(centred).kernels.size() == 3);
+    if (device == kSim) continue;
+    check_against_float64(names, results, to_array(x), axes);
+    CHECK(holds((centred - (x - x.amin(axes, true).realize())).abs().amax(), {0}));
+  }
+}
+
+TEST_CASE("layouts: a long row waits in shared memory, and is read once") {
+  const Tensor x = stand_in({2048, 200000}, DType::BFloat16);
+  const KernelInfo kernel = explain(x.softmax(1)).kernels.at(0);
+  CHECK(kernel.layout.extent(1, Level::Loop) > 1);
+  CHECK(kernel.bytes_read == bytes_of(x));
 }
 
 TEST_CASE("layouts: NVRTC compiles each for sm_80 and sm_90" * doctest::skip(!cuda::nvrtc_available())) {

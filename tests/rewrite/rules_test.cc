@@ -60,8 +60,8 @@ void explain_algebra() {
     const Tensor y = input({4, 64}, dtype);
     const Tensor mask = input({4, 64}, DType::Bool);
     // Zero is a literal, and so is what a reducer's functions make of any other number.
-    explain(x + 0, x - 0, x * 0, x + -0.0, x - -0.0, -(-x), where(mask, x, x), x / y, maximum(x, y.amax(1, true)),
-            x < y);
+    explain(x + 0, x - 0, x * 0, x + -0.0, x - -0.0, -(-x), where(mask, x, x), maximum(x, x), x / y,
+            maximum(x, y.amax(1, true)), x < y);
     explain((input({1 << 20}, dtype).to(DType::Float32) * input({1 << 20}, dtype).to(DType::Float32)).to(dtype));
     const Reducer odd("odd", {0}, [](const Tensors& a, const Tensors& b) -> Tensors {
       const Tensor yes = zeros_like(a[0]) == 0;
@@ -88,7 +88,7 @@ void explain_indexing() {
   const Tensor position = arange(kLength, DType::Int64, kSim);
   explain(pad(input({kLength}), {2, 1}), position.flip(0) <= position);
   // Where no tile is masked, the counts of a variance are literals.
-  explain(pin(input({2, 128}).var(1), RegisterLayout::parse("[][vector 4, lane 32]")));
+  explain(pin(input({8, 32}).var(0), RegisterLayout::parse("[vector 4, lane 8][lane 4, register 2]")));
 }
 
 void explain_dependent_reductions() {

@@ -46,9 +46,24 @@ Tensor farthest(const Tensor& x, const Tensor& y) {
   return abs(x.unsqueeze(-2) - y.unsqueeze(-3)).amax(-1).to(DType::Float32);
 }
 
+Tensor farthest_axis(const Tensor& x, const Tensor& y) {
+  return abs(x.unsqueeze(-2) - y.unsqueeze(-3)).argmax(-1).to(DType::Float32);
+}
+Tensor any_equal(const Tensor& x, const Tensor& y) {
+  return (x.unsqueeze(-2) == y.unsqueeze(-3)).any(-1).to(DType::Float32);
+}
+
 const Reducer& greatest_two() {
   static const Reducer reducer("greatest_two", {-kInf, -kInf}, [](const Tensors& a, const Tensors& b) -> Tensors {
     return {maximum(a[0], b[0]), maximum(minimum(a[0], b[0]), maximum(a[1], b[1]))};
+  });
+  return reducer;
+}
+
+/// It does not commute.
+const Reducer& last_nonzero() {
+  static const Reducer reducer("last_nonzero", {0}, [](const Tensors& a, const Tensors& b) -> Tensors {
+    return {where(b[0] != 0, b[0], a[0])};
   });
   return reducer;
 }
@@ -65,6 +80,7 @@ const std::vector<std::pair<const char*, Outer>> kOuters = {
      [](const Tensor& s) {
        return reduce({s, full_like(s, -kInf)}, greatest_two(), {.dim = -1});
      }},
+    {"a user's, in order", [](const Tensor& s) { return reduce({s}, last_nonzero(), {.dim = -1}); }},
     {"cross entropy",
      [](const Tensor& s) -> Tensors {
        Shape shape = s.shape();
@@ -99,6 +115,15 @@ TEST_CASE("several axes: nothing the size of all pairs is stored, whatever the c
       CHECK(plan.temporary_bytes < bytes_written(plan));
       CHECK(std::ranges::max(plan.kernels, {}, &KernelInfo::operations).operations >= 2 * kPoints * kCentres * depth);
     }
+  }
+}
+
+HARDWARE_TEST("several axes: states that shared memory cannot stage are not stored for all pairs either") {
+  for (const auto inner : {farthest_axis, any_equal}) {
+    const Tensor x = small_numbers({130, 40}, DType::Float32, device, 1);
+    const Tensor y = small_numbers({530, 40}, DType::Float32, device, 2);
+    CHECK(bytes_written(explain(inner(x, y).sum(-1))) < x.size(0) * y.size(0) / 4);
+    CHECK(agree({inner(x, y).sum(-1)}, {stored(inner(x, y)).sum(-1)}));
   }
 }
 
@@ -221,6 +246,11 @@ const std::vector<std::pair<const char*, Crossing>> kCrossings = {
      [](const Tensor& x, const Tensor& g, const Tensor&, Cut cut) -> Tensors {
        return {cut((x + g).softmax(1)), (x + g).argmax(0), x.var(0), (x > g).any(0)};
      }},
+    {"totals of what rows have scaled",
+     [](const Tensor& x, const Tensor& g, const Tensor&, Cut cut) -> Tensors {
+       const Tensor scaled = cut(g * (x * g).mean(1, kKept));
+       return {scaled, scaled.sum(0)};
+     }},
     {"rms norm",
      [](const Tensor& x, const Tensor& g, const Tensor& w, Cut cut) { return norm_gradients(x, g, w, cut, false); }},
     {"layer norm",
@@ -251,6 +281,14 @@ DEVICE_TEST("several axes: totals of rows and of columns agree with separate ker
       CHECK(agree(program(x, g, weight, unchanged), program(x, g, weight, stored)));
     }
   }
+}
+
+DEVICE_TEST("several axes: each batch of rows may have totals of its own") {
+  const Tensor x = to_tensor(random_array({3, 50, 72}, 1), DType::Float32, device);
+  const Tensor g = to_tensor(random_array({3, 50, 72}, 2), DType::Float32, device);
+  const Tensor scale = to_tensor(random_array({3, 1, 72}, 3), DType::Float32, device);
+  CHECK(explain(norm_gradients(x, g, scale, unchanged, true)).kernels.size() == 2);
+  CHECK(agree(norm_gradients(x, g, scale, unchanged, true), norm_gradients(x, g, scale, stored, true)));
 }
 
 DEVICE_TEST("several axes: totals of columns in pinned layouts") {
