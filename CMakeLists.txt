@@ -28,7 +28,8 @@ find_package(Threads REQUIRED)
 # What code inside the project compiles against. Users see only <onepass/onepass.h>.
 add_library(onepass_internal INTERFACE)
 target_include_directories(onepass_internal INTERFACE ${PROJECT_SOURCE_DIR})
-target_include_directories(onepass_internal SYSTEM INTERFACE ${PROJECT_SOURCE_DIR}/third_party/dlpack/include)
+target_include_directories(onepass_internal SYSTEM INTERFACE
+  ${PROJECT_SOURCE_DIR}/third_party/dlpack/include ${PROJECT_SOURCE_DIR}/third_party/nvtx/include)
 set(abseil
   absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector absl::node_hash_map
   absl::str_format absl::strings)

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "uop/limits.h"
 #include "uop/program.h"
@@ -41,6 +42,7 @@ class Memory {
 struct Argument {
   Memory* memory = nullptr;
   Bits value = 0;
+  bool is_written = true;  ///< It counts where no parameter of a Program says so.
 };
 
 /// A compiled kernel, ready to run.
@@ -50,9 +52,40 @@ class Executable {
   virtual void launch(int64_t blocks, std::span<const Argument> arguments) = 0;
 };
 
+/// One kernel of a LaunchGraph.
+struct GraphLaunch {
+  /// `value`, plus the address or the scalar of one of the graph's operands.
+  struct Argument {
+    int operand;  ///< -1 for none.
+    Bits value = 0;
+  };
+
+  std::shared_ptr<Executable> kernel;
+  int64_t blocks;
+  std::vector<Argument> arguments;
+};
+
+/// Kernels that are queued in order by one call. One thread at a time may use it, and not under capture.
+class LaunchGraph {
+ public:
+  virtual ~LaunchGraph() = default;
+  /// It is the cheaper, the fewer operands differ from those of the last call.
+  virtual void launch(std::span<const Argument> operands) = 0;
+};
+
+/// How a device can save on launches.
+struct Launching {
+  bool has_graphs = false;
+  bool starts_early = false;  ///< See `Program::early_nodes`.
+  size_t table_bytes = 0;     ///< The most that a group of kernels may be given; 0 if there are no groups.
+};
+
 /// One device. Its work runs in the order of the calls, and every member may be called from any thread.
 class Runtime {
  public:
+  /// The most bytes of parameters that CUDA allows, from version 12.1 on.
+  static constexpr size_t kLargestTable = 32760;
+
   virtual ~Runtime() = default;
 
   /// Such as "NVIDIA H100 80GB HBM3".
@@ -68,6 +101,8 @@ class Runtime {
   virtual std::shared_ptr<Memory> borrow_unchecked(void* data, size_t bytes) { return borrow(data, bytes, nullptr); }
   /// Some of the bytes of `whole`, whose uses count as uses of that.
   virtual std::shared_ptr<Memory> part_of(const std::shared_ptr<Memory>& whole, size_t start, size_t bytes);
+  /// A hint that borrowed memory, which may be new, is about to be written from end to end.
+  virtual void will_fill(Memory& /*memory*/) {}
   /// `from` may be reused as soon as this returns.
   virtual void upload(Memory& to, const void* from) = 0;
   /// Waits for the data.
@@ -76,10 +111,17 @@ class Runtime {
   virtual void zero(Memory& memory) = 0;
 
   /// Everything besides the source that decides what `compile` returns: compiler, version, options and target.
-  /// Empty if the device needs no compiler.
+  /// Empty if the device needs no compiler. Throws if the compiler is missing.
   virtual std::string toolchain() = 0;
+  /// The kind of machine that can run what `compile` returns. Asking needs no compiler.
+  virtual std::string target() { return ""; }
   virtual std::string compile(const std::string& source) = 0;
   virtual std::unique_ptr<Executable> load(const Program& program, const std::string& binary) = 0;
+
+  /// For the calling thread's stream.
+  virtual Launching launching() { return {.table_bytes = limits().gpu ? kLargestTable : 0}; }
+  /// Only if it `has_graphs`.
+  virtual std::unique_ptr<LaunchGraph> join(std::vector<GraphLaunch> /*launches*/) { return nullptr; }
 
   /// A few zeroed bytes for kernels to write to, which the host reads in place at `data()`.
   virtual std::shared_ptr<Memory> allocate_mapped(size_t bytes);

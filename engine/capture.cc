@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "engine/debug.h"
 #include "engine/prepared.h"
 #include "engine/writes.h"
 #include "uop/build.h"
@@ -21,6 +22,12 @@ int misalignment(const UOp& input) {
 
 }  // namespace
 
+int Template::memory_of(int slot) const {
+  while (slot >= inputs && slot - inputs < std::ssize(overwrites) && overwrites[slot - inputs] >= 0)
+    slot = overwrites[slot - inputs];
+  return slot;
+}
+
 void Capture::run(std::span<const UOp> roots, Device device) {
   for (auto* list : {&inputs_, &copies_, &outputs_}) list->clear();
   entries_.clear();
@@ -32,6 +39,7 @@ void Capture::run(std::span<const UOp> roots, Device device) {
   words_.erase(words_.begin(), words_.end());  // Unlike `clear`, this keeps the allocation.
   assigns_ = has_traced_writes_ = may_fault_ = reads_shared_ = false;
   device_ = device;
+  shows_scopes_ = debug_level() > 0 || is_profiled();
   append(words_, device);
 
   for (const UOp& root : roots) {
@@ -51,6 +59,7 @@ void Capture::run(std::span<const UOp> roots, Device device) {
     }
     if (!root.is(Op::Copy)) add_output(position(root));
   }
+  words_.push_back(stand_ins_.empty() ? 0 : 1);
 }
 
 int Capture::record(const UOp& u) {
@@ -76,6 +85,7 @@ int Capture::record(const UOp& u) {
     append_label(words_, Op::DefineVar, u.dtype(), u.shape(), 0, arg::Id{entry.slot});
   } else {
     append_label(words_, u);
+    if (shows_scopes_) words_.push_back(u.origin().scope);
     for (const UOp& source : u.src()) words_.push_back(position(source));
   }
   const auto* buffer = std::get_if<arg::Storage>(&u.arg());
@@ -123,7 +133,7 @@ std::vector<TaintPtr> Capture::output_taints(std::span<const TaintPtr> checks) c
 
 Template Capture::to_template() const {
   using Use = arg::Global::Use;
-  Template graph{.device = device_, .inputs = static_cast<int>(inputs_.size())};
+  Template graph{.device = device_, .inputs = static_cast<int>(inputs_.size()), .is_replayed = !stand_ins_.empty()};
   std::vector<bool> overwritten(inputs_.size());
   absl::flat_hash_map<const void*, int> output_slots;
   for (const UOp* output : outputs_) {

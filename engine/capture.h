@@ -19,6 +19,10 @@ struct Template {
   std::vector<int> overwrites;
   /// For each Check that was captured, its record. Equal ones share a record, so that they are still one node.
   std::vector<int> records;
+  bool is_replayed = false;  ///< It is over stand-ins.
+
+  /// The slot whose memory `slot` has: an input that it overwrites, or itself.
+  [[nodiscard]] int memory_of(int slot) const;
 };
 
 /// One walk over a user's graph, which splits it into a key, the same for every call that one plan can serve, and the
@@ -78,6 +82,7 @@ class Capture {
   std::vector<std::pair<const UOp*, int>> stand_ins_;
   bool assigns_ = false;
   bool has_traced_writes_ = false;
+  bool shows_scopes_ = false;  // Otherwise graphs that differ only in their scopes share a plan.
   bool may_fault_ = false;
   bool reads_shared_ = false;
 };

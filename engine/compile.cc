@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "device/parallel.h"
 #include "engine/debug.h"
+#include "engine/early_start.h"
+#include "engine/group.h"
 #include "engine/writes.h"
 #include "renderer/render.h"
 #include "rewrite/kernel/mask_gathers.h"
@@ -14,7 +17,9 @@
 #include "rewrite/schedule.h"
 #include "rewrite/tensor/crop.h"
 #include "rewrite/tensor/keyed.h"
+#include "rewrite/tensor/totals.h"
 #include "uop/check.h"
+#include "uop/float_mode.h"
 #include "uop/print.h"
 
 namespace onepass::engine {
@@ -22,8 +27,8 @@ namespace {
 
 constexpr size_t kOpsInName = 4;
 
-void finish_stage(const char* name, Stage stage, std::span<const UOp> nodes) {
-  if (debug_level() >= 5) debug_print("--- ", name, "\n", listing(nodes));
+void finish_stage(const char* name, Stage stage, std::span<const UOp> nodes, const std::string& kernel = "") {
+  if (debug_level() >= 5 && is_debugged(kernel)) debug_print("--- ", name, "\n", listing(nodes));
   check(stage, nodes);
 }
 
@@ -51,32 +56,43 @@ std::string name_of(const Kernel& kernel) {
   return absl::StrCat(ops.empty() ? "elementwise" : absl::StrJoin(names_of(ops), "_"), "_kernel");
 }
 
-}  // namespace
-
-Schedule schedule(const Template& graph, const DeviceLimits& limits) {
-  finish_stage("captured", Stage::Captured, toposort(graph.outputs));
-  static const auto* const expand = new RuleSet(expand_rules() + pair_rules());
-  const UOps expanded =
-      mask_gathers(crop(simplify_rules()((*expand)(expand_keyed(graph.outputs, graph.overwrites, limits)))));
-  finish_stage("expanded", Stage::Expanded, toposort(expanded));
-  const int first_temporary = graph.inputs + static_cast<int>(graph.outputs.size());
-  return schedule_writes(graph, expanded,
-                         [&](const UOps& outputs) { return onepass::schedule(outputs, first_temporary, limits); });
+/// That of its last reduction, which is most of its work, or else that of what it stores.
+ScopeId scope_of(const Kernel& kernel) {
+  const std::vector<UOp> nodes = toposort(kernel.unmerged.empty() ? kernel.stores : kernel.unmerged);
+  const auto last =
+      std::find_if(nodes.rbegin(), nodes.rend(), [](const UOp& u) { return u.is(Op::Reduce) || u.is(Op::Scan); });
+  return (last != nodes.rend() ? *last : nodes.back().src(2)).origin().scope;
 }
 
-Compiled compile(const Kernel& kernel, const DeviceLimits& limits) {
+/// For a kernel of a CUDA graph.
+struct InGraph {
+  bool starts_early;
+  IsConstant is_constant;
+};
+
+Compiled compile_for(const std::optional<InGraph>& graph, Kernel kernel, const DeviceLimits& limits) {
+  const DefaultFloatMode mode;  // It folds constants, on a worker that may have the host's mode.
+  const Sharing sharing;
+  kernel.stores = transform(kernel.stores, [](const UOp& u, UOps src) { return u.with_src(std::move(src)); });
   const Survey survey(kernel, limits);
-  if (!kernel.unmerged.empty()) finish_stage("fused", Stage::Fused, toposort(kernel.unmerged));
-  finish_stage("merged", Stage::Fused, survey.graph.nodes());
+  const std::string scope = path_of(scope_of(kernel));
+  const std::string name = (scope.empty() ? "" : scope + "/") + name_of(kernel);
+  if (!kernel.unmerged.empty()) finish_stage("fused", Stage::Fused, toposort(kernel.unmerged), name);
+  finish_stage("merged", Stage::Fused, survey.graph.nodes(), name);
   const std::vector<RegisterLayout> layouts = layouts_for(survey, limits);
   const Lowered lowered = legalize(lower(survey, layouts[0], limits));
-  Program program = linearize(name_of(kernel), lowered.launch, lowered.sink);
-  finish_stage("lowered", Stage::Lowered, program.code);
+  const bool starts_early = graph && graph->starts_early && !lowered.launch.cooperative;
+  Program program =
+      linearize(name_of(kernel), lowered.launch, starts_early ? with_aliased_memory(lowered.sink) : lowered.sink);
+  if (starts_early) start_early(program, graph->is_constant);
+  program.counts_launches = graph && lowered.mailbox_cells > 0;
+  finish_stage("lowered", Stage::Lowered, program.code, name);
 
   // To its user, a matrix product is a row of terms for each result.
   const int reduced = survey.depth > 1 && !survey.communicates() ? kDepth : kElements;
   const int64_t parts = kernel.split_axis == reduced ? kernel.extents[kPart] : 1;
   KernelInfo info{.name = program.name,
+                  .scope = scope,
                   .ops = names_of(kernel.origins),
                   .source = limits.gpu ? render_cuda(program) : render_c(program),
                   .rows = kernel.points(~(set_of(reduced) | set_of(kDepth) | set_of(kPart))) * parts,
@@ -87,7 +103,63 @@ Compiled compile(const Kernel& kernel, const DeviceLimits& limits) {
                   .bytes_written = lowered.bytes_written,
                   .operations = operations_of(survey),
                   .boundaries = kernel.boundaries};
-  return {std::move(info), std::move(program), lowered.blocks, lowered.mailbox_cells};
+  const int64_t cells = lowered.mailbox_cells + (program.counts_launches ? lowered.blocks : 0);
+  Compiled compiled{std::move(info), std::move(program), lowered.blocks, cells};
+  for (const UOp& u : survey.graph.nodes()) {
+    const auto* global = std::get_if<arg::Global>(&u.arg());
+    if (global != nullptr)
+      (global->use == arg::Global::Use::Read ? compiled.reads : compiled.writes).insert(global->slot);
+  }
+  return compiled;
+}
+
+}  // namespace
+
+Schedule schedule(const Template& graph, const DeviceLimits& limits) {
+  finish_stage("captured", Stage::Captured, toposort(graph.outputs));
+  static const auto* const expand = new RuleSet(expand_rules() + pair_rules());
+  UOps expanded =
+      mask_gathers(crop(simplify_rules()((*expand)(expand_keyed(graph.outputs, graph.overwrites, limits)))));
+  if (limits.gpu) expanded = chunk_totals(expanded);
+  finish_stage("expanded", Stage::Expanded, toposort(expanded));
+  const int first_temporary = graph.inputs + static_cast<int>(graph.outputs.size());
+  return schedule_writes(graph, expanded,
+                         [&](const UOps& outputs) { return onepass::schedule(outputs, first_temporary, limits); });
+}
+
+Compiled compile(const Kernel& kernel, const DeviceLimits& limits) { return compile_for(std::nullopt, kernel, limits); }
+
+Launches compile(const Template& graph, const Schedule& schedule, Runtime& runtime) {
+  const std::vector<Kernel>& kernels = schedule.kernels;
+  const DeviceLimits& limits = runtime.limits();  // They follow this thread's stream, which the workers do not have.
+  const Launching launching = kernels.size() >= kManyKernels ? runtime.launching() : Launching();
+  const auto is_untuned = [](const Kernel& kernel) { return kernel.hint.tune && !kernel.hint.layout; };
+  Launches launches{.form_graph =
+                        graph.is_replayed && launching.has_graphs && std::ranges::none_of(kernels, is_untuned)};
+  const auto is_constant = [&](int slot) {
+    return slot < graph.inputs && std::ranges::count(graph.overwrites, slot) == 0;
+  };
+  const auto in_graph =
+      launches.form_graph ? std::optional(InGraph{launching.starts_early, is_constant}) : std::nullopt;
+
+  const int64_t count = std::ssize(kernels);
+  std::vector<std::optional<Compiled>> done(count);
+  parallel_ranges(count, debug_level() >= 5 ? 1 : count, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) {
+      Compiled& compiled = done[i].emplace(compile_for(in_graph, kernels[i], limits));
+      compiled.number = i;
+      if (is_untuned(kernels[i])) compiled.untuned = kernels[i];
+      for (const int slot : compiled.writes) {
+        if (slot >= schedule.first_temporary)
+          compiled.temporary_bytes += schedule.temporaries[slot - schedule.first_temporary];
+      }
+    }
+  });
+  for (std::optional<Compiled>& compiled : done) launches.all.push_back(*std::move(compiled));
+  if (launching.table_bytes > 0)
+    launches.all = group(
+        std::move(launches.all), [&](int slot) { return graph.memory_of(slot); }, launching.table_bytes);
+  return launches;
 }
 
 }  // namespace onepass::engine

@@ -4,12 +4,17 @@
 
 #include <cstdio>
 
+#include "device/runtime.h"
 #include "engine/report.h"
 
 namespace onepass::engine {
 
 /// The DEBUG variable, as it was when first asked for.
 int debug_level();
+/// Whether DEBUG_KERNELS lets through a kernel of this name, which its scope and a slash precede if it has one.
+bool is_debugged(const std::string& name);
+/// Whether a tool that records NVTX ranges, such as Nsight, has started this process.
+bool is_profiled();
 
 /// Writes to stderr in one piece, so that threads do not interleave.
 template <class... Parts>
@@ -19,7 +24,7 @@ void debug_print(const Parts&... parts) {
 
 /// What DEBUG says about a kernel when its plan is made: layout, boundaries and source.
 void debug_planned(const KernelInfo& kernel);
-/// The line for one launch. `seconds` counts from DEBUG=2 up.
-void debug_launched(const KernelInfo& kernel, double seconds);
+/// Calls `launch` in an NVTX range that is named for the kernel's scope, and prints what DEBUG says about it.
+void launch_observed(const KernelInfo& kernel, Runtime& runtime, absl::FunctionRef<void()> launch);
 
 }  // namespace onepass::engine

@@ -23,16 +23,7 @@ constexpr size_t kShards = 16;
 constexpr size_t kHashDigits = 32;
 constexpr size_t kDiskBlock = 4096;
 
-/// Empty if the user has no cache folder.
-fs::path cache_folder() {
-  const auto variable = [](const char* name) { return fs::path(getenv(name) != nullptr ? getenv(name) : ""); };
-  if (fs::path folder = variable("ONEPASS_CACHE_DIR"); !folder.empty()) return folder;
-  if (const fs::path xdg = variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "onepass";
-  if (const fs::path home = variable("HOME"); home.is_absolute()) return home / ".cache" / "onepass";
-  return {};
-}
-
-fs::path path_of(const std::string& key) {
+fs::path entry_path(const std::string& key) {
   const fs::path folder = cache_folder();
   const std::string name = Digest::of(key).hex();
   return folder.empty() ? folder : folder / name.substr(0, 1) / name;
@@ -43,9 +34,10 @@ std::string checksum(const fs::path& path, const std::string& bytes) {
   return Digest::of(path.filename().string() + bytes).hex();
 }
 
-/// Entries are run as code, so one that somebody else could have written does not count.
+/// Entries are run as code, so one that somebody other than this user or root could have written does not count.
 bool is_private(const struct stat& status) {
-  return S_ISREG(status.st_mode) && status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return S_ISREG(status.st_mode) && (status.st_uid == geteuid() || status.st_uid == 0) &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
 void make_private_folders(const fs::path& folder) {
@@ -82,8 +74,16 @@ void trim(const fs::path& shard) {
 
 }  // namespace
 
+fs::path cache_folder() {
+  const auto variable = [](const char* name) { return fs::path(getenv(name) != nullptr ? getenv(name) : ""); };
+  if (fs::path folder = variable("ONEPASS_CACHE_DIR"); !folder.empty()) return folder;
+  if (const fs::path xdg = variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "onepass";
+  if (const fs::path home = variable("HOME"); home.is_absolute()) return home / ".cache" / "onepass";
+  return {};
+}
+
 std::optional<std::string> load_entry(const std::string& key) {
-  const fs::path path = path_of(key);
+  const fs::path path = entry_path(key);
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
   if (file < 0) return std::nullopt;
   const absl::Cleanup close_file = [&] { close(file); };
@@ -101,7 +101,7 @@ std::optional<std::string> load_entry(const std::string& key) {
 }
 
 void store_entry(const std::string& key, const std::string& bytes) {
-  const fs::path path = path_of(key);
+  const fs::path path = entry_path(key);
   if (path.empty()) return;
   make_private_folders(path.parent_path());
   // Readers see the old file or the new one. There is no need to sync: the checksum catches what a crash leaves.

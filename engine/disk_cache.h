@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -12,7 +13,10 @@ namespace onepass::engine {
 /// Past this, the entries that were used longest ago are deleted.
 constexpr size_t kMostBytesOnDisk = size_t{512} << 20;
 
-/// Exactly what this user last stored under `key`, or nothing.
+/// Empty if the user has none.
+std::filesystem::path cache_folder();
+
+/// Exactly what this user or root last stored under `key`, or nothing.
 std::optional<std::string> load_entry(const std::string& key);
 /// `key` is any text that names all that `bytes` depend on.
 void store_entry(const std::string& key, const std::string& bytes);

@@ -1,13 +1,17 @@
 #include "engine/kernel_cache.h"
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <mutex>
 
 #include "device/lru.h"
 #include "engine/disk_cache.h"
 #include "uop/digest.h"
+#include "uop/fail.h"
 
 namespace onepass::engine {
 namespace {
@@ -53,10 +57,45 @@ class Slots {
   Lru<std::pair<const Runtime*, Digest>, std::shared_ptr<Slot>> slots_{kMostKernelsInMemory};
 };
 
+/// The disk lists the toolchains that have compiled for a target, for a machine that has none to ask.
+std::string toolchains_key(Runtime& runtime) { return "toolchains\n" + runtime.target(); }
+
+std::vector<std::string> toolchains_for(Runtime& runtime) {
+  return absl::StrSplit(load_entry(toolchains_key(runtime)).value_or(""), '\0', absl::SkipEmpty());
+}
+
+void list_toolchain(Runtime& runtime, const std::string& toolchain) {
+  constexpr size_t kMostToolchains = 8;
+  if (runtime.target().empty()) return;
+  std::vector<std::string> listed = toolchains_for(runtime);
+  if (std::ranges::count(listed, toolchain) > 0) return;
+  listed.insert(listed.begin(), toolchain);
+  listed.resize(std::min(listed.size(), kMostToolchains));
+  store_entry(toolchains_key(runtime), absl::StrJoin(listed, std::string(1, '\0')));
+}
+
+std::string shipped_binary(Runtime& runtime, const std::string& source, const Error& no_compiler) {
+  const std::vector<std::string> toolchains = toolchains_for(runtime);
+  for (const std::string& toolchain : toolchains) {
+    if (std::optional<std::string> stored = load_entry(toolchain + '\0' + source)) return *std::move(stored);
+  }
+  fail(no_compiler.what(), ". Without a compiler each kernel must be in the cache, but '", cache_folder().string(),
+       "' ",
+       toolchains.empty() ? "has none for this kind of machine that only you or root can write to"
+                          : "lacks one that this call needs",
+       "; fill it by running the same program, with the same shapes, on a like machine that has the compiler");
+}
+
 }  // namespace
 
 std::string find_binary(Runtime& runtime, const std::string& source) {
-  const std::string toolchain = runtime.toolchain();
+  std::string toolchain;
+  try {
+    toolchain = runtime.toolchain();
+  } catch (const Error& no_compiler) {
+    return shipped_binary(runtime, source, no_compiler);
+  }
+  list_toolchain(runtime, toolchain);
   const bool persistent = !toolchain.empty();
   const std::string key = toolchain + '\0' + source;
   if (std::optional<std::string> stored = persistent ? load_entry(key) : std::nullopt) return *std::move(stored);

@@ -5,6 +5,7 @@
 
 #include "device/parallel.h"
 #include "engine/debug.h"
+#include "engine/graphs.h"
 #include "engine/shared.h"
 #include "engine/tune.h"
 
@@ -16,33 +17,24 @@ std::atomic<int64_t> plans_made = 0;
 /// The parts of a workspace are aligned as a GPU's allocations are.
 size_t padded(size_t bytes) { return (bytes + 255) / 256 * 256; }
 
-std::vector<UOp> accesses(const Kernel& kernel) {
-  std::vector<UOp> nodes = toposort(kernel.stores);
-  std::erase_if(nodes, [](const UOp& u) { return !is_access(u); });
-  return nodes;
-}
-
 }  // namespace
 
-Plan::Plan(const Template& graph)
-    : device_(graph.device),
-      runtime_(runtime_of(device_)),
-      graph_(graph),
-      overwrites_(graph.overwrites),
-      records_(graph.records) {
-  const Schedule kernels = schedule(graph, runtime_.limits());
-  for (int& slot : overwrites_) {
-    while (slot >= graph.inputs) slot = graph.overwrites[slot - graph.inputs];
-  }
-  share_scratch(kernels, graph.inputs + static_cast<int>(overwrites_.size()));
+Plan::Plan(const Template& graph) : device_(graph.device), runtime_(runtime_of(device_)), graph_(graph) {
+  const Schedule kernels = schedule(graph, limits_);
+  Launches launches = compile(graph, kernels, runtime_);
+  share_scratch(launches.all, kernels);
+  // Nsight ties a range to the launches that are made within it.
+  const auto has_range = [](const Compiled& launch) { return is_profiled() && !launch.info.scope.empty(); };
+  forms_graph_ = launches.form_graph && debug_level() == 0 && std::ranges::none_of(launches.all, has_range);
 
-  std::vector<Compiled> compiled;
-  stages_ = std::vector<Stage>(kernels.kernels.size());
-  for (const Kernel& kernel : kernels.kernels) {
-    if (kernel.hint.tune && !kernel.hint.layout) stages_[compiled.size()].untuned = kernel;
-    debug_planned(compiled.emplace_back(compile(kernel, runtime_.limits())).info);
-  }
-  parallel_each(compiled.size(), [&](size_t i) { stages_[i].step.emplace(runtime_, std::move(compiled[i])); });
+  for (const Compiled& launch : launches.all) debug_planned(launch.info);
+  stages_ = std::vector<Stage>(launches.all.size());
+  parallel_each(stages_.size(), [&](size_t i) {
+    stages_[i].untuned = launches.all[i].untuned;
+    stages_[i].step.emplace(runtime_, std::move(launches.all[i]));
+  });
+  workspace_bytes_ = arena_bytes_;
+  for (const Stage& stage : stages_) workspace_bytes_ += padded(stage.mailbox_bytes());
   ++plans_made;
 }
 
@@ -58,34 +50,30 @@ Plan& Plan::variant_for(const DeviceLimits& limits) {
   return *plan;
 }
 
-void Plan::share_scratch(const Schedule& schedule, int first_temporary) {
-  // From the last kernel back, a temporary comes alive at its last read and is free again before it is written.
+void Plan::share_scratch(const std::vector<Compiled>& launches, const Schedule& schedule) {
+  // From the last launch back, a temporary comes alive at its last read and is free again before it is written.
   constexpr size_t kNone = ~size_t{0};
   scratch_of_.assign(schedule.temporaries.size(), kNone);
   std::multimap<int64_t, size_t> free;
-  for (auto kernel = schedule.kernels.rbegin(); kernel != schedule.kernels.rend(); ++kernel) {
-    for (const UOp& access : accesses(*kernel)) {
-      const int temporary = global_of(access).slot - first_temporary;
-      if (temporary < 0 || scratch_of_[temporary] != kNone) continue;
-      if (const auto fit = free.lower_bound(schedule.temporaries[temporary]); fit != free.end()) {
-        scratch_of_[temporary] = free.extract(fit).mapped();
-      } else {
-        scratch_of_[temporary] = scratch_bytes_.size();
-        scratch_bytes_.push_back(schedule.temporaries[temporary]);
-      }
+  const auto need = [&](int slot) {
+    const int temporary = slot - schedule.first_temporary;
+    if (temporary < 0 || scratch_of_[temporary] != kNone) return;
+    const int64_t bytes = schedule.temporaries[temporary];
+    if (const auto fit = free.lower_bound(bytes); fit != free.end()) {
+      scratch_of_[temporary] = free.extract(fit).mapped();
+    } else {
+      scratch_of_[temporary] = scratch_.size();
+      scratch_.push_back({bytes, std::exchange(arena_bytes_, arena_bytes_ + padded(bytes))});
     }
-    for (const UOp& store : kernel->stores) {
-      const int temporary = global_of(store).slot - first_temporary;
-      if (temporary >= 0) free.emplace(scratch_bytes_[scratch_of_[temporary]], scratch_of_[temporary]);
+  };
+  for (auto launch = launches.rbegin(); launch != launches.rend(); ++launch) {
+    std::ranges::for_each(launch->reads, need);
+    std::ranges::for_each(launch->writes, need);
+    for (const int slot : launch->writes) {
+      const int temporary = slot - schedule.first_temporary;
+      if (temporary >= 0) free.emplace(scratch_[scratch_of_[temporary]].bytes, scratch_of_[temporary]);
     }
   }
-}
-
-int64_t Plan::workspace_bytes() const {
-  size_t total = 0;
-  for (const int64_t bytes : scratch_bytes_) total += padded(bytes);
-  for (const Stage& stage : stages_) total += padded(stage.mailbox_bytes());
-  return static_cast<int64_t>(total);
 }
 
 void Plan::run(Bindings& bindings) {
@@ -94,16 +82,20 @@ void Plan::run(Bindings& bindings) {
     if (variant.workspace_bytes() > workspace_bytes()) bindings.workspace = nullptr;
     return variant.run(bindings);
   }
-  if (!records_.empty() && bindings.records.empty()) bindings.records.assign(records_.size(), &thread_record(device_));
-  for (size_t output = bindings.slots.size() - graph_.inputs; output < overwrites_.size(); ++output)
-    bindings.slots.push_back(bindings.slots[overwrites_[output]]);
+  if (!records().empty() && bindings.records.empty())
+    bindings.records.assign(records().size(), &thread_record(device_));
+  for (size_t output = bindings.slots.size() - graph_.inputs; output < graph_.outputs.size(); ++output)
+    bindings.slots.push_back(bindings.slots[overwrites(output)]);
+  if (forms_graph_ && bindings.graphs != nullptr && !runtime_.is_capturing())
+    return bindings.graphs->launch(*this, bindings);
+
   std::byte* unused = bindings.workspace;
   const auto allocate = [&](size_t bytes) {
     if (unused == nullptr) return runtime_.allocate(bytes);
     return runtime_.borrow_unchecked(std::exchange(unused, unused + padded(bytes)), bytes);
   };
   absl::InlinedVector<std::shared_ptr<Memory>, 4> scratch;
-  for (const int64_t bytes : scratch_bytes_) scratch.push_back(allocate(bytes));
+  for (const Scratch& part : scratch_) scratch.push_back(allocate(part.bytes));
   for (const size_t shared : scratch_of_) bindings.slots.push_back(scratch[shared]);
   absl::InlinedVector<std::shared_ptr<Memory>, 4> mailboxes;
   for (const Stage& stage : stages_)
@@ -115,13 +107,7 @@ void Plan::run(Bindings& bindings) {
       std::call_once(stage.tuning, [&] { stage.step = tune(runtime_, *stage.untuned, bindings); });
       mailboxes[i] = stage.step->new_mailbox();
     }
-    const auto launch = [&] { stage.step->launch(bindings, mailboxes[i].get()); };
-    if (debug_level() >= 2) {
-      debug_launched(stage.step->info(), runtime_.time(launch));
-      continue;
-    }
-    launch();
-    if (debug_level() == 1) debug_launched(stage.step->info(), 0);
+    launch_observed(stage.step->info(), runtime_, [&] { stage.step->launch(bindings, mailboxes[i].get()); });
   }
 }
 

@@ -14,18 +14,30 @@ class Plan {
   explicit Plan(const Template& graph);
 
   /// The input whose memory an output takes over; -1 if it gets new memory.
-  [[nodiscard]] int overwrites(size_t output) const { return overwrites_[output]; }
+  [[nodiscard]] int overwrites(size_t output) const {
+    return graph_.overwrites[output] < 0 ? -1 : graph_.memory_of(graph_.overwrites[output]);
+  }
 
   /// For each Check that was captured, its record.
-  [[nodiscard]] const std::vector<int>& records() const { return records_; }
+  [[nodiscard]] const std::vector<int>& records() const { return graph_.records; }
 
   /// What a call needs besides its inputs and outputs: temporaries, and the mailboxes that are known before tuning.
-  [[nodiscard]] int64_t workspace_bytes() const;
+  [[nodiscard]] int64_t workspace_bytes() const { return static_cast<int64_t>(workspace_bytes_); }
 
   /// `bindings` has the inputs and the outputs, but may leave out the last of those that overwrite. If it has no
   /// records, faults go to the calling thread's. What no workspace holds is allocated before the first launch, so that
   /// running out of memory leaves nothing half done.
   void run(Bindings& bindings);
+
+  // What a CUDA graph is built from.
+
+  [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] Runtime& runtime() const { return runtime_; }
+  [[nodiscard]] int inputs() const { return graph_.inputs; }
+  [[nodiscard]] size_t size() const { return stages_.size(); }
+  [[nodiscard]] const Step& step(size_t i) const { return *stages_[i].step; }
+  [[nodiscard]] size_t arena_bytes() const { return arena_bytes_; }
+  [[nodiscard]] size_t offset_of_temporary(size_t i) const { return scratch_[scratch_of_[i]].offset; }
 
  private:
   struct Stage {
@@ -37,8 +49,13 @@ class Plan {
     [[nodiscard]] size_t mailbox_bytes() const { return untuned ? 0 : step->mailbox_bytes(); }
   };
 
+  struct Scratch {
+    int64_t bytes;
+    size_t offset;  ///< In a workspace or an arena.
+  };
+
   Plan& variant_for(const DeviceLimits& limits);
-  void share_scratch(const Schedule& schedule, int first_temporary);
+  void share_scratch(const std::vector<Compiled>& launches, const Schedule& schedule);
 
   Device device_;
   Runtime& runtime_;
@@ -48,9 +65,10 @@ class Plan {
   /// For streams with other limits, such as those of green contexts.
   std::map<const DeviceLimits*, std::unique_ptr<Plan>> variants_;
   std::vector<Stage> stages_;
-  std::vector<int> overwrites_;
-  std::vector<int> records_;
-  std::vector<int64_t> scratch_bytes_;
+  bool forms_graph_ = false;
+  size_t arena_bytes_ = 0;
+  size_t workspace_bytes_ = 0;
+  std::vector<Scratch> scratch_;
   std::vector<size_t> scratch_of_;  ///< For each temporary. Those whose lives do not overlap share one.
 };
 

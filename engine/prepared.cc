@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/graphs.h"
 #include "engine/realize.h"
 #include "engine/shared.h"
 #include "uop/fail.h"
@@ -28,7 +29,8 @@ bool is_traced(const UOp& u) {
   return !capture.stand_ins().empty();
 }
 
-Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device) {
+Prepared::Prepared(std::span<const UOp> roots, const UOps& arrays, const UOps& numbers, Device device)
+    : graphs_(std::make_shared<Graphs>()) {
   Capture capture;
   std::unique_lock graph(shared().graph);
   capture.run(roots, device);
@@ -72,6 +74,8 @@ std::vector<std::shared_ptr<Memory>> Prepared::borrowed() const {
 
 void Prepared::run(const Run& run) const {
   Bindings bindings;
+  bindings.graphs = graphs_.get();
+  bindings.slots.reserve(buffers_.size() + run.results.size() + arrays_.size());
   bindings.workspace = static_cast<std::byte*>(run.workspace);
   if (run.record != nullptr) bindings.records.assign(plan_->records().size(), run.record);
   std::shared_lock reading(shared().memory, std::defer_lock);

@@ -8,6 +8,7 @@
 /// prepared once and then run on any arguments.
 namespace onepass::engine {
 
+class Graphs;
 class Plan;
 
 /// For an array whose memory starts `misalignment` bytes past a multiple of 16.
@@ -57,6 +58,7 @@ class Prepared {
   };
 
   std::shared_ptr<Plan> plan_;
+  std::shared_ptr<Graphs> graphs_;
   std::vector<UOp> buffers_;  ///< By slot, and null for a stand-in. While they are held, no `assign` changes them.
   UOps borrowed_;
   std::vector<Bits> scalars_;

@@ -288,12 +288,13 @@ Explanation explain(std::span<const UOp> roots, Device device) {
   Drawing drawing;
   for (auto graph = graphs.rbegin(); graph != graphs.rend(); ++graph) {
     drawing.begin_plan();
-    const DeviceLimits& limits = runtime_of(graph->second).limits();
-    const Schedule plan = schedule(graph->first, limits);
+    Runtime& runtime = runtime_of(graph->second);
+    const Schedule plan = schedule(graph->first, runtime.limits());
     for (const int64_t bytes : plan.temporaries) explanation.temporary_bytes += bytes;
-    for (const Kernel& kernel : plan.kernels) {
-      const KernelInfo& info = explanation.kernels.emplace_back(compile(kernel, limits).info);
-      drawing.add(kernel, absl::StrCat(info.name, "\n", info.layout.str()));
+    for (const Compiled& launch : compile(graph->first, plan, runtime).all) {
+      explanation.kernels.push_back(launch.info);
+      for (const Compiled& kernel : launch.members.empty() ? std::span(&launch, 1) : launch.members)
+        drawing.add(plan.kernels[kernel.number], absl::StrCat(kernel.info.name, "\n", kernel.info.layout.str()));
     }
   }
   explanation.dot = drawing.str();

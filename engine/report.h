@@ -11,6 +11,7 @@ namespace onepass {
 /// One kernel of a plan.
 struct KernelInfo {
   std::string name;
+  std::string scope;             ///< The NameScopes that its work was written in, between slashes.
   std::vector<std::string> ops;  ///< The ops fused into it, as they were written.
   std::string source;            ///< CUDA C++ for cuda and sim, C for cpu.
   int64_t rows = 0;              ///< The two axes of the layout: its reductions run along `rows` rows
@@ -21,6 +22,8 @@ struct KernelInfo {
   int64_t bytes_written = 0;
   int64_t operations = 0;  ///< Elementwise ops and steps of reductions, each counted once for each of its elements.
   std::vector<std::string> boundaries;  ///< Why values that it reads were left to earlier kernels.
+  /// Independent kernels may be launched as one. Its rows, length, layout and scope are then those of the first.
+  int64_t members = 1;
 };
 
 /// What `realize` would do.

@@ -11,15 +11,26 @@ std::atomic<int64_t> launches = 0;
 
 Step::Step(Runtime& runtime, Compiled compiled)
     : runtime_(&runtime),
-      executable_(find_kernel(runtime, compiled.program, compiled.info.source)),
       blocks_(compiled.blocks),
       mailbox_cells_(compiled.mailbox_cells),
       info_(std::move(compiled.info)) {
+  const std::string source = std::exchange(info_.source, {});
+  info_.alternatives = {};
+  if (!compiled.members.empty() && runtime.target().empty()) {
+    for (Compiled& member : compiled.members) members_.emplace_back(runtime, std::move(member));
+    return;
+  }
+  executable_ = find_kernel(runtime, compiled.program, source);
+  add_sources(compiled.program);
+  for (const Bits word : compiled.table) sources_.push_back({Source::Kind::Literal, word});
+  for (const Compiled& member : compiled.members) add_sources(member.program);
+  if (!compiled.members.empty()) sources_.resize(compiled.table_words, {Source::Kind::Literal});
+}
+
+void Step::add_sources(const Program& program) {
   using Kind = Source::Kind;
   using Use = arg::Global::Use;
-  info_.source = {};
-  info_.alternatives = {};
-  for (const UOp& param : compiled.program.params) {
+  for (const UOp& param : program.params) {
     if (const auto* var = std::get_if<arg::Var>(&param.arg())) {
       sources_.push_back({var->role == arg::Var::Role::Scalar ? Kind::Scalar : Kind::Literal, var->value});
     } else {
@@ -27,7 +38,7 @@ Step::Step(Runtime& runtime, Compiled compiled)
       const Kind kind = global.use == Use::Mailbox     ? Kind::Mailbox
                         : global.use == Use::FaultWord ? Kind::Record
                                                        : Kind::Slot;
-      sources_.push_back({kind, static_cast<Bits>(global.slot)});
+      sources_.push_back({kind, static_cast<Bits>(global.slot), global.use != Use::Read});
     }
   }
 }
@@ -37,21 +48,27 @@ std::shared_ptr<Memory> Step::new_mailbox() const {
 }
 
 void Step::launch(const Bindings& bindings, Memory* mailbox) const {
+  for (const Step& member : members_) member.start(bindings, nullptr);
+  if (members_.empty()) start(bindings, mailbox);
+  count_launches(1);
+}
+
+void Step::start(const Bindings& bindings, Memory* mailbox) const {
   absl::InlinedVector<Argument, 16> arguments;
-  for (const auto& [kind, value] : sources_) {
+  for (const auto& [kind, value, is_written] : sources_) {
     switch (kind) {
-      case Source::Kind::Slot: arguments.push_back({bindings.slots[value].get()}); break;
+      case Source::Kind::Slot: arguments.push_back({bindings.slots[value].get(), 0, is_written}); break;
       case Source::Kind::Scalar: arguments.push_back({nullptr, bindings.scalars[value]}); break;
       case Source::Kind::Literal: arguments.push_back({nullptr, value}); break;
       case Source::Kind::Mailbox: arguments.push_back({mailbox}); break;
-      case Source::Kind::Record: arguments.push_back({bindings.records[value]}); break;
+      case Source::Kind::Record: arguments.push_back({bindings.records[value], 0, false}); break;
     }
   }
   if (mailbox != nullptr) runtime_->zero(*mailbox);
   executable_->launch(blocks_, arguments);
-  launches.fetch_add(1, std::memory_order_relaxed);
 }
 
+void count_launches(int64_t count) { launches.fetch_add(count, std::memory_order_relaxed); }
 int64_t launch_count() { return launches.load(std::memory_order_relaxed); }
 
 }  // namespace onepass::engine

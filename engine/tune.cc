@@ -6,7 +6,6 @@
 #include "device/parallel.h"
 #include "engine/debug.h"
 #include "engine/disk_cache.h"
-#include "uop/float_mode.h"
 
 namespace onepass::engine {
 namespace {
@@ -15,9 +14,6 @@ constexpr int kTimings = 5;
 constexpr int kLaunchesPerTiming = 4;
 
 Compiled compile_in(const std::optional<RegisterLayout>& layout, Kernel kernel, const DeviceLimits& limits) {
-  const DefaultFloatMode mode;  // It folds constants, on a worker that may have the host's mode.
-  const Sharing sharing;
-  kernel.stores = transform(kernel.stores, [](const UOp& u, UOps src) { return u.with_src(std::move(src)); });
   kernel.hint.layout = layout;
   return compile(kernel, limits);
 }
@@ -39,7 +35,10 @@ struct Output {
     double scale = 0;
     for (size_t i = 0; i < count; ++i)
       scale = std::isfinite((*this)[i]) ? std::max(scale, std::abs((*this)[i])) : scale;
-    const double tolerance = scale * (is_half(dtype) ? 0x1p-6 : dtype == DType::Float32 ? 0x1p-12 : 0x1p-26);
+    const double tolerance = scale * (is_float8(dtype)          ? 0x1p-1
+                                      : is_half(dtype)          ? 0x1p-6
+                                      : dtype == DType::Float32 ? 0x1p-12
+                                                                : 0x1p-26);
     for (size_t i = 0; i < count; ++i) {
       const double a = (*this)[i];
       const double b = other[i];
@@ -99,7 +98,7 @@ Step tune(Runtime& runtime, const Kernel& kernel, const Bindings& bindings) {
   };
 
   const std::string key = absl::StrCat("tuned\n", runtime.name(), " with ", limits.multiprocessors, "\n",
-                                       runtime.toolchain(), "\n", usual.rows, " x ", usual.length, "\n", usual.source);
+                                       runtime.target(), "\n", usual.rows, " x ", usual.length, "\n", usual.source);
   const std::optional<std::string> stored = load_entry(key);
   for (const RegisterLayout& layout : layouts) {
     if (layout.str() != stored) continue;

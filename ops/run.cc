@@ -44,6 +44,10 @@ Explanation explain(std::span<const Tensor> tensors) {
   return whole;
 }
 
+NameScope::NameScope(const std::string& name)
+    : outer_(std::exchange(current_scope, scope_within(current_scope, name))) {}
+NameScope::~NameScope() { current_scope = outer_; }
+
 void synchronize(Device device) {
   runtime_of(device).synchronize();
   engine::report_unread(device);

@@ -26,6 +26,19 @@ Explanation explain(const Tensor& first, const Rest&... rest) {
   return explain(std::array{first, rest...});
 }
 
+/// While one is alive, the work that this thread writes down has `name`, after those of the scopes around it. The
+/// kernels that do it carry that in `explain`, in the lines of DEBUG and in the NVTX ranges that Nsight shows.
+class NameScope {
+ public:
+  explicit NameScope(const std::string& name);
+  NameScope(const NameScope&) = delete;
+  NameScope& operator=(const NameScope&) = delete;
+  ~NameScope();
+
+ private:
+  uint16_t outer_;
+};
+
 /// Waits for the device. Throws if this thread's kernels have met bad data, such as an index out of range, that no
 /// read or earlier wait has reported.
 void synchronize(Device device = default_device());

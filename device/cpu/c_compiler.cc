@@ -105,19 +105,21 @@ Outcome run(std::vector<std::string> command, std::string setting = "") {
   return {status == 0, read_file(log.unique_path())};
 }
 
-/// The lines of /proc/cpuinfo that decide what -march=native means, on x86 and on Arm.
-std::string cpu_features() {
-  std::ifstream info("/proc/cpuinfo");
-  std::string features;
-  for (std::string line; std::getline(info, line) && !line.empty();) {
-    for (const char* key : {"model", "flags", "Features", "CPU part"}) {
-      if (absl::StartsWith(line, key)) absl::StrAppend(&features, line, "\n");
-    }
-  }
-  return features;
-}
-
 }  // namespace
+
+const std::string& cpu_features() {
+  static const auto* const features = [] {
+    auto* lines = new std::string;
+    std::ifstream info("/proc/cpuinfo");
+    for (std::string line; std::getline(info, line) && !line.empty();) {
+      for (const char* key : {"model", "flags", "Features", "CPU part"}) {
+        if (absl::StartsWith(line, key)) absl::StrAppend(lines, line, "\n");
+      }
+    }
+    return lines;
+  }();
+  return *features;
+}
 
 CCompiler::CCompiler(const std::string& command) : command_(absl::StrSplit(command, ' ', absl::SkipEmpty())) {
   if (command_.empty() || access(command.c_str(), X_OK) == 0) command_ = {command};  // A path may hold spaces.

@@ -5,6 +5,9 @@
 
 namespace onepass::cpu {
 
+/// The lines of /proc/cpuinfo that decide what -march=native means, on x86 and on Arm.
+const std::string& cpu_features();
+
 /// The system's C compiler, set to build shared libraries for this very CPU.
 class CCompiler {
  public:

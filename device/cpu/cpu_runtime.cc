@@ -33,7 +33,7 @@ class CpuKernel final : public Executable {
   void launch(int64_t blocks, std::span<const Argument> arguments) override {
     absl::InlinedVector<uint64_t, 32> words;
     size_t bytes = 0;
-    for (const auto& [memory, value] : arguments) {
+    for (const auto& [memory, value, is_written] : arguments) {
       words.push_back(memory != nullptr ? reinterpret_cast<uintptr_t>(memory->data()) : value);
       if (memory != nullptr) bytes += memory->bytes();
     }
@@ -81,6 +81,7 @@ class CpuRuntime final : public Runtime {
   std::shared_ptr<Memory> borrow(void* data, size_t bytes, std::shared_ptr<void> owner) override {
     return std::make_shared<BorrowedMemory>(data, bytes, std::move(owner));
   }
+  void will_fill(Memory& memory) override { prefer_huge_pages(memory); }
   void upload(Memory& to, const void* from) override { move_bytes(to.data(), from, to.bytes()); }
   void download(void* to, Memory& from) override { move_bytes(to, from.data(), from.bytes()); }
   void copy(Memory& to, Memory& from) override {
@@ -91,6 +92,7 @@ class CpuRuntime final : public Runtime {
   }
 
   std::string toolchain() override { return CCompiler::system().identity(); }
+  std::string target() override { return cpu_features(); }
   std::string compile(const std::string& source) override { return CCompiler::system().compile(source); }
   std::unique_ptr<Executable> load(const Program& program, const std::string& binary) override {
     return std::make_unique<CpuKernel>(program, binary);

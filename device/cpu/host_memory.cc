@@ -98,6 +98,15 @@ void* allocate_fresh(size_t bytes) {
 
 }  // namespace
 
+void prefer_huge_pages(const Memory& memory) {
+  constexpr size_t kAlwaysMapped = size_t{32} << 20;  // Below this, malloc reuses memory that has its pages already.
+  if (memory.bytes() < kAlwaysMapped) return;
+  void* start = memory.data();
+  size_t bytes = memory.bytes();
+  std::align(kHugePage, kHugePage, start, bytes);
+  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 std::shared_ptr<Memory> allocate_host(size_t bytes) {
   if (bytes <= std::numeric_limits<ptrdiff_t>::max() / 2) {
     const size_t capacity = size_class(bytes, kCacheLine);

@@ -1,11 +1,11 @@
 #include "device/cuda/cuda_runtime.h"
 
 #include <bit>
-#include <limits>
 
-#include "device/accounting.h"
 #include "device/cuda.h"
 #include "device/cuda/gpu.h"
+#include "device/cuda/graph.h"
+#include "device/cuda/kernel.h"
 #include "device/cuda/mapped_cells.h"
 #include "device/cuda/nvrtc.h"
 #include "device/cuda/pool.h"
@@ -14,22 +14,6 @@
 namespace onepass {
 namespace cuda {
 namespace {
-
-class CudaMemory : public Memory {
- public:
-  CudaMemory(std::shared_ptr<Resource> resource, size_t bytes)
-      : Memory(resource->data, bytes), live_(resource->pooled_bytes != 0 ? bytes : 0), resource_(std::move(resource)) {}
-  CudaMemory(const CudaMemory& whole, size_t start, size_t bytes)
-      : Memory(static_cast<std::byte*>(whole.data()) + start, bytes), live_(0), resource_(whole.resource_) {}
-
-  static const std::shared_ptr<Resource>& resource_of(Memory& memory) {
-    return static_cast<CudaMemory&>(memory).resource_;
-  }
-
- private:
-  LiveBytes live_;
-  std::shared_ptr<Resource> resource_;
-};
 
 struct MappedMemory final : CudaMemory {
   using CudaMemory::CudaMemory;
@@ -52,56 +36,6 @@ struct PointerInfo {
     check(driver().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), pointer),
           "look up a pointer");
   }
-};
-
-class CudaKernel final : public Executable {
- public:
-  CudaKernel(const Program& program, Function function, std::shared_ptr<Resource> code, Streams& streams)
-      : function_(function),
-        code_(std::move(code)),
-        streams_(streams),
-        threads_(program.launch.threads),
-        shared_bytes_(program.launch.requested_shared_bytes) {
-    if (program.launch.cooperative) attributes_.push_back({LaunchAttribute::Id::Cooperative, {1}});
-    for (const UOp& param : program.params) {
-      // Streams need not take turns over a fault record: whichever fault is recorded last will do.
-      const auto* global = std::get_if<arg::Global>(&param.arg());
-      const bool shared =
-          global != nullptr && (global->use == arg::Global::Use::Read || global->use == arg::Global::Use::FaultWord);
-      uses_.push_back(shared ? Use::Read : Use::Write);
-    }
-  }
-
-  void launch(int64_t blocks, std::span<const Argument> arguments) override {
-    if (blocks == 0) return;
-    if (blocks > std::numeric_limits<int>::max()) fail("cuda: a kernel cannot have ", blocks, " blocks");
-    Work work(streams_);
-    work.use(code_, Use::Read);
-    absl::InlinedVector<Bits, 32> words(arguments.size());
-    absl::InlinedVector<void*, 32> addresses;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      Memory* memory = arguments[i].memory;
-      if (memory != nullptr) work.use(CudaMemory::resource_of(*memory), i < uses_.size() ? uses_[i] : Use::Write);
-      words[i] = memory != nullptr ? std::bit_cast<Bits>(memory->data()) : arguments[i].value;
-      addresses.push_back(&words[i]);
-    }
-    const LaunchConfig config = {.grid = {static_cast<unsigned>(blocks), 1, 1},
-                                 .block = {threads_, 1, 1},
-                                 .dynamic_shared_bytes = shared_bytes_,
-                                 .stream = work.start(),
-                                 .attributes = attributes_.data(),
-                                 .attribute_count = static_cast<unsigned>(attributes_.size())};
-    check(driver().cuLaunchKernelEx(&config, function_, addresses.data(), nullptr), "launch a kernel");
-  }
-
- private:
-  Function function_;
-  std::shared_ptr<Resource> code_;
-  Streams& streams_;
-  unsigned threads_;
-  unsigned shared_bytes_;
-  std::vector<LaunchAttribute> attributes_;
-  std::vector<Use> uses_;
 };
 
 class CudaRuntime final : public Runtime {
@@ -198,6 +132,7 @@ class CudaRuntime final : public Runtime {
   }
 
   std::string toolchain() override { return nvrtc_identity(gpu_.sm); }
+  std::string target() override { return absl::StrCat("sm_", gpu_.sm); }
   std::string compile(const std::string& source) override { return compile_cubin(source, gpu_.sm); }
 
   std::unique_ptr<Executable> load(const Program& program, const std::string& binary) override {
@@ -217,6 +152,19 @@ class CudaRuntime final : public Runtime {
       check(cu.cuFuncSetAttribute(function, FunctionAttribute::MaxDynamicSharedBytes, bytes), "ask for shared memory");
     }
     return std::make_unique<CudaKernel>(program, function, std::move(code), streams_);
+  }
+
+  // A graph belongs to the primary context, so it would not keep to the multiprocessors of a green one.
+  Launching launching() override {
+    constexpr size_t kOldLargestTable = 4096;
+    const bool has_graphs = streams_.current_context() == streams_.context();
+    return {.has_graphs = has_graphs,
+            .starts_early = has_graphs && gpu_.sm >= 90 && driver().cuGraphAddDependencies != nullptr,
+            .table_bytes = driver_version() >= 12010 && !nvrtc_predates(12, 1) ? kLargestTable : kOldLargestTable};
+  }
+
+  std::unique_ptr<LaunchGraph> join(std::vector<GraphLaunch> launches) override {
+    return make_graph(std::move(launches), streams_, pool_);
   }
 
   std::shared_ptr<Memory> allocate_mapped(size_t bytes) override {

@@ -64,6 +64,8 @@ class Nvrtc {
 
   [[nodiscard]] std::string identity(int sm) const { return version_ + " " + absl::StrJoin(options(sm), " "); }
 
+  [[nodiscard]] std::pair<int, int> version() const { return {major_, minor_}; }
+
   std::string compile(const std::string& source, int sm, std::string* log) const {
     const std::vector<std::string> words = options(sm);
     std::vector<const char*> arguments(words.size());
@@ -126,10 +128,9 @@ class Nvrtc {
     }
     if (target == 0) fail("cuda: ", version_, " cannot compile for sm_", sm, "; install a CUDA toolkit that can");
     std::vector<std::string> words = {absl::StrCat("--gpu-architecture=sm_", target), "--fmad=false"};
-    const std::pair version(major_, minor_);
-    if (version >= std::pair(12, 4)) words.emplace_back("--minimal");
+    if (version() >= std::pair(12, 4)) words.emplace_back("--minimal");
     // onepass has its own cache, and NVRTC's would initialise CUDA.
-    if (version >= std::pair(12, 9)) words.emplace_back("--no-cache");
+    if (version() >= std::pair(12, 9)) words.emplace_back("--no-cache");
     return words;
   }
 
@@ -152,6 +153,10 @@ bool nvrtc_available() {
   } catch (const Error&) {
     return false;
   }
+}
+
+bool nvrtc_predates(int major, int minor) {
+  return nvrtc_available() && Nvrtc::instance().version() < std::pair(major, minor);
 }
 
 std::string compile_cubin(const std::string& source, int sm, std::string* log) {

@@ -22,6 +22,8 @@ using NvrtcProgram = struct OpaqueProgram*;
   X(nvrtcGetCUBIN, NvrtcProgram, char*)
 
 bool nvrtc_available();
+/// False if there is none.
+bool nvrtc_predates(int major, int minor);
 
 /// The CUBIN of `source` for a GPU of compute capability `sm`, such as 90. If `log` is given, it receives ptxas's
 /// report of each kernel's registers, shared memory and spills. Throws, saying what to install, without NVRTC.

@@ -308,6 +308,7 @@ void Replay::run(std::span<const void* const> arrays, std::span<const Scalar> nu
     operands.arrays.push_back(self.arrays[i].borrow(call, runtime, arrays[i], trusted));
   for (size_t i = 0; i < results.size(); ++i)
     operands.results.push_back(self.results[i].borrow(call, runtime, results[i], trusted));
+  for (const auto& memory : operands.results) runtime.will_fill(*memory);
   self.run(call, operands, numbers, workspace, nullptr);
   if (!trusted) self.has_run.store(true, std::memory_order_relaxed);
   engine::report_thread_record(self.device);

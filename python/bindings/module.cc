@@ -149,6 +149,8 @@ void bind_layouts(nb::module_& module) {
 void bind_running(nb::module_& module) {
   nb::class_<KernelInfo>(module, "Kernel", "One kernel of a plan.")
       .def_ro("name", &KernelInfo::name, "Its name in profiles.")
+      .def_ro("scope", &KernelInfo::scope, "The `name_scope`s that its work was written in, between slashes.")
+      .def_ro("members", &KernelInfo::members, "How many independent kernels are launched as this one.")
       .def_ro("ops", &KernelInfo::ops, "The ops fused into it, as they were written.")
       .def_ro("source", &KernelInfo::source, "CUDA C++ for cuda and sim, C for cpu.")
       .def_ro("rows", &KernelInfo::rows, "Its reductions run along this many rows.")

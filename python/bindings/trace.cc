@@ -138,9 +138,25 @@ void bind_replay(nb::module_& module) {
   });
 }
 
+void bind_name_scope(nb::module_& module) {
+  struct Open {
+    std::string name;
+    std::optional<NameScope> scope;
+  };
+  nb::class_<Open>(
+      module, "name_scope",
+      "`with name_scope(name):` names the work that is written in the block. Its kernels carry the name in\n"
+      "`explain`, in the lines of DEBUG and in the NVTX ranges that Nsight shows. Scopes nest.")
+      .def(
+          "__init__", [](Open* self, const std::string& name) { new (self) Open{name}; }, "name"_a)
+      .def("__enter__", [](Open& self) { self.scope.emplace(self.name); })
+      .def("__exit__", [](Open& self, const nb::args& /*error*/) { self.scope.reset(); });
+}
+
 }  // namespace
 
 void bind_trace(nb::module_& module) {
+  bind_name_scope(module);
   bind_tracing(module);
   bind_replay(module);
   bind_recording(module);

@@ -2187,6 +2187,14 @@ class Kernel:
         """Its name in profiles."""
 
     @property
+    def scope(self) -> str:
+        """The `name_scope`s that its work was written in, between slashes."""
+
+    @property
+    def members(self) -> int:
+        """How many independent kernels are launched as this one."""
+
+    @property
     def ops(self) -> list[str]:
         """The ops fused into it, as they were written."""
 
@@ -2351,6 +2359,16 @@ def _registered_targets() -> list[str]: ...
 def _set_default_target(target: str | None) -> None: ...
 def _default_target() -> str | None: ...
 def _register_or_undo(arg: object, /) -> None: ...
+
+class name_scope:
+    """
+    `with name_scope(name):` names the work that is written in the block. Its kernels carry the name in
+    `explain`, in the lines of DEBUG and in the NVTX ranges that Nsight shows. Scopes nest.
+    """
+
+    def __init__(self, name: str) -> None: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, *args) -> None: ...
 
 class _Tracing:
     def __init__(self, arg: Device | str, /) -> None: ...

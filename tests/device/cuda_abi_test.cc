@@ -38,6 +38,12 @@ NATIVE(Module, CUmodule);
 NATIVE(Function, CUfunction);
 NATIVE(MemoryPool, CUmemoryPool);
 NATIVE(Graph, CUgraph);
+NATIVE(GraphNode, CUgraphNode);
+NATIVE(GraphInstance, CUgraphExec);
+NATIVE(KernelNode, CUDA_KERNEL_NODE_PARAMS);
+NATIVE(ProgrammaticEdge, CUgraphEdgeData);
+NATIVE(LaunchAttribute::Id, CUlaunchAttributeID);
+NATIVE(LaunchAttribute::Value, CUlaunchAttributeValue);
 NATIVE(UserObject, CUuserObject);
 NATIVE(Result, CUresult);
 NATIVE(CaptureStatus, CUstreamCaptureStatus);
@@ -92,6 +98,12 @@ TEST_CASE("cuda abi: structs have the toolkit's layout") {
   SAME_PLACE(DeviceResource, multiprocessors, sm.smCount);
   SAME_PLACE(LaunchAttribute, id, id);
   SAME_PLACE(LaunchAttribute, value, value);
+  SAME_PLACE(KernelNode, grid, gridDimX);
+  SAME_PLACE(KernelNode, block, blockDimX);
+  SAME_PLACE(KernelNode, dynamic_shared_bytes, sharedMemBytes);
+  SAME_PLACE(KernelNode, parameters, kernelParams);
+  SAME_PLACE(ProgrammaticEdge, from_port, from_port);
+  SAME_PLACE(ProgrammaticEdge, type, type);
   SAME_PLACE(LaunchConfig, grid, gridDimX);
   SAME_PLACE(LaunchConfig, block, blockDimX);
   SAME_PLACE(LaunchConfig, dynamic_shared_bytes, sharedMemBytes);
@@ -147,6 +159,8 @@ TEST_CASE("cuda abi: constants have the toolkit's values") {
   SAME_VALUE(PoolProperties().location_type, CU_MEM_LOCATION_TYPE_DEVICE);
   SAME_VALUE(PoolAccess().location_type, CU_MEM_LOCATION_TYPE_DEVICE);
   SAME_VALUE(PoolAccess().flags, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+  SAME_VALUE(ProgrammaticEdge().from_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+  SAME_VALUE(ProgrammaticEdge().type, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
   SAME_VALUE(0, NVRTC_SUCCESS);
 }
 

@@ -99,6 +99,11 @@ const std::map<std::string, void*> kFunctions = {
     {"cuEventCreate", entry(new_handle)},
     {"cuEventRecord", entry([](void* event, void* stream) { return log("record", number(stream), number(event)); })},
     {"cuCtxRecordEvent", entry([](Context, void* event) { return log("record_all", number(event)); })},
+    {"cuGraphAddKernelNode", entry([](uintptr_t* node) { return new_handle(node), log("node", 0); })},
+    {"cuGraphAddDependencies", entry([] { return log("early_edge", 0); })},
+    {"cuGraphExecKernelNodeSetParams", entry([] { return log("update", 0); })},
+    {"cuGraphLaunch", entry([](GraphInstance, StreamHandle stream) { return log("graph", number(stream)); })},
+    {"cuMemsetD8Async", entry([] { return log("memset", 0); })},
     {"cuLaunchKernelEx", entry([](const LaunchConfig* config) {
        const bool cooperative = config->attribute_count > 0;
        return log("launch", number(config->stream), config->grid[0] * config->block[0], cooperative ? 1 : 0);

@@ -1,5 +1,6 @@
 """Scenarios on mock_driver.cc. Each needs a process of its own: `python on_mock_driver.py LIBRARY NAME`."""
 
+import collections
 import ctypes
 import sys
 import types
@@ -107,6 +108,31 @@ def a_capture_refuses_an_assign_from_before_it():
     x += 1
     (x * 2).realize()
     assert {stream for stream, *_ in launches()} == {CAPTURED}
+
+
+def a_replay_of_many_kernels_is_one_graph():
+    def function(tensors):
+        x, scale = tensors
+        x = x * scale
+        for _ in range(4):
+            x = (x.flatten().softmax(0).view(x.shape).softmax(0) @ x).softmax(1)
+        return [x]
+
+    def run(stream, scale):
+        calls()
+        replay.run([1 << 30], [scale], [1 << 32], 0, stream)
+        return collections.Counter(call[0] for call in calls())
+
+    replay = onepass._core._Replay("cuda", [("float32", [2048, 2048], None, 0)], ["float32"], function)
+    kernels = len(replay.explain().kernels)
+    first = run(SIDE, 1)
+    assert (first["node"], first["graph"], first["memset"]) == (kernels, 1, 1)
+    assert 0 < first["early_edge"] < kernels - 1  # Not beside the kernels whose blocks wait for each other.
+    assert run(SIDE, 1).keys() - {"record"} == {"graph"}
+    assert 0 < run(SIDE, 2)["update"] < kernels / 2
+    assert run(LEGACY, 2)["node"] == kernels
+    assert run(CAPTURED, 2)["launch"] == kernels
+    assert "graph" not in run(GREEN, 2)
 
 
 def plans_fit_a_green_context():

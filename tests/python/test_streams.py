@@ -34,6 +34,7 @@ def mock_driver(tmp_path_factory):
         "a_dropped_export_leaves_a_stream_that_may_be_gone",
         "lazy_work_joins_a_capture",
         "a_capture_refuses_an_assign_from_before_it",
+        "a_replay_of_many_kernels_is_one_graph",
         "plans_fit_a_green_context",
     ],
 )

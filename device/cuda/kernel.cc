@@ -1,0 +1,59 @@
+#include "device/cuda/kernel.h"
+
+#include <limits>
+
+#include "uop/fail.h"
+
+namespace onepass::cuda {
+
+CudaKernel::CudaKernel(const Program& program, Function function, std::shared_ptr<Resource> code, Streams& streams)
+    : code(std::move(code)),
+      is_cooperative(program.launch.cooperative),
+      starts_early(program.early_nodes.has_value()),
+      function_(function),
+      streams_(streams),
+      threads_(program.launch.threads),
+      shared_bytes_(program.launch.requested_shared_bytes),
+      takes_table_(program.takes_table) {
+  for (const UOp& param : program.params) {
+    // Streams need not take turns over a fault record: whichever fault is recorded last will do.
+    const auto* global = std::get_if<arg::Global>(&param.arg());
+    const bool shared =
+        global != nullptr && (global->use == arg::Global::Use::Read || global->use == arg::Global::Use::FaultWord);
+    uses_.push_back(shared ? Use::Read : Use::Write);
+  }
+}
+
+CudaKernel::Addresses CudaKernel::addresses_in(std::span<Bits> words) const {
+  Addresses addresses;
+  for (Bits& word : takes_table_ ? words.first(1) : words) addresses.push_back(&word);
+  return addresses;
+}
+
+KernelNode CudaKernel::node(int64_t blocks) const {
+  if (blocks > std::numeric_limits<int>::max()) fail("cuda: a kernel cannot have ", blocks, " blocks");
+  return {function_, {static_cast<unsigned>(blocks), 1, 1}, {threads_, 1, 1}, shared_bytes_};
+}
+
+void CudaKernel::launch(int64_t blocks, std::span<const Argument> arguments) {
+  if (blocks == 0) return;
+  const KernelNode shape = node(blocks);
+  Work work(streams_);
+  work.use(code, Use::Read);
+  absl::InlinedVector<Bits, 32> words;
+  for (const Argument& argument : arguments) {
+    const Use use = words.size() < uses_.size() ? uses_[words.size()] : argument.is_written ? Use::Write : Use::Read;
+    if (argument.memory != nullptr) work.use(CudaMemory::resource_of(*argument.memory), use);
+    words.push_back(word_of(argument));
+  }
+  const LaunchAttribute cooperative = {LaunchAttribute::Id::Cooperative, {1}};
+  const LaunchConfig config = {.grid = shape.grid,
+                               .block = shape.block,
+                               .dynamic_shared_bytes = shared_bytes_,
+                               .stream = work.start(),
+                               .attributes = &cooperative,
+                               .attribute_count = is_cooperative ? 1U : 0U};
+  check(driver().cuLaunchKernelEx(&config, function_, addresses_in(words).data(), nullptr), "launch a kernel");
+}
+
+}  // namespace onepass::cuda

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bit>
+
+#include "device/accounting.h"
+#include "device/cuda/streams.h"
+#include "device/runtime.h"
+
+namespace onepass::cuda {
+
+class CudaMemory : public Memory {
+ public:
+  CudaMemory(std::shared_ptr<Resource> resource, size_t bytes)
+      : Memory(resource->data, bytes), live_(resource->pooled_bytes != 0 ? bytes : 0), resource_(std::move(resource)) {}
+  CudaMemory(const CudaMemory& whole, size_t start, size_t bytes)
+      : Memory(static_cast<std::byte*>(whole.data()) + start, bytes), live_(0), resource_(whole.resource_) {}
+
+  static const std::shared_ptr<Resource>& resource_of(Memory& memory) {
+    return static_cast<CudaMemory&>(memory).resource_;
+  }
+
+ private:
+  LiveBytes live_;
+  std::shared_ptr<Resource> resource_;
+};
+
+/// An address or a scalar, as a kernel gets it.
+inline Bits word_of(const Argument& argument) {
+  return argument.memory != nullptr ? std::bit_cast<Bits>(argument.memory->data()) : argument.value;
+}
+
+class CudaKernel final : public Executable {
+ public:
+  using Addresses = absl::InlinedVector<void*, 32>;
+
+  CudaKernel(const Program& program, Function function, std::shared_ptr<Resource> code, Streams& streams);
+
+  void launch(int64_t blocks, std::span<const Argument> arguments) override;
+
+  /// Where the driver finds each parameter among the `words` of the arguments.
+  [[nodiscard]] Addresses addresses_in(std::span<Bits> words) const;
+  /// It lacks the parameters.
+  [[nodiscard]] KernelNode node(int64_t blocks) const;
+
+  const std::shared_ptr<Resource> code;
+  const bool is_cooperative;
+  const bool starts_early;
+
+ private:
+  Function function_;
+  Streams& streams_;
+  unsigned threads_;
+  unsigned shared_bytes_;
+  bool takes_table_;
+  std::vector<Use> uses_;
+};
+
+}  // namespace onepass::cuda
