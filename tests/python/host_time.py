@@ -28,14 +28,25 @@ def microseconds(calls: list[Callable[[], object]], device: str) -> list[float]:
     return [statistics.median(times) for times in samples]
 
 
+def norm(x, weight):
+    return torch.nn.functional.rms_norm(x, weight.shape, weight)
+
+
 def report(device: str, where: str) -> None:
     x = torch.randn(4, 64, device=device)
     total, softmax = onepass.ops.SumFwdOp(dim=-1), onepass.ops.SoftmaxFwdOp(dim=-1)
     jitted = onepass.jit(lambda x: x.sum(-1))
+    rows, weight, gradient = x.clone().requires_grad_(), x[0].clone().requires_grad_(), x.clone()
+    jitted_norm = onepass.jit(norm)
+
+    def with_backward(function):
+        return lambda: torch.autograd.grad(function(rows, weight), (rows, weight), gradient)
+
     for name, ours, eager in [
         ("SumFwdOp", lambda: total(x), lambda: torch.sum(x, -1)),
         ("SoftmaxFwdOp", lambda: softmax(x), lambda: torch.softmax(x, -1)),
         ("jit sum", lambda: jitted(x), lambda: torch.sum(x, -1)),
+        ("norm, back", with_backward(jitted_norm), with_backward(norm)),
     ]:
         a, b = microseconds([ours, eager], device)
         print(f"{name:13} {where:15} onepass {a:6.2f} us   eager {b:6.2f} us   ratio {a / b:.2f}")

@@ -4,7 +4,7 @@ import contextlib
 import enum
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core, _warnings, errors
 from .._core import Device, Explanation
@@ -17,6 +17,9 @@ from .program import Function, Program, Trace
 from .steps import Fused
 from .tracer import Tracer
 from .writes import Writes
+
+if TYPE_CHECKING:
+    from .._torch.warm import WarmCall
 
 
 class Signature(NamedTuple):
@@ -78,6 +81,7 @@ class GuardedTrace:
         self.watchers: list[Any] = []
         self._held = reads.held
         self._program: Program | None = None
+        self._warm: WarmCall | None = None  # In its place, if the call has a backward pass.
         self._takes_only_arrays = not kwargs and list(map(id, args)) == list(map(id, arrays))
         self.recognize: Recognizer | None = None  # Tells a call's `args` as this trace's, once there is a Program.
 
@@ -92,8 +96,8 @@ class GuardedTrace:
 
     def run(self, arrays: Sequence[Any], addresses: list[int], captured: Sequence[Any], numbers: Sequence[Any]) -> Any:
         """For arrays that have memory, and the keys that were traced."""
-        program, fused = self._program, self._only
-        if program is None or fused is None:
+        program, warm, fused = self._program, self._warm, self._only
+        if fused is None or (program is None and warm is None):
             return self._run_first(arrays, addresses, captured, numbers)
         if self._warnings:
             self.warn()
@@ -102,22 +106,28 @@ class GuardedTrace:
         if self._writes is not None:
             given = [*arrays, *captured]
             self.library.will_write([given[slot] for slot in self._writes.slots])
-        results = program.run(addresses, [formula(numbers) for formula in fused.formulas] if fused.formulas else ())
+        values = [formula(numbers) for formula in fused.formulas] if fused.formulas else ()
+        results = program.run(addresses, values) if program else warm.run((*arrays, *captured), addresses, values)  # type: ignore[union-attr]
         return results[0] if self._returns_one_array else self.returned(results, numbers, arrays)
 
     def _run_first(
         self, arrays: Sequence[Any], addresses: list[int], captured: Sequence[Any], numbers: Sequence[Any]
     ) -> Any:
-        """Compiles the Program that later calls launch directly, unless PyTorch must see them."""
+        """Compiles what later calls launch directly, unless they must go through PyTorch's dispatcher."""
         library = common_library([*arrays, *captured]) if captured else self.library
         assert library is not None
         if self._only is None or self.context or library.is_symbolic() or library.is_capturing(self.device):
             return self.run_steps(library, arrays, captured, numbers)
         recording = self._only.recording
-        if library.is_watched([*arrays, *captured]) and (self._writes is None or any(recording._gradient_targets())):
+        if not library.is_watched([*arrays, *captured]) or (self._writes and not any(recording._gradient_targets())):
+            function = self._function_of(recording)
+            self._program = Program(library, function, self.device, self._specs(captured), recording._number_dtypes)
+        elif self._writes or recording.snapshot:
             return self.run_steps(library, arrays, captured, numbers)
-        function = self._function_of(recording)
-        self._program = Program(library, function, self.device, self._specs(captured), recording._number_dtypes)
+        else:
+            from .._torch.warm import WarmCall
+
+            self._warm = WarmCall(recording, library, self.device, [*arrays, *captured])
         if self._takes_only_arrays and self.is_reusable and not self.questions:
             self.recognize = library.recognizer(arrays)
         return self.run(arrays, addresses, captured, numbers)
