@@ -10,7 +10,7 @@ onepass_unite_folders(onepass_tests)
 # The tests' time is in the library and the kernels, so optimising them would only slow the build.
 target_compile_options(onepass_tests PRIVATE -O0)
 target_link_libraries(onepass_tests PRIVATE onepass onepass_internal doctest::doctest nlohmann_json::nlohmann_json)
-target_link_libraries(onepass_tests PRIVATE onepass_fuzzer onepass_gpt2_model onepass_samples onepass_workloads)
+target_link_libraries(onepass_tests PRIVATE onepass_fuzzer onepass_llama_model onepass_samples onepass_workloads)
 set_source_files_properties(examples/fused_test.cc PROPERTIES
   COMPILE_DEFINITIONS ONEPASS_WORKLOADS="${PROJECT_SOURCE_DIR}/bench/workloads")
 

@@ -1,4 +1,4 @@
-"""Continues a text with GPT-2."""
+"""Continues a text with a Llama."""
 
 import argparse
 import contextlib
@@ -11,9 +11,9 @@ from pathlib import Path
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
-PROGRAM = Path(__file__).parents[2] / "build/examples/gpt2/onepass_gpt2"
-FLAGS = ("tokens", "temperature", "seed", "logits")
-PADDING = 128  # A model's vocabulary may be rounded up to a multiple of this.
+PROGRAM = Path(__file__).parents[2] / "build/examples/llama/onepass_llama"
+FLAGS = ("tokens", "dtype", "temperature", "top_k", "top_p", "seed", "logits")
+PADDING = 1024  # A model may have this many tokens that its tokenizer does not.
 
 
 def read_tokenizer(folder: Path) -> Tokenizer:
@@ -22,26 +22,26 @@ def read_tokenizer(folder: Path) -> Tokenizer:
         vocabulary = int(json.loads(file.read_bytes())["vocab_size"])
         tokenizer = Tokenizer.from_file(str(file := folder / "tokenizer.json"))
     except Exception as error:  # The library raises nothing more specific.
-        sys.exit(f"gpt2: {file}: is missing, cut off or malformed: {error}")
+        sys.exit(f"llama: {file}: is missing, cut off or malformed: {error}")
     if not 0 <= vocabulary - (size := tokenizer.get_vocab_size()) < PADDING:
-        sys.exit(f"gpt2: {file}: does not match {folder / 'config.json'}: it has {size} tokens, not {vocabulary}")
+        sys.exit(f"llama: {file}: does not match {folder / 'config.json'}: it has {size} tokens, not {vocabulary}")
     return tokenizer
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds config.json, model.safetensors and tokenizer.json")
+    parser.add_argument("folder", type=Path, help="holds config.json, the weights and tokenizer.json")
     parser.add_argument("prompt")
     parser.add_argument("--program", type=Path, default=PROGRAM)
-    passed_on = parser.add_argument_group("for onepass_gpt2, whose --help explains them")
+    passed_on = parser.add_argument_group("for onepass_llama, whose --help explains them")
     for flag in FLAGS:
         passed_on.add_argument(f"--{flag}")
     passed_on.add_argument("--nostop", action="store_true")
     args = parser.parse_args()
     if not args.program.is_file():
-        sys.exit(f"gpt2: {args.program} does not exist; build the target onepass_gpt2")
+        sys.exit(f"llama: {args.program} does not exist; build the target onepass_llama")
     if args.prompt.encode(errors="replace").decode() != args.prompt:
-        sys.exit(f"gpt2: the prompt is not valid {sys.getfilesystemencoding()}")
+        sys.exit(f"llama: the prompt is not valid {sys.getfilesystemencoding()}")
     tokenizer = read_tokenizer(args.folder)
 
     options = [f"--{flag}={value}" for flag in FLAGS if (value := getattr(args, flag)) is not None]

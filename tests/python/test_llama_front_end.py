@@ -1,4 +1,4 @@
-"""examples/gpt2/generate.py, between a stand-in for the tokenizers package and one for the program."""
+"""examples/llama/generate.py, between a stand-in for the tokenizers package and one for the program."""
 
 import os
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "examples/gpt2/generate.py"
+SCRIPT = Path(__file__).parents[2] / "examples/llama/generate.py"
 FILES = {
     "tokenizers/__init__.py": """
 import types
@@ -48,8 +48,8 @@ def test_flags_may_stand_anywhere(generate):
 def test_bad_input_is_named(generate):
     assert generate("padded", "hi")[0] == "hihi"
     assert "other/tokenizer.json: does not match other/config.json" in generate("other", "hi")[1]
-    assert generate("none", "hi")[1].startswith("gpt2: none/config.json: is missing")
-    assert generate("a model", b"caf\xe9")[1] == "gpt2: the prompt is not valid utf-8\n"
+    assert generate("none", "hi")[1].startswith("llama: none/config.json: is missing")
+    assert generate("a model", b"caf\xe9")[1] == "llama: the prompt is not valid utf-8\n"
 
 
 def test_it_ends_quietly_when_nobody_reads(generate):

@@ -1,9 +1,0 @@
-find_package(nlohmann_json REQUIRED)
-
-# What the tests use too.
-add_library(onepass_gpt2_model STATIC checkpoint.cc generate.cc model.cc)
-target_link_libraries(onepass_gpt2_model PUBLIC onepass onepass_internal PRIVATE nlohmann_json::nlohmann_json)
-
-add_executable(onepass_gpt2 main.cc)
-target_link_libraries(onepass_gpt2 PRIVATE onepass_gpt2_model
-  absl::flags absl::flags_config absl::flags_parse absl::flags_usage)
