@@ -68,7 +68,10 @@ Cell negated(const Cell& a, const Cell& b, DType t) {
 Cell sigmoid(const Cell& a, const Cell& b, DType t) {
   const DType wide = compute_type(t);
   const Cell one = Cell::of(1);
-  return cast(divide(one, add(one, exponential(negated(a, b, wide), b, wide), wide), wide), wide, t);
+  const Cell quotient = divide(one, add(one, exponential(negated(a, b, wide), b, wide), wide), wide);
+  // A GPU's reciprocal may miss by an ulp.
+  const Real ulp = 2 * Format(wide).unit();
+  return cast(blurred(quotient, wide, 2 * ulp, ulp * Format(wide).smallest_normal), wide, t);
 }
 
 Cell xlogy(const Cell& a, const Cell& b, DType t) {
@@ -177,6 +180,34 @@ Array evaluate(Model model, const Value& x, const Value& y, DType result) {
   return Array::map(result, {x.array, y.array}, [&](std::span<const Cell> v) { return model(v[0], v[1], x->dtype()); });
 }
 
+void pass_through_float8(Builder& program, const Value& x) {
+  Choices& choose = program.choose();
+  if (choose.chance(25)) {
+    const auto power_of_two = [](Real value, Real /*unused*/) {
+      return Cell::of(round_to(DType::Float8E8M0FNU, value));
+    };
+    program.emit(CODE(a.to(DType::Float8E8M0FNU).to(DType::Float32)), {x}, {},
+                 Array::map(DType::Float32, {x.array}, [&](std::span<const Cell> v) {
+                   return v[0].is_exact() ? monotonic(v[0], Cell::of(0), power_of_two) : Cell::anything(DType::Float32);
+                 }));
+    return;
+  }
+  program.converted(program.converted(x, choose.one_of({DType::Float8E4M3FN, DType::Float8E5M2})), x->dtype());
+}
+
+/// The bytes of int16 elements, and those as int16 again.
+void split_into_bytes(Builder& program, const Value& x) {
+  Shape shape = x->shape();
+  shape.back() *= 2;
+  const Value bytes = program.emit(
+      CODE(a.bitcast(DType::UInt8)), {x}, {}, Array::generate(DType::UInt8, shape, [&](Shape at) {
+        const int64_t shift = 8 * (at.back() % 2);
+        at.back() /= 2;
+        return on_bits(x->at(at), Cell::of(shift), DType::UInt8, [](uint64_t bits, uint64_t by) { return bits >> by; });
+      }));
+  program.emit(CODE(a.bitcast(DType::Int16)), {bytes}, {}, x->to(DType::Int16));
+}
+
 }  // namespace
 
 Value emit_elementwise(Builder& program, Code code, Model model, const Value& x, const Value& y) {
@@ -230,6 +261,8 @@ void apply_chain(Builder& program) {
 void apply_cast(Builder& program) {
   const Value x = program.any();
   const DType from = x->dtype();
+  if (program.choose().chance(12)) return pass_through_float8(program, x);
+  if (x->rank() > 0 && program.choose().chance(6)) return split_into_bytes(program, program.converted(x, DType::Int16));
   const DType to = program.any_dtype();
   if (size_of(from) == size_of(to) && from != to && std::min(from, to) != DType::Bool && program.choose().chance(60)) {
     program.emit(CODE(a.bitcast(dtype)), {x}, {.dtype = to},

@@ -69,7 +69,7 @@ TEST_CASE("elementwise: bad operands are refused at the call") {
   CHECK_REFUSED(where(x, 1, 0), "where", "f32[32, 10]");
   CHECK_REFUSED(clamp(n, 1000, 2000), "clamp", "1000", "int8");
   CHECK_REFUSED(clamp(x, std::nullopt), "clamp", "min");
-  CHECK_REFUSED(bitcast(x, Int64), "bitcast", "int64");
+  CHECK_REFUSED(bitcast(x.sum(), Int64), "bitcast", "int64");
 }
 
 DEVICE_TEST("elementwise: broadcasting, comparisons and bools") {
