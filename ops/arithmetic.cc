@@ -6,6 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/internal/elementwise_call.h"
 #include "ops/internal/promotion.h"
+#include "ops/internal/slope.h"
 
 namespace onepass {
 
@@ -264,8 +265,9 @@ Tensor xlogy(const Operand& x, const Operand& y) {
   const UOp zero = constant_like(weight, 0);
   const UOp value = ir::where(equal(weight, zero) & equal(argument, argument), zero, weight * ir::log(argument));
   if (value.requires_grad()) {
-    value.differentiate_as(ir::where(equal(weight, zero) & less_equal(argument, zero), zero, weight) *
-                           ir::log(argument));
+    api::Coefficients slopes;
+    const UOp by_weight = ir::where(equal(weight, zero) & less_equal(argument, zero), zero, ir::log(argument));
+    value.differentiate_as(weight * slopes.hold(by_weight) + argument * slopes.hold(weight / argument));
   }
   return call.narrowed(value);
 }

@@ -48,7 +48,7 @@ CombinerPtr first_extreme(Op extreme, DType value, DType position) {
       });
 }
 
-CombinerPtr comoment(DType dtype, int variables) {
+CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
   const size_t last_mean = variables;
   return Combiner::make(
       "comoment", UOps(variables + 2, constant(0, dtype)),
@@ -64,10 +64,12 @@ CombinerPtr comoment(DType dtype, int variables) {
       },
       [&](const UOps& x) {
         UOps tile = {reduce(Op::Add, x[0])};
+        // The mean of equal values must be exact, so that their variance is 0. It is measured from the greatest, except
+        // that narrow values with a common offset add up exactly, and their extremes cost a GPU little.
         for (size_t i = 1; i <= last_mean; ++i) {
-          // Measured from one of the values, the mean of equal values is exact, and their variance 0.
-          const UOp pivot = reduce(Op::Max, x[i]);
-          tile.push_back(pivot + fast_div(reduce(Op::Add, x[i] - pivot), tile[0]));
+          const UOp most = reduce(Op::Max, x[i]);
+          tile.push_back(are_narrow ? min(max(fast_div(reduce(Op::Add, x[i]), tile[0]), reduce(Op::Min, x[i])), most)
+                                    : most + fast_div(reduce(Op::Add, x[i] - most), tile[0]));
         }
         tile.push_back(reduce(Op::Add, (x[1] - tile[1]) * (x[last_mean] - tile[last_mean])));
         return tile;

@@ -9,8 +9,8 @@ namespace onepass::combiners {
 CombinerPtr first_extreme(Op extreme, DType value, DType position);
 
 /// (count, mean of x, [mean of y,] the sum of (x - mean) * (y - mean)). With one variable, y is x.
-/// An element is (1, x, [y,] 0).
-CombinerPtr comoment(DType dtype, int variables);
+/// An element is (1, x, [y,] 0). `are_narrow` if the variables were widened from 16 bits or fewer.
+CombinerPtr comoment(DType dtype, int variables, bool are_narrow = false);
 
 /// What `exp_sum` adds up. Both functions are linear in the shifted variables, and variable i is Param i.
 struct Weighting {

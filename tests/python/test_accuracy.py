@@ -159,3 +159,17 @@ def test_floats_of_any_size_become_integers_and_shift(dtype, device):
     ours, theirs = onepass.tensor(x, device=device).to(dtype), x.long().to(getattr(torch, dtype))
     assert ours.tolist() == theirs.tolist()
     assert ((ours << 3) ^ (ours >> 2)).tolist() == ((theirs << 3) ^ (theirs >> 2)).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("length", [1, 7, 5000])
+def test_the_variance_of_equal_values_is_zero(length, dtype, device):
+    values = [[torch.finfo(getattr(torch, dtype)).min], [0.1], [1e-40]]
+    x = onepass.tensor(values, dtype=dtype, device=device).repeat(1, length).realize()
+    assert x.float().var(-1, correction=0).tolist() == [0, 0, 0]
+
+
+def test_the_mixed_derivative_of_xlogy_where_its_weight_is_zero():
+    x, y = (onepass.tensor(values, requires_grad=True) for values in ([0.0, 0, 3], [-2.0, 4, 4]))
+    (by_y,) = onepass.grad(onepass.xlogy(x, y).sum(), [y])
+    assert onepass.grad(by_y.sum(), [x])[0].tolist() == [-0.5, 0.25, 0.25]
