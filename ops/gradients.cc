@@ -86,6 +86,7 @@ class BackwardPass {
         if (leads_on(*entry, i)) add(definition.src(i), term_of_source(step, i), beneath, /*is_derived=*/true);
       }
     }
+    sums_.share_passes();
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 
+#include "rewrite/tensor/partial_sums.h"
 #include "rewrite/tensor/scatter.h"
 #include "uop/build.h"
 
@@ -11,11 +12,13 @@ namespace onepass {
 
 using namespace ir;
 
+/// How far beneath a node to look for the gradient in a derivative's formula, and for what it is broadcast from.
+constexpr int kFormulaDepth = 4;
+
 /// One gradient, as a sum of terms.
 class GradientSums::Expansion {
  public:
-  Expansion(const GradientSums& notes, Dims shape, AxisSet axes)
-      : notes_(notes), shape_(std::move(shape)), axes_(axes) {}
+  Expansion(GradientSums& notes, Dims shape, AxisSet axes) : notes_(notes), shape_(std::move(shape)), axes_(axes) {}
 
   /// Null if the plain sum is as good.
   UOp total(const UOp& u) {
@@ -36,7 +39,7 @@ class GradientSums::Expansion {
         add_like(totals, std::move(term));
       }
     }
-    UOp sum = dense ? summed(expand(dense, shape_), axes_) : UOp();
+    UOp sum = dense ? notes_.dense_sum(expand(dense, shape_), axes_) : UOp();
     for (const Term& term : totals) {
       const UOp zero = constant_like(u, 0);
       sum = plus(sum, term.is_masked ? where(equal(term.body, zero), zero, value_of(term)) : value_of(term));
@@ -48,8 +51,6 @@ class GradientSums::Expansion {
   // Past these, a gradient is summed as it is.
   static constexpr int kMostVisits = 64;
   static constexpr size_t kMostTerms = 8;
-  /// How far beneath a node to look for the gradient in a derivative's formula, and for what it is broadcast from.
-  static constexpr int kFormulaDepth = 4;
 
   /// Where a term has its gradient.
   enum class Kind : uint8_t {
@@ -88,6 +89,7 @@ class GradientSums::Expansion {
 
   [[nodiscard]] UOp total_of_body(const Term& term) const {
     if (term.kind == Kind::Scattered) return summed(term.body, axes_ & varying_axes(term.body.shape()));
+    if (term.kind == Kind::Dense) return notes_.dense_sum(expand(term.body, shape_), axes_);
     if (term.body) return summed(expand(term.body, shape_), axes_);
     const DType dtype = term.coefficient.dtype();
     return scalar(encode(reduced_size(shape_, axes_), dtype), dtype);
@@ -145,12 +147,6 @@ class GradientSums::Expansion {
       constant = reapply(u, std::move(operands));
     }
     return constants_[u] = constant;
-  }
-
-  [[nodiscard]] bool has_gradient(const UOp& u, int depth = kFormulaDepth) const {
-    const auto beneath = [&](const UOp& source) { return has_gradient(source, depth - 1); };
-    return notes_.gradients_.contains(u) ||
-           (depth > 0 && is_elementwise(u.op()) && std::ranges::any_of(u.src(), beneath));
   }
 
   /// What a term's body meets of `u`.
@@ -214,9 +210,8 @@ class GradientSums::Expansion {
     }
     if (u.is(Op::Where) && (is_constant(u.src(1), 0) || is_constant(u.src(2), 0)))
       return masked(u, is_constant(u.src(1), 0) ? 2 : 1);
-    if (!u.is(Op::Mul) && !u.is(Op::Div)) return {};
-    const size_t carrier = u.is(Op::Div) || has_gradient(u.src(0)) ? 0 : 1;
-    return has_gradient(u.src(carrier)) ? scaled(terms_of(u.src(carrier)), u.op(), u.src(1 - carrier)) : Terms();
+    const UOp* gradient = notes_.scaled_source(u);
+    return gradient != nullptr ? scaled(terms_of(*gradient), u.op(), u.src(gradient == &u.src(0) ? 1 : 0)) : Terms();
   }
 
   Terms terms_of(const UOp& u) {
@@ -225,20 +220,47 @@ class GradientSums::Expansion {
     return terms.empty() || gains_nothing || terms.size() > kMostTerms ? Terms{{Kind::Dense, {}, u}} : terms;
   }
 
-  const GradientSums& notes_;
+  GradientSums& notes_;
   Dims shape_;
   AxisSet axes_;
   absl::flat_hash_map<UOp, UOp> constants_;
   int visits_ = 0;
 };
 
-UOp GradientSums::operator()(const UOp& u, AxisSet axes) const {
-  UOp plain = summed(u, axes);
-  const UOp lean = u.size() > plain.size() ? Expansion(*this, u.shape(), axes).total(u) : UOp();
-  if (!lean) return plain;
+bool GradientSums::has_gradient(const UOp& u, int depth) const {
+  const auto beneath = [&](const UOp& source) { return has_gradient(source, depth - 1); };
+  return gradients_.contains(u) || (depth > 0 && is_elementwise(u.op()) && std::ranges::any_of(u.src(), beneath));
+}
+
+const UOp* GradientSums::scaled_source(const UOp& u) const {
+  if ((u.is(Op::Mul) || u.is(Op::Div)) && has_gradient(u.src(0), kFormulaDepth)) return &u.src(0);
+  return u.is(Op::Mul) && has_gradient(u.src(1), kFormulaDepth) ? &u.src(1) : nullptr;
+}
+
+UOp GradientSums::dense_sum(const UOp& u, AxisSet axes) {
+  constexpr int kLongestChain = 16;
+  const UOp* gradient = &u;
+  for (int step = 0; step < kLongestChain; ++step) {
+    const bool is_reshape =
+        gradient->is(Op::View) && gradient->arg<arg::Strides>().strides == contiguous_strides(gradient->shape());
+    const UOp* next = is_reshape || gradient->is(Op::Neg) ? &gradient->src(0) : scaled_source(*gradient);
+    if (next == nullptr || next->size() != u.size()) break;
+    gradient = next;
+  }
+  return dense_sums_[*gradient].emplace_back(summed(u, axes));
+}
+
+UOp GradientSums::operator()(const UOp& u, AxisSet axes) {
+  if (u.size() == 0 || reduced_size(u.shape(), axes) == 1) return summed(u, axes);
+  const UOp lean = Expansion(*this, u.shape(), axes).total(u);
+  if (!lean) return dense_sum(u, axes);
   UOp sum = view(lean, lean.shape(), {contiguous_strides(lean.shape())});
-  sum.differentiate_as(plain);
+  sum.differentiate_as(summed(u, axes));
   return sum;
+}
+
+void GradientSums::share_passes() const {
+  for (const auto& [gradient, sums] : dense_sums_) begin_with_common_axes(sums);
 }
 
 }  // namespace onepass

@@ -30,14 +30,25 @@ class GradientSums {
   void note_scatter(const UOp& u, Scatter scatter) { scatters_.try_emplace(u, std::move(scatter)); }
 
   /// The sum of `u`, which is linear in the gradients. It is differentiated as the plain sum.
-  [[nodiscard]] UOp operator()(const UOp& u, AxisSet axes) const;
+  [[nodiscard]] UOp operator()(const UOp& u, AxisSet axes);
+
+  /// Ends the backward pass: the sums of one gradient along different axes come to share a pass over it.
+  void share_passes() const;
 
  private:
   class Expansion;
 
+  /// Whether `u` is a gradient, or a derivative's formula of one.
+  [[nodiscard]] bool has_gradient(const UOp& u, int depth) const;
+  /// The source that has the gradient, if `u` only scales it; else null.
+  [[nodiscard]] const UOp* scaled_source(const UOp& u) const;
+  /// The plain sum of a gradient that differs from element to element.
+  UOp dense_sum(const UOp& u, AxisSet axes);
+
   absl::flat_hash_set<UOp> gradients_;
   absl::flat_hash_map<UOp, UOps> accumulations_;
   absl::flat_hash_map<UOp, Scatter> scatters_;
+  absl::flat_hash_map<UOp, UOps> dense_sums_;  ///< By the gradient that they are multiples of.
 };
 
 }  // namespace onepass
