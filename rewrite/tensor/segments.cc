@@ -32,7 +32,8 @@ UOps reduce_runs(const Combiner& combiner, const UOps& sources, const Segments& 
     const UOp gathered = in_blocks(gather(source, element, axis), axis, runs.width);
     terms.push_back(where(exists, gathered, combiner.identity[terms.size()]));
   }
-  const CombinerPtr in_order = Combiner::make(combiner.name, combiner.identity, combiner);
+  const std::optional<Op> op = combiner.single_op();
+  const CombinerPtr in_order = op ? Combiner::of(*op, terms[0].dtype()) : combiner.in_order();
   UOps states = reduce_axes(in_order, terms, set_of(axis + 1));
   for (UOp& member : states) member = without_blocks(member, axis);
   return states;

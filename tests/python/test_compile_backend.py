@@ -263,6 +263,16 @@ def test_cuda_graphs(fast, count):
 
 
 @pytest.mark.gpu
+def test_each_replay_of_a_cuda_graph_has_its_own_dropout(fast, count):
+    replayed, x = fast(lambda x: F.dropout(x, 0.5) * 3, mode="reduce-overhead"), torch.ones(4096, device="cuda")
+    masks = set()
+    for _ in range(5):
+        counted = count()
+        masks.add(tuple(replayed(x).tolist()))
+    assert (len(masks), counted.launches) == (5, 0)
+
+
+@pytest.mark.gpu
 def test_temporaries_are_pytorchs_memory(fast):
     def function(x):
         return x.softmax(-1).sum(0), x.sum()

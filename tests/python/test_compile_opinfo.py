@@ -84,6 +84,8 @@ def steps_of(y):
 def test_samples(op, dtype, way):
     if dtype not in op.supported_dtypes(DEVICE):
         pytest.skip("PyTorch lacks it")
+    if op.name in ("topk", "kthvalue") and dtype is not torch.float32:
+        pytest.skip("PyTorch leaves open which of equal elements it gives")
     warnings.simplefilter("ignore")
     torch.compiler.reset()
     function, tensors = samples_of(op, dtype)

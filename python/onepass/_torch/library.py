@@ -131,7 +131,8 @@ class TorchSubclass(Torch):
         return True
 
     def locate(self, x: Any) -> int:
-        return (hash(x.untyped_storage()._cdata >> 4) % 2**26 + 1 << 36) + example_of(x.storage_offset()) * x.itemsize
+        offset: int = example_of(x.storage_offset()) * x.itemsize
+        return (hash(x.untyped_storage()._cdata >> 4) % 2**26 + 1 << 36) + offset
 
     def inspect(self, x: Any) -> tuple[int, Key]:
         """It may have no address, and symbolic sizes, for which the key has the present ones."""
