@@ -200,6 +200,11 @@ UOp of_gathered(const Site& s) {
   return scattered;
 }
 
+/// A Sort is differentiated as (x, positions), Id of the axis: a Gather in which no position comes twice.
+UOp of_sorted(const Site& s) {
+  return scattered(expand(s(0), s.a.shape()), s.g, s.b, static_cast<int>(s.op.arg<arg::Id>().value));
+}
+
 /// Where an Assign writes: a view, and how many elements its start moves that by, if it has one.
 std::pair<arg::Strides, UOp> destination(const UOp& assign) {
   arg::Strides window = assign.arg<arg::Strides>();
@@ -277,6 +282,7 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
 
     {Op::View, {[](S s) { return scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>()); }}},
     {Op::Gather, {of_gathered}},
+    {Op::Sort, {of_sorted}},
     {Op::Scatter,
      {[](S s) { return gradient_of_keyed(s.op, 0, s.g); }, [](S s) { return gradient_of_keyed(s.op, 1, s.g); }}},
     {Op::ReduceByKey, {[](S s) { return gradient_of_keyed(s.op, 0, s.g); }}},
