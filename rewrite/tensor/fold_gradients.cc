@@ -186,7 +186,7 @@ class Rows {
  public:
   Rows(const Dims& shape, AxisSet axes) : shape_(shape), length_(reduced_size(shape, axes)), order_(shape.size()) {
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_partition(order_, [&](int64_t axis) { return !has_axis(axes, axis); });
+    std::stable_partition(order_.begin(), order_.end(), [&](int64_t axis) { return !has_axis(axes, axis); });
   }
 
   [[nodiscard]] UOp of(const UOp& x) const {

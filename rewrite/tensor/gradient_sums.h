@@ -25,9 +25,9 @@ class GradientSums {
   /// False if it has been noted before.
   bool note_gradient(const UOp& u) { return gradients_.insert(u).second; }
   /// `u` is the sum of two gradients.
-  void note_accumulation(const UOp& u, UOps terms) { accumulations_.try_emplace(u, std::move(terms)); }
+  void note_accumulation(const UOp& u, const UOps& terms) { accumulations_.try_emplace(u, terms); }
   /// `u` is the gradient of a Gather.
-  void note_scatter(const UOp& u, Scatter scatter) { scatters_.try_emplace(u, std::move(scatter)); }
+  void note_scatter(const UOp& u, const Scatter& scatter) { scatters_.try_emplace(u, scatter); }
 
   /// The sum of `u`, which is linear in the gradients. It is differentiated as the plain sum.
   [[nodiscard]] UOp operator()(const UOp& u, AxisSet axes);

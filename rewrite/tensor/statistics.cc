@@ -47,7 +47,7 @@ UOp spelled_out(const UOp& softmax, const UOp& x) {
 /// Gives a user's softmax the sources that it would have if it had been spelled out, and leaves its derivative as it
 /// is.
 void spell_out(const UOp& softmax) {
-  const UOp x = softmax.src(0);
+  const UOp& x = softmax.src(0);
   const UOp wide = spelled_out(softmax, UOp(Op::Detach, x.dtype(), x.shape(), {x}));
   if (softmax.keeps_sources()) {
     const UOp proxy(softmax.op(), wide.dtype(), x.shape(), {ir::cast(x, wide.dtype())}, softmax.arg());
