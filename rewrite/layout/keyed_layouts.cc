@@ -43,13 +43,13 @@ RegisterLayout for_ragged_rows(const Survey& kernel, const UOp& ragged, const De
     return is_alike(vector) && (!limits.gpu || kernel.aligned_lanes(kernel.main, vectors) == vector);
   };
   while (vector > 1 && !fits()) vector /= 2;
-  const int64_t usual = ragged.arg<arg::Ragged>().usual_length;
   if (!limits.gpu) {
     int64_t registers = kernel.largest_combiner > cost::kLargeCombiner ? 1 : 4;
     while (registers > 1 && !is_alike(vector * registers)) registers /= 2;
-    return {{{vector, Vector}, {registers, Register}}, {{std::min<int64_t>({usual, 2, kernel.length}), Register}}};
+    return {{{vector, Vector}, {registers, Register}}, {}};
   }
   // A thread with hardly anything to load takes more rows, to have more bytes under way.
+  const int64_t usual = ragged.arg<arg::Ragged>().usual_length;
   const int64_t most = floor_pow2(cost::kMostUnrolled / 4 / (vector * (kernel.ops + 1)));
   const int64_t steps =
       std::min({std::max<int64_t>(usual / 2, std::min<int64_t>(usual, 2)), int64_t{8}, kernel.length, most});

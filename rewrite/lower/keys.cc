@@ -212,6 +212,34 @@ UOp KeyTable::finish(const UOp& effects) {
   });
 }
 
+void prefetch_later_rows(Context& context, Scope& rows) {
+  constexpr int64_t kRunsAhead = 8;
+  constexpr int64_t kMostElements = 4;   // The loads of a longer row overlap each other.
+  constexpr int64_t kLongestRun = 1024;  // In bytes. The hardware finds out about longer ones in time.
+  const Survey& kernel = context.kernel;
+  const UOp ragged = context.threads.gpu ? UOp() : find_ragged(kernel.graph);
+  const UOp& load = kernel.main;
+  if (!ragged || !kernel.columns || !load.is(Op::Load) || kernel.graph.pass(load) > 0 || !kernel.is_plain() ||
+      kernel.run * element_bytes(load) > kLongestRun)
+    return;
+  const int64_t usual = ragged.arg<arg::Ragged>().usual_length;
+  if (usual > kMostElements) return;
+  Chunks later = rows.chunks(kRows);
+  const UOp distance = size(arg::Var::Role::Offset, kRunsAhead * kernel.run);
+  const UOp step =
+      where(less(later.back().position + distance, size(arg::Var::Role::Rows, kernel.rows)), distance, index(0));
+  for (Chunk& chunk : later) chunk.position = chunk.position + step;
+  Scope ahead(context, context.threads.vectors);
+  ahead.bind(kRows, later);
+  for (int64_t i = 0; i < usual; ++i) {
+    Scope element(ahead, kElements, {{index(i)}});
+    for_each_point(ahead.counts(set_of(kRows)), [&](const Point& point) {
+      rows.effects.push_back(
+          effect(Op::Fetch, {load.src(0), element.address(load.src(1), point), constant_like(load, 0), boolean(true)}));
+    });
+  }
+}
+
 UOp trips_of_longest_row(Context& context, Scope& rows, const UOp& trips) {
   const Placement& t = context.threads;
   const UOps lengths = lengths_of_row(context.kernel.graph);

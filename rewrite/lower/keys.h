@@ -41,6 +41,10 @@ class KeyTable {
   std::optional<Tile> places_;  // Of the elements of a Tally, once those with equal keys lie side by side.
 };
 
+/// On a CPU, asks the cache for what short ragged rows will gather a little later. Each would otherwise wait for
+/// memory.
+void prefetch_later_rows(Context& context, Scope& rows);
+
 /// The trips of a loop along the elements, or fewer if the longest row of the block needs no more.
 UOp trips_of_longest_row(Context& context, Scope& rows, const UOp& trips);
 

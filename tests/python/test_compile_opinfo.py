@@ -25,7 +25,7 @@ FEW = """
     diagonal unfold cat roll constant_pad_nd fill slice_scatter gather index_select __getitem__ scatter_add full_like
     to nn.functional.embedding nn.functional.gelu nn.functional.layer_norm nn.functional.group_norm
     nn.functional.nll_loss scatter scatter_reduce index_add index_put index_copy index_fill masked_scatter take
-    sort topk searchsorted
+    sort topk median searchsorted
 """
 # Their results are uninitialised, or drawn after a seed that the sample's wrapper sets in a way that tracing loses.
 UNSPECIFIED = ("empty", "new_empty", "resize")
