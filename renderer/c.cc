@@ -224,6 +224,7 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
       case Op::Atomic:
       case Op::Await:
       case Op::Post: return print_access(u);
+      case Op::Fetch: return statement(u, Substitute("__builtin_prefetch($0);", address(u.src(0), u.src(1))));
       case Op::Raise:
         return statement(
             u, Substitute("EACH_ON($0) $1[1] = $2, $1[2] = $3, $1[0] = $4;", value(u.src(1)).vector(), name(u.src(0)),
