@@ -361,6 +361,20 @@ struct Candidate {
   }
 };
 
+/// Whether another candidate, which has no frame, waits for a reduction of the same inputs along the same axes.
+bool has_later_twin(const Candidate& c, const std::vector<Candidate>& candidates, const Worklist& graph) {
+  const UOp& own = c.placed->reduction;
+  const auto is_twin = [&](const UOp& u) {
+    return u.is(Op::ReduceAxis) && u.src(0).shape() == own.src(0).shape() && u.shape() == own.shape() &&
+           tuple_of(u) != tuple_of(own) && (graph[graph.id(u)].buffers & graph[c.id].buffers) != 0;
+  };
+  return std::ranges::any_of(candidates, [&](const Candidate& other) {
+    int visits = 0;
+    const auto is_leaf = [&](const UOp& u) { return is_twin(u) || ++visits > kMaxOps; };
+    return !other.placed && std::ranges::any_of(toposort({&graph[other.id].u, 1}, is_leaf), is_twin);
+  });
+}
+
 /// Some of the ready nodes, the best to start a kernel from first. A total of columns may join the kernel of the rows.
 std::vector<Candidate> candidates_in(const Worklist& graph) {
   std::vector<Candidate> candidates;
@@ -378,8 +392,12 @@ std::vector<Candidate> candidates_in(const Worklist& graph) {
     return c.placed ? c.placed->frame.rows() * c.placed->frame.length() : 0;
   };
   const int64_t most = points(std::ranges::max(candidates, {}, points));
+  absl::flat_hash_set<int> waiting;
+  for (const Candidate& c : candidates) {
+    if (c.placed && is_reduction(graph[c.id].u) && has_later_twin(c, candidates, graph)) waiting.insert(c.id);
+  }
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& c) {
-    return !c.placed ? 3 : c.is_column_total() ? 2 : points(c) < most ? 0 : 1;
+    return waiting.contains(c.id) ? 4 : !c.placed ? 3 : c.is_column_total() ? 2 : points(c) < most ? 0 : 1;
   });
   return candidates;
 }

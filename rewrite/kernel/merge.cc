@@ -126,7 +126,10 @@ UOp comoment(const UOp& dx, const UOp& dy) {
   UOps sources = {constant_like(dx, 1), dx.src(0), constant_like(dx, 0)};
   if (dy.src(0) != dx.src(0)) sources.insert(sources.end() - 1, dy.src(0));
   const size_t last_mean = sources.size() - 2;
-  const UOps state = reduce(combiners::comoment(dx.dtype(), static_cast<int>(last_mean)), sources, set_of(kElements));
+  const auto is_narrow = [](const UOp& x) { return x.is(Op::Cast) && is_half(x.src(0).dtype()); };
+  const bool are_narrow = is_narrow(dx.src(0)) && is_narrow(dy.src(0));
+  const UOps state =
+      reduce(combiners::comoment(dx.dtype(), static_cast<int>(last_mean), are_narrow), sources, set_of(kElements));
   return mulacc((state[1] - dx.src(1)) * state[0], state[last_mean] - dy.src(1), state.back());
 }
 

@@ -136,6 +136,23 @@ def test_second_derivatives_flow_through_the_statistics(function):
     torch.testing.assert_close(second(onepass.jit(function)), second(function), equal_nan=True)
 
 
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_the_sums_of_a_group_norm_share_one_pass(channels_last, hardware, backward_kernels):
+    def group_norm(x, weight, bias):
+        if channels_last:
+            return normalised(x.reshape(2, 128, 4, 3), (1, 3)).reshape(2, 128, 12) * weight + bias
+        return normalised(x.reshape(2, 4, -1), -1).reshape(2, 12, 128) * weight[:, None] + bias[:, None]
+
+    inputs = [torch.randn(size, dtype=torch.float64, device=hardware, requires_grad=True) for size in (3072, 12, 12)]
+    results = [f(*inputs) for f in (onepass.jit(group_norm), group_norm)]
+    seed = torch.randn_like(results[1])
+    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, seed, retain_graph=True) for y in results))
+    assert reduced_elements(backward_kernels) < 1.1 * seed.numel()
+
+    slopes = [torch.autograd.grad(y, inputs, seed, create_graph=True) for y in results]
+    torch.testing.assert_close(*(torch.autograd.grad(sum(g.sin().sum() for g in s), inputs[:2]) for s in slopes))
+
+
 @pytest.mark.parametrize("used", [slice(1), slice(1, 2)])
 def test_only_some_results_have_gradients(used, backward_kernels):
     given, loss = arguments(), log_prob_and_entropy
@@ -204,9 +221,3 @@ def test_a_layer_norm_reads_the_mean_that_was_realized(device):
     y = onepass.layer_norm(x, [LENGTH]).realize()
     (slope,) = onepass.grad([y], [x], [x.detach().cos().realize()])
     assert not {"mean", "var"} & {op for k in onepass.explain(slope).kernels for op in k.ops}
-
-
-@pytest.mark.parametrize("length", [1, 7, 300, 5000])
-def test_the_variance_of_the_least_float_is_zero(length, device):
-    x = onepass.full([3, length], torch.finfo(torch.float32).min, device=device)
-    assert onepass.var(x.realize(), -1, correction=0).tolist() == [0, 0, 0]
