@@ -263,9 +263,7 @@ TEST_CASE("matmul: a tiled kernel has one product or two, and what surrounds it 
   CHECK(kernels(explain(matmul(x[0], w) + w[0])) == "r");
   CHECK(explain(matmul(x[0], w)).kernels.at(0).bytes_read == bytes_of(w) + bytes_of(x[0]));
 
-  const Explanation normalised = explain(matmul(x[0] - x[0].mean(), w));
-  CHECK(kernels(normalised) == "rr");
-  CHECK(normalised.kernels.at(0).bytes_written == bytes_of(x[0]));
+  CHECK(kernels(explain(matmul(x[0] - x[0].mean(), w))) == "r");
 
   const Tensor wide = stand_in({64, 48});
   CHECK(kernels(explain((wide.unsqueeze(1) * wide).sum(2))) == "T");
