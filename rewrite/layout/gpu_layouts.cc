@@ -312,9 +312,10 @@ class GpuChooser {
 
     // A chunk that overhangs the row takes as many instructions as any other.
     const int64_t most = std::min<int64_t>(chunks_in(kThreadTile, r.vector), 4);
+    constexpr int kManyOps = 64;  // Beyond these, the threads of several large blocks would spill their registers.
     std::optional<Recipe> best;
     int64_t least = INT64_MAX;
-    for (const int64_t warps : {kUsualWarps, kUsualWarps - 1, kUsualWarps - 2, kUsualWarps - 3, kSmallBlockWarps}) {
+    for (int64_t warps = kernel_.ops > kManyOps ? kSmallBlockWarps : kUsualWarps; warps >= kSmallBlockWarps; --warps) {
       for (r.registers = most; r.registers >= std::min<int64_t>(most, 2); --r.registers) {
         r.warps = std::min(warps, block_warps_);
         const int64_t tile = r.registers * r.warps * r.cluster;
