@@ -49,6 +49,7 @@ class LoopNest {
   }
 
   UOp run(absl::FunctionRef<void(Scope&)> then = [](Scope& /*rows*/) {}) {
+    prefetch_later_rows(context_, rows_);
     if (const UOp sort = sort_in(graph_)) rows_.prologue.push_back(sorted.emplace(sort_rows(context_, sort)).effects);
     for (context_.pass = 0; context_.pass < kernel_.passes; ++context_.pass) run_pass();
     then(rows_);
