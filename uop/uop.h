@@ -110,7 +110,7 @@ class UOp {
   friend class WeakUOp;
   struct Node;
   static constexpr uint8_t kMarked = 0x80;
-  /// Only a Reducer, which has no derivative, has more sources than there are bits.
+  /// Only a Reducer has more sources than there are bits.
   static constexpr uint8_t flow_bit(size_t source) { return 1 << (source < 6 ? source : 6); }
   [[nodiscard]] uint8_t flows() const;
   static void destroy(Node* node) noexcept;

@@ -142,7 +142,7 @@ void reduce_by_segment(Builder& program, const Value& source, int64_t axis) {
   for (int64_t i = 0; i <= count; ++i)
     offsets.push_back(std::min<int64_t>((i > 0 ? offsets.back() : 0) + std::lround(lengths.array[i].low), length));
 
-  // The last element that is not zero shows the order of merging.
+  // The last element that is not zero shows the order of merging. A -0 is replaced, since 0 is no identity for it.
   const Fold last = [](const Slice& x, DType t) {
     Cell found = Cell::of(0);
     for (const Cell& cell : x) found = select(cast(cell, t, DType::Bool), cell, found);
@@ -150,7 +150,7 @@ void reduce_by_segment(Builder& program, const Value& source, int64_t axis) {
   };
   const auto [code, fold] = program.choose().one_of<std::pair<Code, Fold>>(
       {{CODE(segment_reduce(a, "sum", b.cumsum(0).clamp(0, n), i)), folds::sum},
-       {CODE(segment_reduce({a},
+       {CODE(segment_reduce({masked_fill(a, a == 0, 0)},
                             Reducer("last", {0}, [](auto f, auto g) { return Tensors{where(g[0] != 0, g[0], f[0])}; }),
                             b.cumsum(0).clamp(0, n), i)[0]),
         last}});
