@@ -64,6 +64,8 @@ ScopeId scope_of(const Kernel& kernel) {
   return (last != nodes.rend() ? *last : nodes.back().src(2)).origin().scope;
 }
 
+bool is_untuned(const Kernel& kernel) { return kernel.hint.tune && !kernel.hint.layout; }
+
 /// For a kernel of a CUDA graph.
 struct InGraph {
   bool starts_early;
@@ -104,11 +106,25 @@ Compiled compile_for(const std::optional<InGraph>& graph, Kernel kernel, const D
                   .operations = operations_of(survey),
                   .boundaries = kernel.boundaries};
   const int64_t cells = lowered.mailbox_cells + (program.counts_launches ? lowered.blocks : 0);
-  Compiled compiled{std::move(info), std::move(program), lowered.blocks, cells};
-  for (const UOp& u : survey.graph.nodes()) {
+  return {std::move(info), std::move(program), lowered.blocks, cells};
+}
+
+/// Kernel `number` of `schedule`, from the compiled one of its form.
+Compiled instance_of(Compiled compiled, const Form& form, const Schedule& schedule, size_t number) {
+  const Kernel& kernel = schedule.kernels[number];
+  compiled.number = number;
+  compiled.numbering = form.numbering;
+  compiled.info.scope = path_of(scope_of(kernel));
+  compiled.info.boundaries = kernel.boundaries;
+  if (is_untuned(kernel)) compiled.untuned = kernel;
+  for (const UOp& u : toposort(kernel.stores)) {
     const auto* global = std::get_if<arg::Global>(&u.arg());
     if (global != nullptr)
       (global->use == arg::Global::Use::Read ? compiled.reads : compiled.writes).insert(global->slot);
+  }
+  for (const int slot : compiled.writes) {
+    if (slot >= schedule.first_temporary)
+      compiled.temporary_bytes += schedule.temporaries[slot - schedule.first_temporary];
   }
   return compiled;
 }
@@ -133,29 +149,32 @@ Launches compile(const Template& graph, const Schedule& schedule, Runtime& runti
   const std::vector<Kernel>& kernels = schedule.kernels;
   const DeviceLimits& limits = runtime.limits();  // They follow this thread's stream, which the workers do not have.
   const Launching launching = kernels.size() >= kManyKernels ? runtime.launching() : Launching();
-  const auto is_untuned = [](const Kernel& kernel) { return kernel.hint.tune && !kernel.hint.layout; };
   Launches launches{.form_graph =
                         graph.is_replayed && launching.has_graphs && std::ranges::none_of(kernels, is_untuned)};
   const auto is_constant = [&](int slot) {
     return slot < graph.inputs && std::ranges::count(graph.overwrites, slot) == 0;
   };
-  const auto in_graph =
-      launches.form_graph ? std::optional(InGraph{launching.starts_early, is_constant}) : std::nullopt;
 
-  const int64_t count = std::ssize(kernels);
+  std::vector<Form> forms;
+  std::vector<size_t> distinct;
+  absl::flat_hash_map<Words, size_t> places;  // Among the distinct.
+  for (const Kernel& kernel : kernels) {
+    Words& key = forms.emplace_back(kernel, is_constant).key;
+    if (debug_level() >= 5) key.push_back(forms.size());  // It prints the stages of each, in order.
+    if (places.try_emplace(key, distinct.size()).second) distinct.push_back(forms.size() - 1);
+  }
+  const int64_t count = std::ssize(distinct);
   std::vector<std::optional<Compiled>> done(count);
   parallel_ranges(count, debug_level() >= 5 ? 1 : count, [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) {
-      Compiled& compiled = done[i].emplace(compile_for(in_graph, kernels[i], limits));
-      compiled.number = i;
-      if (is_untuned(kernels[i])) compiled.untuned = kernels[i];
-      for (const int slot : compiled.writes) {
-        if (slot >= schedule.first_temporary)
-          compiled.temporary_bytes += schedule.temporaries[slot - schedule.first_temporary];
-      }
+      const Form& form = forms[distinct[i]];
+      const auto is_own_constant = [&](int slot) -> bool { return form.is_constant[slot]; };
+      const InGraph in_graph{launching.starts_early, is_own_constant};
+      done[i] = compile_for(launches.form_graph ? std::optional(in_graph) : std::nullopt, form.kernel, limits);
     }
   });
-  for (std::optional<Compiled>& compiled : done) launches.all.push_back(*std::move(compiled));
+  for (size_t i = 0; i < forms.size(); ++i)
+    launches.all.push_back(instance_of(*done[places.at(forms[i].key)], forms[i], schedule, i));
   if (launching.table_bytes > 0)
     launches.all = group(
         std::move(launches.all), [&](int slot) { return graph.memory_of(slot); }, launching.table_bytes);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/capture.h"
+#include "engine/forms.h"
 #include "engine/report.h"
 #include "rewrite/kernel/fuse.h"
 #include "rewrite/lower/lower.h"
@@ -19,7 +20,8 @@ struct Compiled {
   Program program;
   int64_t blocks = 0;
   int64_t mailbox_cells = 0;
-  std::set<int> reads;  ///< Slots.
+  std::optional<Numbering> numbering;  ///< Without one, the program has the call's own numbers.
+  std::set<int> reads;                 ///< Slots.
   std::set<int> writes;
   size_t number = 0;              ///< Of its kernel in the schedule.
   int64_t temporary_bytes = 0;    ///< Of those that it writes.

@@ -21,16 +21,16 @@ Step::Step(Runtime& runtime, Compiled compiled)
     return;
   }
   executable_ = find_kernel(runtime, compiled.program, source);
-  add_sources(compiled.program);
+  add_sources(compiled);
   for (const Bits word : compiled.table) sources_.push_back({Source::Kind::Literal, word});
-  for (const Compiled& member : compiled.members) add_sources(member.program);
+  for (const Compiled& member : compiled.members) add_sources(member);
   if (!compiled.members.empty()) sources_.resize(compiled.table_words, {Source::Kind::Literal});
 }
 
-void Step::add_sources(const Program& program) {
+void Step::add_sources(const Compiled& compiled) {
   using Kind = Source::Kind;
   using Use = arg::Global::Use;
-  for (const UOp& param : program.params) {
+  for (const UOp& param : compiled.program.params) {
     if (const auto* var = std::get_if<arg::Var>(&param.arg())) {
       sources_.push_back({var->role == arg::Var::Role::Scalar ? Kind::Scalar : Kind::Literal, var->value});
     } else {
@@ -40,6 +40,9 @@ void Step::add_sources(const Program& program) {
                                                        : Kind::Slot;
       sources_.push_back({kind, static_cast<Bits>(global.slot), global.use != Use::Read});
     }
+    Source& source = sources_.back();
+    if (compiled.numbering && source.kind == Kind::Slot) source.value = compiled.numbering->slots[source.value];
+    if (compiled.numbering && source.kind == Kind::Scalar) source.value = compiled.numbering->scalars[source.value];
   }
 }
 

@@ -39,7 +39,7 @@ class Step {
   void launch(const Bindings& bindings, Memory* mailbox) const;
 
  private:
-  void add_sources(const Program& program);
+  void add_sources(const Compiled& compiled);
   void start(const Bindings& bindings, Memory* mailbox) const;
 
   Runtime* runtime_;
