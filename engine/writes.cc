@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <list>
 
+#include "rewrite/tensor/along.h"
 #include "rewrite/tensor/overwrite.h"
 #include "uop/build.h"
 #include "uop/fail.h"
@@ -14,12 +15,6 @@ namespace {
 
 /// The sources of an Assign from this one on are not read. They only have to be computed before it.
 constexpr size_t kFirstEarlier = 3;
-
-bool shows_all(const Dims& shape, const arg::Strides& window, const UOp& whole) {
-  return product(shape) == whole.size() && window.offset == 0 && window.strides.size() == shape.size() &&
-         std::ranges::equal(ir::broadcast_strides(shape, shape), window.strides,
-                            [](int64_t dense, int64_t stride) { return dense == 0 || dense == stride; });
-}
 
 /// The slot of an input or of an Assign to memory; -1 for any other node.
 int version_of(const UOp& u) {
@@ -41,9 +36,9 @@ UOp held_back(const UOp& assign, const UOps& earlier) {
 /// The Assigns that lead from the input `slot` to what `output` writes back to all of it, the last first.
 UOps chain_to(const UOp& output, int slot) {
   UOps chain;
-  if (slot < 0 || !shows_all(output.src(1).shape(), output.arg<arg::Strides>(), output)) return chain;
-  UOp u = beneath_copies(output.src(1));
-  for (; u.is(Op::Assign) && version_of(u) < 0; u = beneath_copies(u.src(0))) chain.push_back(u);
+  if (slot < 0 || !ir::shows_all(output.src(1).shape(), output.arg<arg::Strides>(), output)) return chain;
+  UOp u = ir::beneath_copies(output.src(1));
+  for (; u.is(Op::Assign) && version_of(u) < 0; u = ir::beneath_copies(u.src(0))) chain.push_back(u);
   return version_of(u) == slot ? chain : UOps();
 }
 
@@ -140,7 +135,7 @@ bool is_read(const UOp& reader, size_t source) {
 /// Makes the readers of the `late` versions read copies, which are made before the next version is written.
 UOps with_copies(const Template& graph, const UOps& outputs, const absl::flat_hash_set<int>& late) {
   const UOps direct = transform(outputs, [](const UOp& u, UOps src) {
-    if (u.is(Op::View)) src[0] = beneath_copies(src[0]);
+    if (u.is(Op::View)) src[0] = ir::beneath_copies(src[0]);
     return u.with_src(std::move(src));
   });
 
@@ -162,13 +157,12 @@ UOps with_copies(const Template& graph, const UOps& outputs, const absl::flat_ha
     }
   }
 
-  const auto copy = [](const UOp& u) { return UOp(Op::Pin, u.dtype(), u.shape(), {u}, arg::Hint{}); };
   return transform(direct, [&](const UOp& u, UOps src) {
     for (size_t i = 0; i < src.size(); ++i) {
       const auto found = needs.find(version_of(src[i]));
       if (!is_read(u, i) || found == needs.end() || u.size() == 0) continue;
-      if (!found->second.is_all()) return copy(u.with_src(std::move(src)));
-      src[i] = copy(src[i]);
+      if (!found->second.is_all()) return ir::stored(u.with_src(std::move(src)));
+      src[i] = ir::stored(src[i]);
     }
     UOp rebuilt = u.with_src(std::move(src));
     const auto found = u.is(Op::Assign) ? needs.find(graph.overwrites[version_of(u) - graph.inputs]) : needs.end();
@@ -176,18 +170,12 @@ UOps with_copies(const Template& graph, const UOps& outputs, const absl::flat_ha
     const Needed& needed = found->second;
     const UOp old = needed.version.is(Op::Assign) ? rebuilt.src(kFirstEarlier) : needed.version;
     UOps copies;
-    for (const UOp& view : needed.views) copies.push_back(copy(view.with_src({old})));
-    return held_back(rebuilt, needed.is_all() ? UOps{copy(old)} : copies);
+    for (const UOp& view : needed.views) copies.push_back(ir::stored(view.with_src({old})));
+    return held_back(rebuilt, needed.is_all() ? UOps{ir::stored(old)} : copies);
   });
 }
 
 }  // namespace
-
-const UOp& beneath_copies(const UOp& u) {
-  const UOp* node = &u;
-  while (node->is(Op::View) && shows_all(node->shape(), node->arg<arg::Strides>(), node->src(0))) node = &node->src(0);
-  return *node;
-}
 
 void place_writes(Template& graph) {
   UOpMap<arg::Global> homes;
@@ -210,7 +198,7 @@ void place_writes(Template& graph) {
   const UOps outputs = transform(graph.outputs, [&](const UOp& u, UOps src) {
     if (!u.is(Op::Assign) || version_of(u) >= 0) return u.with_src(std::move(src));
     if (!homes.contains(u)) return as_expression(u, src);
-    const UOp old = beneath_copies(src[0]);
+    const UOp old = ir::beneath_copies(src[0]);
     src[0] = UOp(Op::DefineGlobal, u.dtype(), u.shape(), {}, homes.at(u));
     const UOp assign = u.with_src(std::move(src));
     return old.is(Op::Assign) ? held_back(assign, {old}) : assign;

@@ -7,9 +7,6 @@
 /// before it. All that reads a version must therefore run before the kernel that writes the next.
 namespace onepass::engine {
 
-/// The node whose row-major elements `u` repeats. For a user's node it needs the graph's lock.
-const UOp& beneath_copies(const UOp& u);
-
 /// A trace has Assigns to values that are in no memory. A chain of those that leads from an input to what is written
 /// back to it becomes further outputs, which write only their parts. The others become expressions.
 void place_writes(Template& graph);

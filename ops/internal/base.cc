@@ -4,8 +4,8 @@
 #include "engine/prepared.h"
 #include "engine/realize.h"
 #include "engine/shared.h"
-#include "engine/writes.h"
 #include "ops/internal/tape.h"
+#include "rewrite/tensor/along.h"
 #include "rewrite/tensor/overwrite.h"
 #include "uop/notes.h"
 
@@ -41,7 +41,7 @@ UOp assignment(UOp target, const Window& window, const UOp& elements, const UOp&
 /// the next such write in that array's memory.
 bool is_traced_state(const UOp& u) {
   const std::lock_guard lock(engine::shared().graph);
-  const UOp& source = engine::beneath_copies(u);
+  const UOp& source = ir::beneath_copies(u);
   return engine::is_array_stand_in(source) || (source.is(Op::Assign) && !source.src(0).is(Op::Buffer));
 }
 

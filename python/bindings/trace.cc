@@ -150,7 +150,9 @@ void bind_name_scope(nb::module_& module) {
       .def(
           "__init__", [](Open* self, const std::string& name) { new (self) Open{name}; }, "name"_a)
       .def("__enter__", [](Open& self) { self.scope.emplace(self.name); })
-      .def("__exit__", [](Open& self, const nb::args& /*error*/) { self.scope.reset(); });
+      .def(
+          "__exit__", [](Open& self, const nb::args& /*error*/) { self.scope.reset(); },
+          nb::sig("def __exit__(self, *error: object) -> None"));
 }
 
 }  // namespace

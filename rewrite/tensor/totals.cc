@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "rewrite/tensor/along.h"
 #include "uop/build.h"
 #include "uop/combiner.h"
 #include "uop/walk.h"
@@ -59,7 +60,7 @@ UOps chunk_totals(const UOps& outputs) {
     for (size_t i = 0; i < src.size(); ++i) {
       if (!numbers.contains(u.src(i))) continue;
       if (u.size() == 1) numbers.insert(u);
-      if (u.size() > 1) src[i] = UOp(Op::Pin, src[i].dtype(), src[i].shape(), {src[i]}, arg::Hint{});
+      if (u.size() > 1) src[i] = ir::stored(src[i]);
     }
     if (!totals.contains(u)) return u.with_src(std::move(src));
     const OriginScope origin(u.origin());

@@ -11,11 +11,11 @@ namespace {
 Tensor two_layers(Tensor x) {
   for (const int layer : {0, 1}) {
     const NameScope outer(absl::StrCat("layer", layer));
-    const Tensor centred = [&] {
-      const NameScope inner("centre");
-      return x - mean(x, 0);
+    const Tensor mixed = [&] {
+      const NameScope inner("mix");
+      return cumsum(x, 0);
     }();
-    x = softmax(centred, 1);
+    x = softmax(mixed, 1);
   }
   return x;
 }
@@ -25,7 +25,7 @@ Tensor input_of_layers() { return empty({40, 50}, DType::Float32, kSim).assign(1
 TEST_CASE("names: a kernel has the scopes that its work was written in") {
   std::vector<std::string> scopes;
   for (const KernelInfo& kernel : explain(two_layers(input_of_layers())).kernels) scopes.push_back(kernel.scope);
-  CHECK(scopes == std::vector<std::string>{"layer0/centre", "layer0", "layer1/centre", "layer1"});
+  CHECK(scopes == std::vector<std::string>{"layer0/mix", "layer0", "layer1/mix", "layer1"});
   CHECK(explain(sum(input_of_layers())).kernels[0].scope.empty());
 }
 
@@ -58,7 +58,7 @@ TEST_CASE("names: a profiler gets a range around each launch") {
       return 1;
     })")));
   const ScopedVariable injected("NVTX_INJECTION64_PATH", tool.c_str());
-  CHECK(rerun() == "<layer0/centre><layer0><layer1/centre><layer1>");
+  CHECK(rerun() == "<layer0/mix><layer0><layer1/mix><layer1>");
 }
 
 }  // namespace

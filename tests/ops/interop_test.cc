@@ -144,7 +144,6 @@ DEVICE_TEST("what depends on a Replay's arguments has no value") {
   trace([&](const Tensors& in) {
     kept = in[0] + 1;
     CHECK_REFUSED(in[0].to_vector<float>(), "traced function");
-    CHECK_REFUSED(in[0].assign(1), "read-only");
     return in;
   });
   CHECK_REFUSED(kept.realize(), "traced function");

@@ -50,7 +50,7 @@ class WarmCall:
             yield
 
     def run(self, arrays: Sequence[Any], addresses: list[int], numbers: Sequence[Any]) -> Sequence[Any]:
-        apply = OnepassWarmFunction.apply if torch._C._are_functorch_transforms_active() else _apply
+        apply: Any = OnepassWarmFunction.apply if torch._C._are_functorch_transforms_active() else _apply
         results: Sequence[Any] = apply((self, addresses, numbers), *arrays)
         return results
 
@@ -96,4 +96,4 @@ class OnepassWarmFunction(torch.autograd.Function):
 
 
 # What `Function.apply` ends in, after checks that take longer than a launch.
-_apply = super(torch.autograd.Function, OnepassWarmFunction).apply  # type: ignore[misc]
+_apply = super(torch.autograd.Function, OnepassWarmFunction).apply
