@@ -121,7 +121,7 @@ class Runtime {
   /// For the calling thread's stream.
   virtual Launching launching() { return {.table_bytes = limits().gpu ? kLargestTable : 0}; }
   /// Only if it `has_graphs`.
-  virtual std::unique_ptr<LaunchGraph> join(std::vector<GraphLaunch> /*launches*/) { return nullptr; }
+  virtual std::unique_ptr<LaunchGraph> join(const std::vector<GraphLaunch>& /*launches*/) { return nullptr; }
 
   /// A few zeroed bytes for kernels to write to, which the host reads in place at `data()`.
   virtual std::shared_ptr<Memory> allocate_mapped(size_t bytes);

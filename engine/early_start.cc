@@ -50,7 +50,7 @@ void start_early(Program& program, IsConstant is_constant) {
       filter(loads, [&](const UOp& u) { return (bytes += u.size() * size_of(u.dtype())) <= kMostEarlyBytes; });
   const std::vector<UOp> needed = toposort(fitting);
   const absl::flat_hash_set<UOp> early(needed.begin(), needed.end());
-  std::ranges::stable_partition(program.code, [&](const UOp& u) { return early.contains(u); });
+  std::stable_partition(program.code.begin(), program.code.end(), [&](const UOp& u) { return early.contains(u); });
   program.early_nodes = early.size();
 }
 

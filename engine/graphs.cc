@@ -32,7 +32,7 @@ struct Graphs::Instance {
     }
     mailboxes = plan.runtime().allocate(mailbox_bytes);
     plan.runtime().zero(*mailboxes);
-    graph = plan.runtime().join(std::move(launches));
+    graph = plan.runtime().join(launches);
   }
 
   void launch(const Plan& plan, const Bindings& bindings) {

@@ -57,6 +57,8 @@ class Slots {
   Lru<std::pair<const Runtime*, Digest>, std::shared_ptr<Slot>> slots_{kMostKernelsInMemory};
 };
 
+std::string binary_key(const std::string& toolchain, const std::string& source) { return toolchain + '\0' + source; }
+
 /// The disk lists the toolchains that have compiled for a target, for a machine that has none to ask.
 std::string toolchains_key(Runtime& runtime) { return "toolchains\n" + runtime.target(); }
 
@@ -77,7 +79,7 @@ void list_toolchain(Runtime& runtime, const std::string& toolchain) {
 std::string shipped_binary(Runtime& runtime, const std::string& source, const Error& no_compiler) {
   const std::vector<std::string> toolchains = toolchains_for(runtime);
   for (const std::string& toolchain : toolchains) {
-    if (std::optional<std::string> stored = load_entry(toolchain + '\0' + source)) return *std::move(stored);
+    if (std::optional<std::string> stored = load_entry(binary_key(toolchain, source))) return *std::move(stored);
   }
   fail(no_compiler.what(), ". Without a compiler each kernel must be in the cache, but '", cache_folder().string(),
        "' ",
@@ -97,7 +99,7 @@ std::string find_binary(Runtime& runtime, const std::string& source) {
   }
   list_toolchain(runtime, toolchain);
   const bool persistent = !toolchain.empty();
-  const std::string key = toolchain + '\0' + source;
+  const std::string key = binary_key(toolchain, source);
   if (std::optional<std::string> stored = persistent ? load_entry(key) : std::nullopt) return *std::move(stored);
   const auto start = std::chrono::steady_clock::now();
   std::string binary = runtime.compile(source);

@@ -163,8 +163,8 @@ class CudaRuntime final : public Runtime {
             .table_bytes = driver_version() >= 12010 && !nvrtc_predates(12, 1) ? kLargestTable : kOldLargestTable};
   }
 
-  std::unique_ptr<LaunchGraph> join(std::vector<GraphLaunch> launches) override {
-    return make_graph(std::move(launches), streams_, pool_);
+  std::unique_ptr<LaunchGraph> join(const std::vector<GraphLaunch>& launches) override {
+    return make_graph(launches, streams_, pool_);
   }
 
   std::shared_ptr<Memory> allocate_mapped(size_t bytes) override {

@@ -72,7 +72,7 @@ def generate(model: Any, prompt: list[int], count: int, **options: Any) -> Any:
 @contextmanager
 def started(args: argparse.Namespace, *options: str) -> Iterator[subprocess.Popen[str]]:
     """onepass_llama, waiting for prompts."""
-    command = [args.program, args.folder, "--nostop", f"--dtype={args.dtype}", *options]
+    command = [args.program.absolute(), args.folder, "--nostop", f"--dtype={args.dtype}", *options]
     variables = os.environ | {"ONEPASS_DEVICE": args.device, "DEBUG": "0"}
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=variables, text=True) as program:

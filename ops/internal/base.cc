@@ -27,7 +27,7 @@ void leave_out_old_elements(const UOp& assign, bool overwrites_all) {
   assign.differentiate_as(assign.with_src(std::move(sources)));
 }
 
-UOp assignment(UOp target, const Window& window, const UOp& elements, const UOp& start, int64_t step) {
+UOp assignment(const UOp& target, const Window& window, const UOp& elements, const UOp& start, int64_t step) {
   UOps sources = {target, elements};
   arg::Strides place{window.strides, window.offset};
   if (start) {

@@ -63,8 +63,8 @@ DEVICE_TEST("DEBUG: each level adds to the one before") {
   for (const char* silent : {"0", "yes"}) CHECK(at_level(silent) == "");
 
   const std::vector<std::pair<int, std::string>> first_shown = {
-      {1, "(mul, softmax)"}, {1, "sum"},   {2, " us, "},        {2, " GB/s"},      {3, "with layout ["},
-      {3, "not fused: "},    {4, "void "}, {5, "--- captured"}, {5, "--- merged"}, {5, "--- lowered"}};
+      {1, "(mul, softmax"}, {1, "sum"},   {2, " us, "},        {2, " GB/s"},      {3, "with layout ["},
+      {3, "not fused: "},   {4, "void "}, {5, "--- captured"}, {5, "--- merged"}, {5, "--- lowered"}};
   for (int level = 1; level <= 5; ++level) {
     const std::string text = at_level(std::to_string(level).c_str());
     for (const std::pair<int, std::string>& shown : first_shown) {
