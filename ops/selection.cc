@@ -39,7 +39,8 @@ class Picker : public api::Call {
   [[nodiscard]] std::pair<Tensor, Tensor> first(int64_t count, bool descending) const {
     const auto [values, positions] = sorted(keys_, axis_, count, descending);
     const UOp picked = cast(values, x_.dtype());
-    if (picked.requires_grad()) picked.differentiate_as(ir::gather(input_, positions, axis_));
+    if (picked.requires_grad())
+      picked.differentiate_as({Op::Sort, picked.dtype(), picked.shape(), {input_, positions}, arg::Id{axis_}});
     const Dims shape = x_.rank() == 0 && count == 1 ? Dims{} : picked.shape();
     return {result(picked, shape, x_.dtype()), result(cast(positions, DType::Int64), shape, DType::Int64)};
   }
@@ -74,9 +75,10 @@ class Picker : public api::Call {
 
   /// `picked`, an element of the input, with its gradient shared among its equals.
   [[nodiscard]] Tensor shared_by_equals(const Tensor& picked) {
-    const UOp element = api::copy_of(value(picked));
+    const UOp found = value(picked);
+    const UOp element = api::copy_of(found);
     if (!element.requires_grad()) return picked;
-    const UOp is_equal = equal(input_, element) | (is_nan(input_) & is_nan(element));
+    const UOp is_equal = equal(input_, found) | (is_nan(input_) & is_nan(found));
     const UOp wide = cast(input_, compute_type(input_.dtype()));
     const UOp sum = composite(Op::Sum, where(is_equal, wide, constant_like(wide, 0)), axes(), wide.dtype());
     element.differentiate_as(reshaped(cast(sum / cast(count(is_equal), wide.dtype()), element.dtype()), {}));

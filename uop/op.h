@@ -132,6 +132,7 @@ enum class Op : uint8_t {
          ///< Delivery.
   After,      ///< (x, effects...). x, a memory or an Acc, after the effects. A memory may change its dtype.
   Range,      ///< (count, [enclosing range]), Id. Opens a loop and counts its trips, equally many across a block.
+              ///< But a GPU's threads may differ on whether to run, once, a body of elementwise ops and Atomics.
   Acc,        ///< (initial, range), Id. A value carried from trip to trip.
   End,        ///< (range, effects, acc, next, acc, next, ...). Closes the loop, updating every Acc at once.
   Gep,        ///< (vector), Lanes. Some of its lanes.

@@ -97,17 +97,21 @@ void Block::define(const Instruction& instruction) {
 
 void Block::enter_loop(const Instruction& range) {
   const Lane counts = lane_of(range.operands[0]);
-  const auto count = static_cast<int64_t>(counts[0]);
+  auto count = static_cast<int64_t>(counts[0]);
   for (int thread = 1; thread < range.operands[0].threads; ++thread) {
     const auto own = static_cast<int64_t>(counts[thread]);
-    if (own != count)
+    if (own == count) continue;
+    if (!range.may_diverge || std::max(own, count) > 1)
       fault(thread, "the loop's count differs across the block: ", own, " here, ", count, " in thread 0");
+    state_.branch = &range;
+    count = std::max(own, count);
   }
   lane_of(range.result)[0] = 0;
-  if (count <= 0) state_.next = range.link;
+  if (count <= 0) std::tie(state_.next, state_.branch) = std::pair(range.link, nullptr);
 }
 
 void Block::repeat_loop(const Instruction& end) {
+  if (std::exchange(state_.branch, nullptr) != nullptr) return;
   if (++lane_of(end.result)[0] < lane_of(end.operands[0])[0]) state_.next = end.link;
 }
 

@@ -59,8 +59,9 @@ class Block {
     int announcements = 0;
     const Instruction* unawaited = nullptr;  ///< An Announce that AwaitPeers has yet to follow.
     bool peers_started = false;
-    Site visitor;            ///< The last peer to touch our shared memory,
-    int visitor_epoch = -1;  ///< and when.
+    Site visitor;                         ///< The last peer to touch our shared memory,
+    int visitor_epoch = -1;               ///< and when.
+    const Instruction* branch = nullptr;  ///< An open Range of one trip, which only some threads take.
     int awaiting_thread = 0;
     int64_t awaited_cell = 0;
     std::vector<std::vector<Flight>> batches{1};  ///< Of Fetches under way, the oldest first. The last is still open.

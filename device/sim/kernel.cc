@@ -277,6 +277,10 @@ class Decoder {
     emit(kernel_.code[start].result, kernel_.code[start].operands).link = static_cast<int>(start);
     const size_t end = kernel_.code.size() - 1;
     kernel_.code[start].link = static_cast<int>(end);
+    const auto is_own_work = [](const Instruction& i) { return i.loop != nullptr || i.op == Op::Atomic; };
+    kernel_.code[start].may_diverge =
+        updates.empty() &&
+        std::ranges::all_of(std::span(kernel_.code).subspan(start + 1, end - start - 1), is_own_work);
     for (const int slot : scopes_.back().outer_slots) slots_[slot].last = end;
     scopes_.pop_back();
   }

@@ -43,12 +43,13 @@ struct Target {
 
 struct Instruction {
   Op op;
-  int position;         ///< Of its node in Program::code.
-  DType dtype;          ///< Of the value that it makes or, failing that, stores.
-  DType operand_dtype;  ///< As `evaluate` takes it.
-  Arg arg;              ///< Its node's.
-  Loop loop = nullptr;  ///< Set for the elementwise ops and for all that merely copy.
-  int link = 0;         ///< A Range's End and an End's Range, in Kernel::code; a DefineVar's argument.
+  int position;              ///< Of its node in Program::code.
+  DType dtype;               ///< Of the value that it makes or, failing that, stores.
+  DType operand_dtype;       ///< As `evaluate` takes it.
+  Arg arg;                   ///< Its node's.
+  Loop loop = nullptr;       ///< Set for the elementwise ops and for all that merely copy.
+  int link = 0;              ///< A Range's End and an End's Range, in Kernel::code; a DefineVar's argument.
+  bool may_diverge = false;  ///< It is a Range whose body a thread can run without the others.
   Operand result;
   absl::InlinedVector<Operand, 3> operands;
   Target target;

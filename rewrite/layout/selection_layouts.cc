@@ -64,29 +64,34 @@ std::vector<RegisterLayout> sorting_layouts(const Survey& kernel, const SortPlan
   constexpr int64_t kLongSort = 1024;
   const int64_t keys = std::max(plan.maxima, plan.candidates);
   const bool holds_most = plan.kept >= kLongSort && plan.bytes <= 8 * keys;
-  int64_t threads = std::clamp(keys / (holds_most ? kMostKeys : kUsualKeys), int64_t{1}, most_threads(limits));
+  int64_t threads = std::clamp(keys / (holds_most ? kMostKeys : std::clamp(plan.kept, kUsualKeys / 2, kUsualKeys)),
+                               int64_t{1}, most_threads(limits));
   while (kernel.rows * threads < limits.multiprocessors * kBusyThreads && keys / threads > kFewestKeys &&
-         threads < most_threads(limits)) {
+         threads < std::min(kBusyThreads, most_threads(limits))) {
     threads *= 2;
   }
   return {sorting_layout(kernel, plan, threads, limits)};
 }
 
-// Every round of a search reads the row again. A cluster keeps the rows that are under way few enough for the caches.
+// Every round of a search reads the row again, so it is spread over a cluster until several blocks' shares fit in a
+// multiprocessor's shared memory. Every thread repeats the end of a round, so there are not many.
 std::vector<RegisterLayout> threshold_layouts(const Survey& kernel, const DeviceLimits& limits) {
-  constexpr int64_t kBlockBytes = 64 << 10;
+  constexpr int64_t kBlockBytes = 32 << 10;
+  constexpr int64_t kThreadBytes = 256;
+  constexpr int64_t kBlockThreads = 128;     // At least, and twice that if a block has a multiprocessor to itself.
   constexpr int64_t kFewestElements = 4096;  // In a block of a cluster.
   constexpr int64_t kShortestPeeled = 256;
   const int64_t vector = lanes_along(kernel, limits, kernel.length >= kShortestPeeled);
-  const int64_t for_caches = ceil_pow2(ceil_div(kernel.length * std::max(kernel.loaded_bytes, 1), kBlockBytes));
-  const int64_t blocks = floor_pow2(std::min({std::max(for_caches, limits.multiprocessors / kernel.rows),
-                                              kernel.length / kFewestElements, int64_t{limits.blocks_per_cluster}}));
-  const int64_t registers = kernel.rows * blocks > limits.multiprocessors ? kTileVectors : kTileVectors / 2;
-  const int64_t threads =
-      std::min(ceil_pow2(ceil_div(kernel.length, blocks * vector * registers)), most_threads(limits));
+  const int64_t bytes = kernel.length * std::max(kernel.loaded_bytes, 1);
+  const int64_t wanted = std::max(ceil_pow2(ceil_div(bytes, kBlockBytes)), limits.multiprocessors / kernel.rows);
+  const int64_t blocks =
+      floor_pow2(std::min({wanted, kernel.length / kFewestElements, int64_t{limits.blocks_per_cluster}}));
+  const int64_t usual = kernel.rows * blocks > limits.multiprocessors ? kBlockThreads : 2 * kBlockThreads;
+  const int64_t threads = std::min({std::max(usual, ceil_pow2(bytes / blocks / kThreadBytes)), most_threads(limits),
+                                    ceil_pow2(ceil_div(kernel.length, blocks * vector * kTileVectors))});
   const RegisterLayout layout = {
       {}, {{kWarpLanes, Level::Lane}, {ceil_div(threads, kWarpLanes), Level::Warp}, {blocks, Level::Cluster}}};
-  return {with_tile(layout, kernel, vector, registers)};
+  return {with_tile(layout, kernel, vector, kTileVectors)};
 }
 
 }  // namespace

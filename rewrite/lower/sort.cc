@@ -157,6 +157,7 @@ SortedRows sort_rows(Context& context, const UOp& sort) {
   SortedRows sorted{.format = {x.dtype(), beneath.length, is_descending(sort), limits},
                     .slot = context.threads.team(kElements).row};
   sorted.effects = run_passes(inner, [&](Scope& rows) {
+    if (!inner.threads.trips(kElements)) inner.pass = 0;  // What earlier passes hold in one tile is still in the cache.
     sorted.keys = RowSorter(inner, rows, x, plan, count, is_descending(sort)).top(sorted.format);
   });
   context.ids = inner.ids;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "rewrite/lower/ladder.h"
@@ -22,7 +23,9 @@ class RadixSelect {
   /// A histogram that is ready to be added to, and room for its totals.
   struct Memories {
     UOp histogram;
-    UOps totals;
+    UOp totals;
+    std::array<UOp, 2> parts;  ///< Of those, from each block of a cluster.
+    UOp list;                  ///< For `position_in`.
   };
   /// The entry at which a running sum reaches an amount, and what is left of that at its start.
   struct Crossing {
@@ -30,19 +33,42 @@ class RadixSelect {
     UOp amount;
   };
 
+  /// The search for one digit.
+  struct Round {
+    int shift = 0;                                ///< Of the digit.
+    UOp prefix;                                   ///< The digits above it; null in the first round.
+    UOp amount;                                   ///< What is left to reach among the keys with that prefix.
+    std::function<UOp(const UOp& entry)> bin_of;  ///< The bins in the order in which they are added up.
+    bool counts = false;                          ///< The histogram counts elements, each of a bin's `weight_of`.
+    std::function<UOp(const UOp& bin)> weight_of;
+  };
+
+  UOp key_reaching(const UOp& threshold, Sweep sweep);
+  UOp position_reaching(const UOp& threshold, Sweep sweep);
+  /// How far before the row its first aligned vector would begin. The digits of positions count from there.
+  [[nodiscard]] UOp lead() const;
+  /// Finds the round's digit, and moves its prefix and its amount on.
+  void run(const UOp& threshold, Round& round, Sweep sweep);
+  UOps add_chunk(Scope& scope, const Point& point, const UOp& threshold, const Round& round,
+                 const UOp& histogram) const;
+  void add_tile(Scope& scope, const UOp& threshold, const Round& round, const UOp& histogram) const;
+
+  /// Of each bin, so that neighbouring lanes do not wait for each other.
+  [[nodiscard]] int copies_for(DType weight) const;
   Memories& memories_for(DType weight);
-  UOp totals_of(Memories& memories, const UOp& added, absl::FunctionRef<UOp(const UOp&)> bin_of, int round, bool is_last);
+  UOp totals_of(Memories& memories, const UOp& added, const Round& round);
   Crossing crossing(const UOp& list, int64_t entries, const UOp& amount);
   UOp position_in(const UOp& threshold, const UOp& start, int64_t entries, const UOp& amount);
 
   UOp in_block(int64_t count, absl::FunctionRef<UOp(const UOp& number, const UOp& gate)> effect);
-  [[nodiscard]] UOp synchronised(UOps effects, arg::Barrier kind = arg::Barrier::Block) const;
+  [[nodiscard]] UOp synchronised(UOps effects) const;
 
   Context& context_;
   const Placement& t_;
   Scope& rows_;
   Ladder& ladder_;
-  int copies_;  // Of each bin, so that neighbouring lanes do not wait for each other.
+  int sweeps_ = 0;
+  int rounds_ = 0;
   std::map<DType, Memories> memories_;
 };
 

@@ -7,7 +7,6 @@
 #include "rewrite/layout/selection_layouts.h"
 #include "rewrite/tensor/along.h"
 #include "rewrite/tensor/radix_sort.h"
-#include "rewrite/tensor/rising_search.h"
 #include "rewrite/tensor/selection.h"
 #include "uop/combiner.h"
 #include "uop/walk.h"
@@ -126,7 +125,7 @@ UOp fitted_threshold(const UOp& search) {
 }  // namespace
 
 UOps fit_selections(std::span<const UOp> outputs, const DeviceLimits& limits) {
-  return transform(search_rising_scans(outputs), [&](const UOp& old, UOps src) {
+  return transform(outputs, [&](const UOp& old, UOps src) {
     const OriginScope origin(old.origin());
     const UOp u = old.with_src(std::move(src));
     return u.is(Op::Sort) ? fitted_sort(u, limits) : u.is(Op::Threshold) ? fitted_threshold(u) : u;

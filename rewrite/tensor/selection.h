@@ -18,8 +18,7 @@ bool is_descending(const UOp& sort);
 /// an integer from 1 to the total, or a share of the total in float64. The axis stays, with
 /// size 1.
 UOp threshold(const UOp& keys, const UOp& weights, const UOp& amount, int axis);
-/// The first position at which their running sum does. Its weight is not 0. If an integer amount is beyond the total,
-/// it is the length of the axis.
+/// The first position at which their running sum does. Its weight is not 0, unless all are.
 UOp position_reaching(const UOp& weights, const UOp& amount, int axis);
 /// Such an amount as an integer, in the dtype of the total.
 UOp amount_within(const UOp& amount, const UOp& total);

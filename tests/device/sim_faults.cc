@@ -210,13 +210,25 @@ TEST_CASE_FIXTURE(Bench, "sim: a launch must fit the device") {
   CHECK_FAULT(launch({.threads = 64, .resident_blocks = 2, .cooperative = true}, 6), "only 3 run at once");
 }
 
+TEST_CASE_FIXTURE(Bench, "sim: threads may differ on a loop of one trip, which adds only for those that take it") {
+  const UOp branch = range(where(less(thread, index(5)), index(1), index(0)));
+  const UOp add(Op::Atomic, DType::Void, {}, {shared, branch, one, boolean(true)}, arg::Atomic::Add);
+  const UOp taken = end({branch, group({add})});
+  const auto result = zeros(256);
+  run({data},
+      {store(shared, thread, i32(0)), barrier(Barrier::Block), taken, barrier(Barrier::Block, {taken}),
+       store(data, thread, load(shared, index(0)))},
+      1, {result});
+  CHECK(contents<int>(*result)[31] == 5);
+}
+
 TEST_CASE_FIXTURE(Bench, "sim: indices fit their width, and a block agrees on a loop's count") {
   const UOp large = thread * index(int64_t{1} << 27);
   CHECK_FAULT(go({large}), "(mul), block 0, thread 16: the index 2147483648 does not fit in 32 bits");
   shape.wide_index = true;
   CHECK_NOTHROW(go({large}));
 
-  const UOp loop = range(thread / index(20));
+  const UOp loop = range(thread / index(10));
   CHECK_FAULT(go({end({loop, group({})})}), "thread 20: the loop's count differs across the block");
 }
 

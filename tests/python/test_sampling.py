@@ -1,7 +1,6 @@
 """filter_logits, sample and multinomial against sorting in float64, and against their distributions."""
 
 import math
-import operator
 
 import pytest
 import torch
@@ -68,6 +67,23 @@ def test_ties_at_a_threshold_stay(device):
     assert torch.equal(theirs(ours(x, device).filter_logits(top_p=0.5)), expected)
 
 
+@pytest.mark.parametrize("repeats", [2, 16, 8192])
+def test_repeated_logits_count_as_often_as_they_occur(device, repeats):
+    x = logits_of((2, 8192 // repeats, 1))
+    kept = theirs(ours(x, device).expand(-1, -1, repeats).flatten(1).filter_logits(top_k=3000, top_p=0.7)) > -INF
+    assert torch.equal(kept, kept_by_sorting(x.expand(-1, -1, repeats).flatten(1), top_k=3000, top_p=0.7))
+
+
+def test_several_draws_with_weights_of_both_widths_share_a_kernel():
+    x = logits_of((1, 140000), torch.float64)
+    tokens = {}
+    for device in ("sim", "cpu"):
+        y = ours(x, device)
+        tokens[device] = [y.sample(top_k=9, seed=1), y.sample(seed=2), y.float().sample(seed=3)]
+        onepass.realize(*tokens[device])
+    assert [y.item() for y in tokens["sim"]] == [y.item() for y in tokens["cpu"]]
+
+
 def test_filtered_logits_get_no_gradient(device):
     x = ours(torch.tensor([[3.0, 1, 2]]), device).requires_grad_()
     (gradient,) = onepass.grad(x.filter_logits(top_k=2).exp().sum(), x)
@@ -119,6 +135,15 @@ def test_each_row_has_its_own_options_and_seed(device):
     for row, token in enumerate(tokens):
         alone = {name: values[row].item() for name, values in options.items()}
         assert onepass.sample(ours(x[row], device), **alone).item() == token
+
+
+def test_options_may_be_arguments_of_a_jit_function(hardware):
+    def draw(logits, top_k, top_p, seed):
+        return onepass.sample(logits, temperature=0.7, top_k=top_k, top_p=top_p, seed=seed)
+
+    x, traced = logits_of((4, 3000)), onepass.jit(draw)
+    for options in [(50, 0.9, 1), (7, 0.5, 2), (4000, 1.0, 3)]:
+        assert traced(x.to(hardware), *options).tolist() == draw(ours(x, hardware), *options).tolist()
 
 
 def test_sampling_is_one_kernel_and_stores_nothing_else(device):
@@ -174,21 +199,3 @@ def test_a_row_that_is_no_distribution_is_an_error(device, length):
         with_row(1, 0).multinomial(2).tolist()
     with pytest.raises(ValueError, match="one value for each row"):
         onepass.sample(with_row(1, 1), top_k=onepass.ones([3], dtype="int64", device=device))
-
-
-@pytest.mark.parametrize("compare", [operator.lt, operator.le])
-def test_a_count_below_a_rising_scan_is_a_search(device, compare):
-    whole = logits_of((20001,)).round()
-    bounds = torch.tensor([-1, 0, 1e-44, 1, 7, 5000, whole.abs().sum(), 1e30, INF, math.nan])[:, None]
-    for scale, special in [(1, 0), (1, INF), (1, math.nan), (2.0**-140, 0), (2.0**100, 0)]:
-        x = whole * scale
-        x[:3], x[15000] = 0, special
-        rows = x.expand(len(bounds), -1).contiguous()
-        counts = compare(ours(rows, device).abs().cumsum(-1), ours(bounds * scale, device)).sum(-1)
-        assert device == "cpu" or "atomicAdd" in onepass.explain(counts).kernels[0].source
-        assert counts.tolist() == compare(rows.abs().cumsum(-1), bounds * scale).sum(-1).tolist()
-
-
-def test_a_scan_that_may_fall_is_counted_in_full(device):
-    x = logits_of((2, 20001)).round()
-    assert (ours(x, device).cumsum(-1) < 3).sum(-1).tolist() == (x.cumsum(-1) < 3).sum(-1).tolist()

@@ -151,6 +151,22 @@ def test_a_slice_of_a_sort_is_a_topk(device):
     assert torch.equal(theirs(first), x.argsort(stable=True)[:, :4])
 
 
+@pytest.mark.parametrize(
+    "pick", [lambda x: x.sort().values, lambda x: x.topk(9).values, lambda x: x.median(-1).values, lambda x: x.median()]
+)
+def test_gradients_under_jit(hardware, pick):
+    x = torch.randn(5, 3000, generator=torch.Generator().manual_seed(0)).to(hardware).requires_grad_()
+    expected = pick(x * 2)
+    weights = torch.rand_like(expected)
+    (gradient,) = torch.autograd.grad(onepass.jit(lambda x: pick(x * 2))(x), x, weights)
+    torch.testing.assert_close(gradient, torch.autograd.grad(expected, x, weights)[0])
+
+
+def test_the_gradient_of_a_sort_is_a_scatter_and_no_radix_sort():
+    x = onepass.empty([64, 2048], device="sim").realize().requires_grad_()
+    assert len(onepass.explain(*onepass.grad(x.sort().values.square().sum(), x)).kernels) <= 4
+
+
 def test_sorting_in_place(device):
     x = awkward((3, 200), torch.int32)
     y = ours(x, device)
