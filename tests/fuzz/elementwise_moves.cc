@@ -205,7 +205,8 @@ void split_into_bytes(Builder& program, const Value& x) {
         at.back() /= 2;
         return on_bits(x->at(at), Cell::of(shift), DType::UInt8, [](uint64_t bits, uint64_t by) { return bits >> by; });
       }));
-  program.emit(CODE(a.bitcast(DType::Int16)), {bytes}, {}, x->to(DType::Int16));
+  program.emit(CODE(a.bitcast(DType::Int16)), {bytes}, {},
+               Array::generate(DType::Int16, x->shape(), [&](const Shape& at) { return x->at(at); }));
 }
 
 }  // namespace

@@ -31,14 +31,15 @@ Verdict moves_vectors(const Tensor& y) {
 }
 
 DEVICE_TEST("data movement: seams anywhere in a vector") {
-  for (const auto& [left, right] : {std::pair(16, 32), {6, 10}, {5, 1030}, {1, 1}, {1027, 3}}) {
+  for (const auto& widths : {std::pair(16, 32), {6, 10}, {5, 1030}, {1, 1}, {1027, 3}}) {
+    const int64_t left = widths.first;
+    const int64_t right = widths.second;
     for (const DType dtype : {DType::Int8, DType::BFloat16, DType::Float32}) {
       INFO(left, " and ", right, " of ", std::string(name_of(dtype)));
-      const int64_t seam = left;
       const int64_t end = left + right;
       const Tensor joined = cat({labelled({5, left}, dtype, device), labelled({5, right}, dtype, device)}, 1);
       const auto value = [&](int64_t i, int64_t j) {
-        return j < 0 || j >= end ? 9 : label_of(j < seam ? i * seam + j : i * (end - seam) + j - seam);
+        return j < 0 || j >= end ? 9 : label_of(j < left ? i * left + j : i * right + j - left);
       };
       CHECK(holds(pad(joined, {3, 5}, 9), table(5, end + 8, [&](int64_t i, int64_t j) { return value(i, j - 3); })));
       CHECK(holds(joined.transpose(0, 1).flip(0),
