@@ -138,16 +138,28 @@ Tensor Tensor::all(const Axes& dim, bool keepdim) const { return onepass::all(*t
 Tensor Tensor::any(const Axes& dim, bool keepdim) const { return onepass::any(*this, dim, keepdim); }
 Tensor Tensor::count_nonzero(const Axes& dim) const { return onepass::count_nonzero(*this, dim); }
 
-std::pair<Tensor, Tensor> Tensor::sort(int64_t dim, bool descending) const { return onepass::sort(*this, dim, descending); }
+std::pair<Tensor, Tensor> Tensor::sort(int64_t dim, bool descending) const {
+  return onepass::sort(*this, dim, descending);
+}
 Tensor Tensor::argsort(int64_t dim, bool descending) const { return onepass::argsort(*this, dim, descending); }
-std::pair<Tensor, Tensor> Tensor::topk(int64_t k, int64_t dim, bool largest) const { return onepass::topk(*this, k, dim, largest); }
-std::pair<Tensor, Tensor> Tensor::kthvalue(int64_t k, int64_t dim, bool keepdim) const { return onepass::kthvalue(*this, k, dim, keepdim); }
-std::pair<Tensor, Tensor> Tensor::median(int64_t dim, bool keepdim) const { return onepass::median(*this, dim, keepdim); }
+std::pair<Tensor, Tensor> Tensor::topk(int64_t k, int64_t dim, bool largest) const {
+  return onepass::topk(*this, k, dim, largest);
+}
+std::pair<Tensor, Tensor> Tensor::kthvalue(int64_t k, int64_t dim, bool keepdim) const {
+  return onepass::kthvalue(*this, k, dim, keepdim);
+}
+std::pair<Tensor, Tensor> Tensor::median(int64_t dim, bool keepdim) const {
+  return onepass::median(*this, dim, keepdim);
+}
 Tensor Tensor::median() const { return onepass::median(*this); }
 Tensor Tensor::filter_logits(const Filters& filters) const { return onepass::filter_logits(*this, filters); }
 Tensor Tensor::sample(const SampleOptions& options) const { return onepass::sample(*this, options); }
 Tensor Tensor::sample() const { return onepass::sample(*this); }
-Tensor Tensor::multinomial(int64_t num_samples, bool replacement, const Seed& seed) const { return onepass::multinomial(*this, num_samples, replacement, seed); }
-Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const { return onepass::multinomial(*this, num_samples, replacement); }
+Tensor Tensor::multinomial(int64_t num_samples, bool replacement, const Seed& seed) const {
+  return onepass::multinomial(*this, num_samples, replacement, seed);
+}
+Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
+  return onepass::multinomial(*this, num_samples, replacement);
+}
 
 }  // namespace onepass

@@ -150,11 +150,14 @@ void $2(const unsigned long long* args, long long first_block, long long end_blo
     if (reads) define(u, Substitute("($0){0}", type_of(u)));
     const std::string element =
         index.size() == 1 ? Substitute("($0)[i]", first) : Substitute("$0[$1]", name(u.src(0)), index_lane(index));
-    const std::string one = Substitute(reads ? "$1 = $0;" : u.is(Op::Atomic) ? "$0 += $1;" : "$0 = $1;", element, value(data).lane());
-    const std::string all = index.size() > 1 ? "UNROLLED " + one
- : u.is(Op::Atomic) ? absl::StrCat("{ const int i = 0; ", one, " }")
-                            : reads          ? Substitute("$0 = $1;", name(u), read)
-                                             : Substitute("WRITE($0, ($1)$2);", first, type_of(data), name(data));
+    const std::string one = Substitute(reads              ? "$1 = $0;"
+                                       : u.is(Op::Atomic) ? "$0 += $1;"
+                                                          : "$0 = $1;",
+                                       element, value(data).lane());
+    const std::string all = index.size() > 1   ? "UNROLLED " + one
+                            : u.is(Op::Atomic) ? absl::StrCat("{ const int i = 0; ", one, " }")
+                            : reads            ? Substitute("$0 = $1;", name(u), read)
+                                               : Substitute("WRITE($0, ($1)$2);", first, type_of(data), name(data));
     if (gate.size() == 1) return statement(u, always ? all : Substitute("if ($0) { $1 }", name(gate), all));
     statement(u, Substitute("if (ALL_ON($0)) { $1 } else EACH_ON($0) $2", name(gate), all, one));
   }

@@ -12,7 +12,9 @@ void bind_selection(const Scope& scope) {
   const auto stable = "stable"_a = nb::none();
   scope.both(
       "sort",
-      [](const Tensor& x, Integer axis, bool down, std::optional<bool> /*stable*/) { return extreme_of(sort(x, axis, down)); },
+      [](const Tensor& x, Integer axis, bool down, std::optional<bool> /*stable*/) {
+        return extreme_of(sort(x, axis, down));
+      },
       "The elements in order along `dim`, and their positions. It is always stable, and NaN is greatest.", dim,
       descending, stable);
   scope.both(
@@ -21,8 +23,11 @@ void bind_selection(const Scope& scope) {
       "The positions of `sort`.", dim, descending, stable);
   scope.both(
       "topk",
-      [](const Tensor& x, Integer k, Integer axis, bool largest, bool /*sorted*/) { return extreme_of(topk(x, k, axis, largest)); },
-      "The `k` largest or smallest elements along `dim`, always in order, and their positions. A tie goes to the lower.",
+      [](const Tensor& x, Integer k, Integer axis, bool largest, bool /*sorted*/) {
+        return extreme_of(topk(x, k, axis, largest));
+      },
+      "The `k` largest or smallest elements along `dim`, always in order, and their positions. A tie goes to the "
+      "lower.",
       "k"_a, dim, "largest"_a = true, "sorted"_a = true);
   scope.both(
       "kthvalue",
@@ -44,7 +49,9 @@ void bind_selection(const Scope& scope) {
   };
   on_logits(
       "filter_logits",
-      [](const Tensor& x, const RowOption& k, const RowOption& p, const RowOption& least) { return filter_logits(x, {k, p, least}); },
+      [](const Tensor& x, const RowOption& k, const RowOption& p, const RowOption& least) {
+        return filter_logits(x, {k, p, least});
+      },
       "`logits` with -inf outside the set that the filters keep along the last axis.\n\n"
       "They apply in this order, each to what the last one left, and ties at a threshold stay. Each is a number, or a\n"
       "tensor with one value for each row.",
@@ -52,7 +59,9 @@ void bind_selection(const Scope& scope) {
   on_logits(
       "sample",
       [](const Tensor& x, const Operand& temperature, const RowOption& k, const RowOption& p, const RowOption& least,
-         const Seed& given) { return sample(x, {temperature, k, p, least, given}); },
+         const Seed& given) {
+        return sample(x, {temperature, k, p, least, given});
+      },
       "An int64 token for each row, from the softmax of `filter_logits(logits / temperature, ...)`.\n\n"
       "Each option is a number, or a tensor with one value for each row. Temperature 0 is `argmax`.",
       "temperature"_a = 1.0, top_k, top_p, min_p, seed, Unlocked());

@@ -8,7 +8,8 @@ namespace onepass {
 int key_bytes(DType dtype, int64_t positions);
 
 /// How a block finds the top of a row. Those elements all lie in as many groups of neighbours, the ones with the top
-/// maxima; so one sorting network may choose groups, and a second the top of their elements. All counts are powers of 2.
+/// maxima; so one sorting network may choose groups, and a second the top of their elements. All counts are powers
+/// of 2.
 struct SortPlan {
   int64_t kept;        ///< What each network keeps.
   int64_t group;       ///< 1 if there is only the second network.

@@ -142,7 +142,8 @@ std::optional<Walk> reading(const UOp& u, const Box& box, size_t source) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const bool is_gathered = u.is(Op::Gather) && source == 0 && u.arg<arg::Id>().value == static_cast<int64_t>(axis);
     const bool is_sorted = u.is(Op::Sort) && has_axis(u.arg<arg::Reduction>().axes, axis);
-    if (is_gathered || is_sorted || shape[axis] != u.shape().end()[axis - shape.size()]) read[axis] = Slice::whole(shape[axis]);
+    if (is_gathered || is_sorted || shape[axis] != u.shape().end()[axis - shape.size()])
+      read[axis] = Slice::whole(shape[axis]);
   }
   return Walk::over(read);
 }
