@@ -1,6 +1,7 @@
 #include <array>
 
 #include "tests/support/plans.h"
+#include "uop/uop.h"
 
 namespace onepass::testing {
 namespace {
