@@ -99,3 +99,25 @@ def test_quantizing_to_float8_is_one_kernel(dtype, hardware, compiled, graphs, c
         torch.testing.assert_close(ours(x), quantize(x), rtol=0, atol=0)
         assert counted.launches == 1
     assert not graphs[0].left
+
+
+@pytest.mark.parametrize(
+    "read", [lambda s: s + 1, lambda s: s.flip(0), lambda s: s.expand(4, 8).clone(), lambda s: s.chunk(2)[1].repeat(2)]
+)
+def test_the_backward_pass_does_not_read_an_input_that_was_written_to(read, compiled):
+    def step(x, state):
+        y = (x * read(state)).sin()
+        state.add_(2)
+        return y
+
+    x, state = torch.randn(4, 8, requires_grad=True), torch.randn(8)
+    torch.testing.assert_close(*(outcome(f, (x, state.clone())) for f in (compiled(step, backend="onepass"), step)))
+
+
+def test_the_sum_of_a_one_hot_row_is_nan_for_an_infinite_scale(compiled):
+    def scaled(index, scale):
+        rows = torch.zeros(3, 4).scatter(1, index, 1.0) * scale
+        return rows, rows.sum([1])
+
+    inputs = torch.tensor([[0], [3], [1]]), torch.tensor([[1], [torch.inf], [2]])
+    torch.testing.assert_close(compiled(scaled, backend="onepass")(*inputs), scaled(*inputs), equal_nan=True)

@@ -44,7 +44,9 @@ def _is_one_hot(node: Any, axis: int) -> bool:
         return _is_one_hot(node.args[0], axis)
     column = [*shape[:axis], 1, *shape[axis + 1 :]]
     if node.target is aten.mul.Tensor:
-        return _has_shape(node.args[0], shape) and _has_shape(node.args[1], column) and _is_one_hot(node.args[0], axis)
+        rows, scale = node.args
+        is_scaled = _has_shape(rows, shape) and _has_shape(scale, column) and scale.meta["val"].is_floating_point()
+        return is_scaled and not _has_shape(rows, column) and _is_one_hot(rows, axis)
     if node.target not in _SCATTERS:
         return False
     base, dim, index, source = node.args
@@ -63,7 +65,11 @@ def _hot_elements(graph: fx.Graph, node: Any) -> Any:
         return _call(graph, aten.full_like.default, node.args[2:], {"dtype": node.meta["val"].dtype})
     if node.target in _SCATTERS:
         return node.args[3]
-    return _call(graph, node.target, (_hot_elements(graph, node.args[0]), *node.args[1:]), node.kwargs)
+    hot = _call(graph, node.target, (_hot_elements(graph, node.args[0]), *node.args[1:]), node.kwargs)
+    if node.target is not aten.mul.Tensor:
+        return hot
+    # The other elements are zeros times the scale, which are NaN unless that is finite.
+    return _call(graph, aten.add.Tensor, (hot, _call(graph, aten.mul.Tensor, (node.args[1], 0), {})), {})
 
 
 def _call(graph: fx.Graph, op: Any, args: Any, kwargs: Any) -> fx.Node:
