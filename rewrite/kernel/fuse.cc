@@ -81,7 +81,10 @@ class KernelBuilder {
         frame_(seed.frame),
         is_for_tiles_(!tiled_products.empty()) {
     kernel = {.extents = {frame_.rows(), frame_.length(), 1, 1, 1}, .hint = hint_of(graph[seed.roots[0].id].u)};
-    for (const auto& [id, at, where] : seed.roots) want(graph_[id].u, at, where);
+    for (const auto& [id, at, where] : seed.roots) {
+      want(graph_[id].u, at, where);
+      if (graph_[id].u.is(Op::Sort)) sorted_at_ = candidate_for(graph_[id].u, at).uop();
+    }
     while (!wanted_.empty()) {
       const auto next = wanted_.extract(wanted_.begin());
       visit(next.key(), next.mapped(), std::ranges::count(seed.roots, next.key(), &Seed::Root::id) > 0);
@@ -184,6 +187,12 @@ class KernelBuilder {
 
   [[nodiscard]] uint64_t buffers_of(const UOp& reduction) const { return graph_[graph_.id(reduction.src(0))].buffers; }
 
+  /// Whether every use of a Sort, by its values or its positions, takes the same row of it in each row of the kernel.
+  [[nodiscard]] bool is_sorted_once(const UOp& sort, const Elements& elements) const {
+    const UOp at = sorted_at_ ? sorted_at_ : candidate_for(sort, elements[0].at).uop();
+    return std::ranges::all_of(elements, [&](const Element& e) { return candidate_for(sort, e.at).uop() == at; });
+  }
+
   /// Why this kernel cannot run a reduction; empty if it can.
   [[nodiscard]] std::string obstacle_to_running(const UOp& u, const Elements& elements) const {
     const auto runs_along = [&](std::optional<int> axis) {
@@ -203,6 +212,8 @@ class KernelBuilder {
     const auto may_share = [&](const UOp& other) { return may_share_kernel(u, other); };
     if (!std::ranges::all_of(reductions_, may_share) || !std::ranges::all_of(seed_.reductions, may_share))
       return "selects, and a kernel that sorts has no other selection";
+    if (u.is(Op::Sort) && !is_sorted_once(u, elements))
+      return "is a sort, and its rows are read in more than one order";
     if (runs_along(kElements) || runs_along(kRows) || runs_along(kDepth) || runs_along(kCandidates)) return "";
     return absl::StrCat("runs over ", axes_string(u.arg<arg::Reduction>().axes), " of ", type_string(u.src(0)),
                         ", which is not along this kernel's rows (", frame_.rows(), " of length ", frame_.length(), ")",
@@ -303,7 +314,10 @@ class KernelBuilder {
     UOps sources;
     for (const UOp& source : u.src())
       sources.push_back(want(source, at, is_sorted ? kInSorted : axis == kDepth ? kInDepth : kInRow));
-    if (u.is(Op::Sort)) sources.push_back(position.uop());
+    if (u.is(Op::Sort)) {
+      sources.push_back(position.uop());
+      sorted_at_ = at.uop();
+    }
     arg::Reduction along = u.arg<arg::Reduction>();
     along.axes = set_of(axis);
     const Op op = u.is(Op::ScanAxis) ? Op::Scan : u.is(Op::ReduceAxis) ? Op::Reduce : u.op();
@@ -346,6 +360,7 @@ class KernelBuilder {
   absl::flat_hash_set<UOp> reductions_;
   absl::flat_hash_set<UOp> much_repeated_;
   int64_t candidates_ = 0;         // How many elements of each row its Sort chooses from.
+  UOp sorted_at_;                  // Which they are.
   absl::flat_hash_set<UOp> norm_;  // What every row computes again. See small_norm.h.
   int ops_ = 0;
   int buffers_ = 0;

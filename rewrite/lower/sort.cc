@@ -60,7 +60,7 @@ class RowSorter {
   [[nodiscard]] bool is_spread(int lanes) const {
     const Team team = context_.threads.team(kElements);
     return std::min(plan_.candidates, plan_.group > 1 ? plan_.maxima : plan_.candidates) <
-           team.lanes * team.warps * lanes;
+           (gpu_ ? team.lanes * team.warps * lanes : lanes_);
   }
   /// Whether some elements of a row lie outside its aligned vectors.
   [[nodiscard]] bool has_edges() const { return shift_ || length_ % lanes_ != 0; }

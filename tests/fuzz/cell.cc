@@ -125,7 +125,7 @@ Real round_to(DType dtype, Real value) {
 
 Cell blurred(const Cell& x, DType dtype, Real relative, Real absolute) {
   const auto moved = [&](Real bound, int direction) {
-    if (std::isinf(bound)) return bound;
+    if (std::isinf(bound)) return dtype == DType::Float8E4M3FN ? round_to(dtype, bound) : bound;
     const Real outward = std::signbit(bound) ? -direction : direction;
     const Real size = std::max(std::abs(bound) * (1 + outward * relative) + outward * absolute, 0.0L);
     return round_to(dtype, std::copysign(size, bound));

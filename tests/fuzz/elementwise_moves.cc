@@ -162,7 +162,11 @@ const std::vector<Function> kOfTensors = {
     {CODE(fmod(x, b | 1)), Integers, by_odd<rest_toward_zero>},
     {CODE(pow(x, b)), Floats,
      [](const Cell& a, const Cell& b, DType t) {
-       return jagged(a, b, t, [&](Real x, Real y) { return approximately(std::pow(x, y), t); });
+       // The C library's power of long doubles mistakes the sign of an exponent of -2^63 at an infinite base.
+       return jagged(a, b, t, [&](Real x, Real y) {
+         return approximately(std::isinf(x) ? std::pow(static_cast<double>(x), static_cast<double>(y)) : std::pow(x, y),
+                              t);
+       });
      }},
 };
 

@@ -313,6 +313,14 @@ Cell weighted(const Cell& weight, const Cell& factor, DType t) {
   return is_tiny ? blurred(term, t, 0, 2 * Format(t).unit() * least_kept) : term;
 }
 
+/// A merged sum never forms the difference by itself, so it may stay finite where that alone would overflow.
+Cell merged_difference(const Cell& a, const Cell& b, DType t) {
+  const Cell difference = subtract(a, b, t);
+  const bool overflows =
+      std::isfinite(a.magnitude()) && std::isfinite(b.magnitude()) && std::isinf(difference.magnitude());
+  return overflows ? hull(difference, Cell::of(std::copysign(Format(t).highest, a.low - b.low))) : difference;
+}
+
 /// A softmax's denominator, an expectation, an entropy or a divergence.
 Value weighted_terms(Builder& program, const Value& x, int64_t axis) {
   Choices& choose = program.choose();
@@ -331,7 +339,7 @@ Value weighted_terms(Builder& program, const Value& x, int64_t axis) {
   if (!choose.chance(55)) return terms;
   Value logs = log_of(x);
   if (choose.chance(60))
-    logs = emit_elementwise(program, CODE(x - y), subtract, logs, choose.chance(60) ? log_of(other) : other);
+    logs = emit_elementwise(program, CODE(x - y), merged_difference, logs, choose.chance(60) ? log_of(other) : other);
   if (choose.chance(25)) logs = emit_negated(program, logs);
   return emit_elementwise(program, CODE(x * y), weighted, terms, logs);
 }

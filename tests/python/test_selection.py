@@ -182,3 +182,22 @@ def test_a_bad_k_is_an_error():
     with pytest.raises(IndexError, match="is empty"):
         x[:, :0].median(1)
     assert x.topk(0).indices.shape == (3, 0)
+
+
+@pytest.mark.parametrize("length", [9, 16, 32, 64, 128])
+@pytest.mark.parametrize("largest", [False, True])
+def test_the_top_of_a_short_row_ignores_what_follows_it(length, largest, device):
+    x = torch.randn(1, length, generator=torch.Generator().manual_seed(length))
+    beyond = torch.full((1, 512), 9.0 if largest else -9.0)
+    row = onepass.tensor(torch.cat([x, beyond], 1), device=device).realize()[:, :length]
+    for k in (1, 2):
+        assert row.topk(k, 1, largest)[1].tolist() == x.topk(k, 1, largest).indices.tolist()
+
+
+def test_the_rows_of_one_sort_are_read_in_two_orders(device):
+    x = torch.randn(4, 6, generator=torch.Generator().manual_seed(0))
+    values, positions = onepass.tensor(x, device=device).sort(1)
+    results = values, positions.flip(0), values + values.flip(0)
+    onepass.realize(*results)
+    values, positions = x.sort(1)
+    assert [y.tolist() for y in results] == [y.tolist() for y in (values, positions.flip(0), values + values.flip(0))]
