@@ -1,8 +1,12 @@
 #include "device/parallel.h"
 
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
+
+#include <atomic>
+#include <optional>
 
 #include "device/keep_loaded.h"
 
@@ -18,19 +22,37 @@ bool workers_usable() {
   return usable;
 }
 
+std::atomic<int> most_threads = 0;  // With 0, work goes to the arena that the caller is in.
+
+/// One for each calling thread, so that none waits for a place in another's.
+tbb::task_arena& arena_of(int threads) {
+  thread_local std::optional<tbb::task_arena> arena;
+  if (!arena || arena->max_concurrency() != threads) arena.emplace(threads);
+  return *arena;
+}
+
 }  // namespace
+
+int thread_count() { return most_threads > 0 ? most_threads.load() : tbb::info::default_concurrency(); }
+
+void set_thread_count(int count) { most_threads = count < tbb::info::default_concurrency() ? count : 0; }
 
 void parallel_ranges(int64_t count, int64_t tasks, absl::FunctionRef<void(int64_t, int64_t)> body) {
   tasks = std::min(count, tasks);
-  if (tasks < 2 || !workers_usable()) {
+  const int threads = most_threads;
+  if (tasks < 2 || threads == 1 || !workers_usable()) {
     if (count > 0) body(0, count);
     return;
   }
   // Isolated, or while it waits this thread could take up one of the host's own tasks, with our caller's locks held.
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, count / tasks),
-                      [&](const tbb::blocked_range<int64_t>& range) { body(range.begin(), range.end()); });
-  });
+  const auto run = [&] {
+    tbb::this_task_arena::isolate([&] {
+      tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, count / tasks),
+                        [&](const tbb::blocked_range<int64_t>& range) { body(range.begin(), range.end()); });
+    });
+  };
+  const bool is_narrower = threads > 0 && threads < tbb::this_task_arena::max_concurrency();
+  is_narrower ? arena_of(threads).execute(run) : run();
 }
 
 }  // namespace onepass

@@ -1,11 +1,14 @@
 #include "engine/capture.h"
 
+#include <absl/strings/numbers.h>
+
 #include <bit>
 
 #include "engine/debug.h"
 #include "engine/prepared.h"
 #include "engine/writes.h"
 #include "uop/build.h"
+#include "uop/fail.h"
 
 namespace onepass::engine {
 namespace {
@@ -21,6 +24,17 @@ int misalignment(const UOp& input) {
 }
 
 }  // namespace
+
+bool is_always_batch_invariant() {
+  static const bool is_set = [] {
+    const char* text = std::getenv("ONEPASS_BATCH_INVARIANT");
+    bool value = false;
+    if (text != nullptr && *text != '\0' && !absl::SimpleAtob(text, &value))
+      fail("ONEPASS_BATCH_INVARIANT is '", text, "'; use 0 or 1");
+    return value;
+  }();
+  return is_set;
+}
 
 int Template::memory_of(int slot) const {
   while (slot >= inputs && slot - inputs < std::ssize(overwrites) && overwrites[slot - inputs] >= 0)
@@ -38,6 +52,7 @@ void Capture::run(std::span<const UOp> roots, Device device) {
   path_.clear();
   words_.erase(words_.begin(), words_.end());  // Unlike `clear`, this keeps the allocation.
   assigns_ = has_traced_writes_ = may_fault_ = reads_shared_ = false;
+  is_batch_invariant_ = is_always_batch_invariant();
   device_ = device;
   shows_scopes_ = debug_level() > 0 || is_profiled();
   append(words_, device);
@@ -59,7 +74,9 @@ void Capture::run(std::span<const UOp> roots, Device device) {
     }
     if (!root.is(Op::Copy)) add_output(position(root));
   }
-  words_.push_back(stand_ins_.empty() ? 0 : 1);
+  // A replay is planned at its first run, whose guards must not outlast that run.
+  if (stand_ins_.empty() && asks_for_invariance) is_batch_invariant_ = true;
+  words_.push_back((stand_ins_.empty() ? 0 : 1) | (is_batch_invariant_ ? 2 : 0));
 }
 
 int Capture::record(const UOp& u) {
@@ -85,6 +102,7 @@ int Capture::record(const UOp& u) {
     append_label(words_, Op::DefineVar, u.dtype(), u.shape(), 0, arg::Id{entry.slot});
   } else {
     append_label(words_, u);
+    is_batch_invariant_ = is_batch_invariant_ || u.origin().is_batch_invariant;
     if (shows_scopes_) words_.push_back(u.origin().scope);
     for (const UOp& source : u.src()) words_.push_back(position(source));
   }
@@ -133,7 +151,10 @@ std::vector<TaintPtr> Capture::output_taints(std::span<const TaintPtr> checks) c
 
 Template Capture::to_template() const {
   using Use = arg::Global::Use;
-  Template graph{.device = device_, .inputs = static_cast<int>(inputs_.size()), .is_replayed = !stand_ins_.empty()};
+  Template graph{.device = device_,
+                 .inputs = static_cast<int>(inputs_.size()),
+                 .is_replayed = !stand_ins_.empty(),
+                 .is_batch_invariant = is_batch_invariant_};
   std::vector<bool> overwritten(inputs_.size());
   absl::flat_hash_map<const void*, int> output_slots;
   for (const UOp* output : outputs_) {

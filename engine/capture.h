@@ -10,6 +10,9 @@
 
 namespace onepass::engine {
 
+/// Whether ONEPASS_BATCH_INVARIANT says so.
+bool is_always_batch_invariant();
+
 /// A graph over argument slots, with nothing in it that belongs to one call. The inputs' slots come first.
 struct Template {
   Device device;
@@ -20,6 +23,7 @@ struct Template {
   /// For each Check that was captured, its record. Equal ones share a record, so that they are still one node.
   std::vector<int> records;
   bool is_replayed = false;  ///< It is over stand-ins.
+  bool is_batch_invariant = false;
 
   /// The slot whose memory `slot` has: an input that it overwrites, or itself.
   [[nodiscard]] int memory_of(int slot) const;
@@ -83,6 +87,7 @@ class Capture {
   bool assigns_ = false;
   bool has_traced_writes_ = false;
   bool shows_scopes_ = false;  // Otherwise graphs that differ only in their scopes share a plan.
+  bool is_batch_invariant_ = false;
   bool may_fault_ = false;
   bool reads_shared_ = false;
 };

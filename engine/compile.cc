@@ -16,6 +16,7 @@
 #include "rewrite/rules.h"
 #include "rewrite/schedule.h"
 #include "rewrite/tensor/crop.h"
+#include "rewrite/tensor/fix_groupings.h"
 #include "rewrite/tensor/keyed.h"
 #include "rewrite/tensor/totals.h"
 #include "uop/check.h"
@@ -134,9 +135,10 @@ Compiled instance_of(Compiled compiled, const Form& form, const Schedule& schedu
 Schedule schedule(const Template& graph, const DeviceLimits& limits) {
   finish_stage("captured", Stage::Captured, toposort(graph.outputs));
   static const auto* const expand = new RuleSet(expand_rules() + pair_rules());
-  UOps expanded =
-      mask_gathers(crop(simplify_rules()((*expand)(expand_keyed(graph.outputs, graph.overwrites, limits)))));
-  if (limits.gpu) expanded = chunk_totals(expanded);
+  UOps expanded(graph.outputs.begin(), graph.outputs.end());
+  if (graph.is_batch_invariant) expanded = fix_groupings(expanded, limits);
+  expanded = crop(simplify_rules()((*expand)(expand_keyed(expanded, graph.overwrites, limits))));
+  if (!graph.is_batch_invariant) expanded = limits.gpu ? chunk_totals(mask_gathers(expanded)) : mask_gathers(expanded);
   finish_stage("expanded", Stage::Expanded, toposort(expanded));
   const int first_temporary = graph.inputs + static_cast<int>(graph.outputs.size());
   return schedule_writes(graph, expanded,

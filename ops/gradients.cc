@@ -9,6 +9,7 @@
 #include "ops/internal/call.h"
 #include "ops/internal/patchwork.h"
 #include "ops/internal/tape.h"
+#include "ops/run.h"
 #include "rewrite/tensor/derivatives.h"
 #include "rewrite/tensor/fold_gradients.h"
 #include "uop/walk.h"
@@ -44,6 +45,10 @@ class BackwardPass {
   }
 
   [[nodiscard]] bool reaches(const Claim& input) const { return !nodes_of_.at(&input).empty(); }
+  [[nodiscard]] bool is_batch_invariant() const {
+    const std::lock_guard lock(engine::shared().graph);
+    return std::ranges::any_of(tape_, [](const TapeEntry& e) { return e.definition.origin().is_batch_invariant; });
+  }
   /// Whether a way to it leads through a tape that has been freed.
   [[nodiscard]] bool is_cut_off(const Claim& input) const { return cut_off_.contains(&input); }
   /// Null for zeros.
@@ -227,6 +232,8 @@ Tensors grad(const Tensors& outputs, const Tensors& inputs, const Tensors& grad_
   }
 
   BackwardPass pass(roots, leaves);
+  std::optional<BatchInvariant> like_forward;
+  if (pass.is_batch_invariant()) like_forward.emplace();
   for (size_t i = 0; i < roots.size(); ++i) pass.add(roots[i], seeds[i], outputs[i].device());
   pass.run();
 

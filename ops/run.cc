@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "device/parallel.h"
+#include "engine/capture.h"
 #include "engine/faults.h"
 #include "engine/realize.h"
 #include "ops/internal/call.h"
@@ -47,6 +49,18 @@ Explanation explain(std::span<const Tensor> tensors) {
 NameScope::NameScope(const std::string& name)
     : outer_(std::exchange(current_scope, scope_within(current_scope, name))) {}
 NameScope::~NameScope() { current_scope = outer_; }
+
+BatchInvariant::BatchInvariant() : outer_(std::exchange(asks_for_invariance, true)) {}
+BatchInvariant::~BatchInvariant() { asks_for_invariance = outer_; }
+
+bool is_batch_invariant() { return asks_for_invariance || engine::is_always_batch_invariant(); }
+
+void set_num_threads(int count) {
+  if (count < 1) Call("set_num_threads").fail("the count is ", count, "; it must be at least 1");
+  set_thread_count(count);
+}
+
+int get_num_threads() { return thread_count(); }
 
 void synchronize(Device device) {
   runtime_of(device).synchronize();

@@ -39,6 +39,28 @@ class NameScope {
   uint16_t outer_;
 };
 
+/// While one is alive, the work that this thread writes down or realizes is batch-invariant: the bits of a row's
+/// results depend on that row alone, and not on the other rows, their number or its address. So is the gradient of such
+/// work.
+class BatchInvariant {
+ public:
+  BatchInvariant();
+  BatchInvariant(const BatchInvariant&) = delete;
+  BatchInvariant& operator=(const BatchInvariant&) = delete;
+  ~BatchInvariant();
+
+ private:
+  bool outer_;
+};
+
+/// Whether this thread has such a guard, or ONEPASS_BATCH_INVARIANT is 1.
+bool is_batch_invariant();
+
+/// The most threads that a kernel on the CPU, or the compiles of one plan, run on: at first, and at most, one for each
+/// core. It holds for the whole process, and changes no result.
+void set_num_threads(int count);
+int get_num_threads();
+
 /// Waits for the device. Throws if this thread's kernels have met bad data, such as an index out of range, that no
 /// read or earlier wait has reported.
 void synchronize(Device device = default_device());

@@ -1,11 +1,14 @@
 #pragma once
 
 #include "rewrite/pattern.h"
+#include "uop/combiner.h"
 
 namespace onepass {
 
 /// Tensor graphs: composites become primitives, and reductions over no elements or one disappear.
 const RuleSet& expand_rules();
+/// One of those: each result of a Matmul becomes a sum over a new last axis.
+UOp expand_product(const UOp& u, Grouping grouping);
 /// Tensor graphs: a reduction for all pairs is not repeated along an axis that nothing beneath it has.
 const RuleSet& pair_rules();
 /// Any graph: algebra that changes no bit of any result.

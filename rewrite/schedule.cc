@@ -34,7 +34,7 @@ std::string objection_to_nesting(const Survey& kernel, const DeviceLimits& limit
   if (kernel.staging) {
     if (kernel.passes > 1 || kernel.scanned_bytes > 0 || std::ranges::any_of(kernel.kernel.stores, is_stored_for_pair))
       return "its results are needed after they have been reduced";
-    if (parts_of_depth(kernel.kernel.extents) > 1) return "its depth is better split";
+    if (parts_of_depth(kernel) > 1) return "its depth is better split";
     const auto is_shared = [&](const Staging::Factor& factor) { return !kernel.graph.varies(factor.value, kBatch); };
     if (cost::is_group_too_short(kernel.length, kernel.depth) && kernel.kernel.extents[kBatch] > 1 &&
         std::ranges::any_of(kernel.staging->factors, is_shared))
@@ -108,7 +108,7 @@ void add_to(Schedule& plan, Kernel kernel, const DeviceLimits& limits) {
     for (Kernel& piece : by_columns(survey, count, new_buffer)) add_piece(std::move(piece));
     return;
   }
-  if (!survey.is_plain()) {
+  if (!survey.is_plain() || survey.has_fixed_grouping()) {
     const RegisterLayout layout = layouts_for(survey, limits)[0];
     if (const std::optional<int> axis = axis_to_split(layout, survey, limits)) {
       auto [states, totals] = split(kernel, *axis, layout.extent(*axis, Level::Grid), new_buffer);

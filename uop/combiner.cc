@@ -100,7 +100,14 @@ CombinerPtr Combiner::of(Op op, DType dtype) {
 
 CombinerPtr Combiner::in_order() const {
   return std::make_shared<Combiner>(
-      Combiner{name, identity, combine, {}, as_written, Digest::of(Words{digest.low, digest.high}), true});
+      Combiner{name, identity, combine, {}, as_written, Digest::of(Words{digest.low, digest.high}), true, grouping});
+}
+
+CombinerPtr Combiner::grouped(Grouping fixed) const {
+  auto same = std::make_shared<Combiner>(*this);
+  if (std::exchange(same->grouping, fixed) != fixed)
+    same->digest = Digest::of(Words{digest.low, digest.high, static_cast<uint64_t>(fixed)});
+  return same;
 }
 
 std::optional<Op> Combiner::single_op() const {
@@ -116,6 +123,11 @@ UOps Combiner::operator()(const UOps& left, const UOps& right) const {
   UOps both = left;
   both.insert(both.end(), right.begin(), right.end());
   return ir::instantiate(combine, both);
+}
+
+Grouping grouping_of(const UOp& u) {
+  const auto* reduction = u ? std::get_if<arg::Reduction>(&u.arg()) : nullptr;
+  return reduction != nullptr && reduction->combiner != nullptr ? reduction->combiner->grouping : Grouping::Free;
 }
 
 namespace ir {

@@ -11,6 +11,14 @@ namespace onepass {
 
 using CombinerPtr = std::shared_ptr<const Combiner>;
 
+/// How the terms of a reduction or a scan are grouped, which decides how a sum of floats is rounded.
+enum class Grouping : uint8_t {
+  Free,  ///< In any way. The others depend on the number of terms and the device alone.
+  OfRow,
+  OfColumn,
+  OfProduct,
+};
+
 /// What a reduction or a scan computes: an associative operation on a tuple, written in scalar UOps.
 /// The sources of a reduction are the states of its single elements.
 struct Combiner {
@@ -28,6 +36,7 @@ struct Combiner {
   UOps as_written;
   Digest digest;            ///< Equal for combiners of the same structure.
   bool is_ordered = false;  ///< It does not commute, so a reduction takes its elements in row-major order.
+  Grouping grouping = Grouping::Free;
 
   /// Throws unless the graphs are elementwise functions of their Params and agree with `identity` in dtype.
   /// Scalars in them become literals.
@@ -39,11 +48,17 @@ struct Combiner {
   [[nodiscard]] size_t size() const { return identity.size(); }
   /// The same, but ordered. It has no `summarise`, since a tile's elements are not neighbours.
   [[nodiscard]] CombinerPtr in_order() const;
+  /// The same, with this grouping.
+  [[nodiscard]] CombinerPtr grouped(Grouping fixed) const;
   /// The op, if this is one of the combiners that `of` makes.
   [[nodiscard]] std::optional<Op> single_op() const;
   /// `combine` on two states.
   [[nodiscard]] UOps operator()(const UOps& left, const UOps& right) const;
 };
+
+/// Free for a null node, and for one that has no combiner.
+Grouping grouping_of(const UOp& u);
+inline bool has_fixed_grouping(const UOp& u) { return grouping_of(u) != Grouping::Free; }
 
 namespace ir {
 

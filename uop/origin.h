@@ -13,16 +13,20 @@ using ScopeId = uint16_t;
 /// That of the nodes which this thread builds.
 inline thread_local ScopeId current_scope = 0;
 
+/// Whether the nodes which this thread builds ask for batch invariance.
+inline thread_local bool asks_for_invariance = false;
+
 /// `outer` itself, once there are too many scopes to number.
 ScopeId scope_within(ScopeId outer, const std::string& name);
 std::string path_of(ScopeId scope);
 
-/// The op that the user wrote, and where. It serves to name kernels.
+/// The op that the user wrote, and where. It serves to name kernels, and to carry the wish for batch invariance.
 struct Origin {
   Origin(Op op) : op(op) {}
   operator Op() const { return op; }
 
   Op op;
+  bool is_batch_invariant = asks_for_invariance;
   ScopeId scope = current_scope;
 };
 

@@ -54,28 +54,35 @@ Generator::Generator(const Model& model, const std::vector<Tokens>& prompts, con
   const Device device = model.device();
   const int64_t batch = std::ssize(prompts);
   const int64_t places = length_ + options.tokens - 1;
-  Tokens padding;
+  Tokens lengths;
   Tokens padded;
   for (const Tokens& prompt : prompts) {
-    padded.insert(padded.end(), padding.emplace_back(length_ - std::ssize(prompt)), 0);
     padded.insert(padded.end(), prompt.begin(), prompt.end());
+    padded.insert(padded.end(), length_ - lengths.emplace_back(std::ssize(prompt)), 0);
   }
-  cache_ = model.new_cache(padding, (places + 63) / 64 * 64);  // Aligned rows, and fewer plans for other requests.
+  cache_ = model.new_cache(batch, (places + 63) / 64 * 64);  // Aligned rows, and fewer plans for other requests.
   tokens_ = zeros({batch, 1}, DType::Int64, device);
   if (options.keeps_logits) logits_ = zeros({batch, model.config().vocabulary}, DType::Float32, device);
 
   const auto span = [&](int64_t length) { return span_for(length, cache_.rotations.size(0)); };
   const Tensor given = tensor(padded, {batch, length_}, DType::Int64, device);
+  const Tensor ends = tensor(lengths, {batch, 1}, DType::Int64, device);
+  Tensor last;  // The hidden state of each prompt's last token.
   for (int64_t start = 0; start < length_; start += kLongestPiece) {
     const int64_t end = std::min(start + kLongestPiece, length_);
-    const Tensor logits = model.next_logits(given.slice(1, start, end), cache_, span(end)).realize();
-    if (end == length_) draw(logits);
+    const Tensor states = model.read(given.slice(1, start, end), cache_, span(end));
+    const Tensor place = (ends - (start + 1)).unsqueeze(2);
+    const Tensor own = gather(states, 1, clamp(place, 0, end - start - 1).expand({batch, 1, states.size(2)}));
+    last = (start == 0 ? own : where(place >= 0, own, last)).realize();
   }
+  // What the padding has left in the cache is masked until it is overwritten.
+  if (std::ranges::count(lengths, length_) < batch) cache_.length = ends;
+  draw(model.next_logits(last).realize());
 
   for (int64_t length = length_; length < places;) {
     length = span(length + 1);
     const Replay step(device, {}, {}, [&](const Tensors& /*none*/) {
-      draw(model.next_logits(tokens_, cache_, length));
+      draw(model.next_logits(model.read(tokens_, cache_, length)));
       return Tensors();
     });
     static_cast<void>(step.workspace_bytes());  // This compiles it.
@@ -93,7 +100,7 @@ void Generator::draw(const Tensor& logits) const {
   const int64_t batch = tokens_.size(0);
   const auto first = static_cast<int64_t>(static_cast<uint64_t>(options_.seed) * 0x9e3779b97f4a7c15U);
   SampleOptions how = {.temperature = options_.temperature,
-                       .seed = cache_.length * batch + arange(batch, DType::Int64, tokens_.device()) + first};
+                       .seed = cache_.length.flatten() * batch + arange(batch, DType::Int64, tokens_.device()) + first};
   if (options_.top_k) how.top_k = *options_.top_k;
   if (options_.top_p) how.top_p = *options_.top_p;
   tokens_.assign(sample(logits, how).view({batch, 1}));

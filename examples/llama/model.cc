@@ -53,17 +53,16 @@ Model::Model(const Checkpoint& checkpoint, DType dtype, Device device) : config_
   head_ = config_.ties_embeddings ? Linear{embeddings_} : linear("lm_head", width, config_.vocabulary);
 }
 
-Cache Model::new_cache(const std::vector<int64_t>& padding, int64_t places) const {
+Cache Model::new_cache(int64_t batch, int64_t places) const {
   const DType dtype = embeddings_.dtype();
   const Tensor angles =
       arange(places, DType::Float32, device()).view({-1, 1}) * tensor(config_.frequencies, DType::Float32, device());
   Cache cache = {
-      .length = zeros({}, DType::Int64, device()),
-      .padding = tensor(padding, {std::ssize(padding), 1}, DType::Int64, device()),
+      .length = zeros({1, 1}, DType::Int64, device()),
       .rotations = cat({cos(angles), cos(angles), -sin(angles), sin(angles)}, 1).to(dtype).view({places, 2, -1})};
   realize(cache.length, cache.rotations);
   // Zeros, because the places that are masked are still multiplied by their weight of 0.
-  const Shape shape = {std::ssize(padding), 2 * config_.key_value_heads, places, config_.head_width};
+  const Shape shape = {batch, 2 * config_.key_value_heads, places, config_.head_width};
   for (int64_t i = 0; i < config_.layers; ++i) cache.layers.push_back(zeros(shape, dtype, device()).realize());
   return cache;
 }
@@ -72,8 +71,9 @@ Tensor Model::normed(const Tensor& x, const Tensor& weight) const {
   return rms_norm(x, {config_.width}, std::nullopt, config_.epsilon) * weight;
 }
 
-// `qkv` is [batch, count, all heads side by side], and `visible` is [batch, count, span].
-Tensor Model::attention(const Tensor& qkv, const Tensor& cache, const Tensor& start, const Tensor& rotations,
+// `qkv` is [batch, count, all heads side by side], `places` is [batch or 1, count], and `visible` is [batch or 1,
+// count, span].
+Tensor Model::attention(const Tensor& qkv, const Tensor& cache, const Tensor& places, const Tensor& rotations,
                         const Tensor& visible) const {
   const int64_t batch = qkv.size(0);
   const int64_t count = qkv.size(1);
@@ -86,7 +86,12 @@ Tensor Model::attention(const Tensor& qkv, const Tensor& cache, const Tensor& st
   const Tensor heads = qkv.view({batch, count, -1, depth}).transpose(1, 2);
   const Tensor keys_and_values = heads.slice(1, config_.heads);
   const Tensor is_key = arange(2 * groups, DType::Int32, device()).view({-1, 1, 1}) < groups;
-  assign_at(cache, 2, start, where(is_key, rotated(keys_and_values), keys_and_values));
+  const Tensor added = where(is_key, rotated(keys_and_values), keys_and_values);
+  if (places.size(0) == 1) {
+    assign_at(cache, 2, places.select(1, 0), added);
+  } else {
+    cache.assign(scatter(cache, 2, places.view({batch, 1, count, 1}).expand(added.shape()), added));
+  }
 
   // The queries of a group share their keys and values.
   const Tensor seen = cache.narrow(2, 0, visible.size(-1));
@@ -100,17 +105,16 @@ Tensor Model::attention(const Tensor& qkv, const Tensor& cache, const Tensor& st
 
 // A plan serves only the shapes and offsets that it was made for. So that a token needs no new one, its place is a
 // tensor.
-Tensor Model::next_logits(const Tensor& tokens, const Cache& cache, int64_t span) const {
+Tensor Model::read(const Tensor& tokens, const Cache& cache, int64_t span) const {
   const int64_t batch = tokens.size(0);
   const int64_t count = tokens.size(1);
   const Tensor places = cache.length + arange(count, DType::Int64, device());
-  const Tensor positions = clamp(places - cache.padding, 0, std::nullopt);
-  const Tensor rotations = index_select(cache.rotations, 0, positions.flatten()).view({batch, 1, count, 2, -1});
+  const Tensor rotations =
+      index_select(cache.rotations, 0, places.flatten()).view({-1, 1, count, 2, config_.head_width});
 
-  // Padding sees itself, so that its softmax is defined.
-  const Tensor own = places.view({-1, 1});
+  const Tensor own = places.unsqueeze(2);
   const Tensor other = arange(span, DType::Int64, device());
-  Tensor visible = (other <= own) & (other >= minimum(cache.padding.unsqueeze(2), own));
+  Tensor visible = other <= own;
   if (config_.window) visible = visible & (other > own - *config_.window);
 
   Tensor x = index_select(embeddings_, 0, tokens.flatten()).view({batch, count, -1});
@@ -120,13 +124,15 @@ Tensor Model::next_logits(const Tensor& tokens, const Cache& cache, int64_t span
     const Layer& layer = layers_[i];
     const NameScope scope("layer" + std::to_string(i));
     const Tensor qkv = layer.qkv(normed(x, layer.attention_norm));
-    x = x + layer.out(attention(qkv, cache.layers[i], cache.length, rotations, visible));
+    x = x + layer.out(attention(qkv, cache.layers[i], places, rotations, visible));
     const Tensor h = normed(x, layer.feed_forward_norm);
     x = x + layer.down(silu(layer.gate(h)) * layer.up(h));
   }
   if (count > 1) x.realize();
   cache.length.assign(cache.length + count);
-  return head_(normed(x.select(1, -1), final_norm_));
+  return x;
 }
+
+Tensor Model::next_logits(const Tensor& states) const { return head_(normed(states.select(1, 0), final_norm_)); }
 
 }  // namespace llama

@@ -6,12 +6,11 @@ namespace llama {
 
 using onepass::Tensor;
 
-/// What a model remembers of a batch of sequences. Shorter prompts are padded on the left, so all end at one place.
+/// What a model remembers of a batch of sequences. Each begins at place 0, as it would alone.
 struct Cache {
   onepass::Tensors
       layers;        ///< Each is [batch, the heads of the keys and then those of the values, places, head width].
-  Tensor length;     ///< The places that are in use.
-  Tensor padding;    ///< [batch, 1].
+  Tensor length;     ///< The places that are in use: [batch, 1], or [1, 1] while all sequences have the same.
   Tensor rotations;  ///< [places, 2, head width]: what a head, and its two halves exchanged, are multiplied by.
 };
 
@@ -21,12 +20,13 @@ class Model {
 
   [[nodiscard]] const Config& config() const { return config_; }
   [[nodiscard]] onepass::Device device() const { return embeddings_.device(); }
-  [[nodiscard]] Cache new_cache(const std::vector<int64_t>& padding, int64_t places) const;
+  [[nodiscard]] Cache new_cache(int64_t batch, int64_t places) const;
 
-  /// Appends `tokens`, [batch, count], to the cache, where they must end within the first `span` places. Returns the
-  /// logits of the tokens that follow, [batch, vocabulary]. Several tokens are computed at once, and a single one
-  /// lazily.
-  [[nodiscard]] Tensor next_logits(const Tensor& tokens, const Cache& cache, int64_t span) const;
+  /// Appends `tokens`, [batch, count], to the cache, where they must end within the first `span` places. Returns their
+  /// last hidden states, [batch, count, width]. Several tokens are computed at once, and a single one lazily.
+  [[nodiscard]] Tensor read(const Tensor& tokens, const Cache& cache, int64_t span) const;
+  /// Those of the tokens that follow these hidden states, [batch, 1, width].
+  [[nodiscard]] Tensor next_logits(const Tensor& states) const;
 
  private:
   struct Linear {
@@ -41,7 +41,7 @@ class Model {
   };
 
   [[nodiscard]] Tensor normed(const Tensor& x, const Tensor& weight) const;
-  [[nodiscard]] Tensor attention(const Tensor& qkv, const Tensor& cache, const Tensor& start, const Tensor& rotations,
+  [[nodiscard]] Tensor attention(const Tensor& qkv, const Tensor& cache, const Tensor& places, const Tensor& rotations,
                                  const Tensor& visible) const;
 
   Config config_;

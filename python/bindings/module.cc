@@ -190,6 +190,9 @@ void bind_running(nb::module_& module) {
       "synchronize", [](const MaybeDevice& device) { unlocked([on = or_default(device)] { synchronize(on); }); },
       "device"_a = nb::none(),
       "Waits for the device. Raises if a kernel has met bad data, such as an index out of range, since the last wait.");
+  module.def("set_num_threads", set_num_threads, "count"_a,
+             "Limits the threads of a kernel on the CPU, and of compiles, in the whole process.");
+  module.def("get_num_threads", get_num_threads, "At first, and at most, one for each core.");
   module.def(
       "pin", pin, "input"_a, "layout"_a,
       "`input`, computed by a kernel that ends there and has this layout.\n\n"

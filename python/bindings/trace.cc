@@ -155,10 +155,28 @@ void bind_name_scope(nb::module_& module) {
           nb::sig("def __exit__(self, *error: object) -> None"));
 }
 
+void bind_batch_invariant(nb::module_& module) {
+  struct Open {
+    std::optional<BatchInvariant> guard;
+  };
+  nb::class_<Open>(
+      module, "batch_invariant",
+      "In `with batch_invariant():`, the bits of a row's results depend on that row alone: not on the other rows,\n"
+      "their number or its address. It applies to the work that this thread writes, realizes or calls in the block.")
+      .def(nb::init<>())
+      .def("__enter__", [](Open& self) { self.guard.emplace(); })
+      .def(
+          "__exit__", [](Open& self, const nb::args& /*error*/) { self.guard.reset(); },
+          nb::sig("def __exit__(self, *error: object) -> None"));
+  module.def("is_batch_invariant", is_batch_invariant,
+             "Whether this thread is in `with batch_invariant():`, or ONEPASS_BATCH_INVARIANT is 1.");
+}
+
 }  // namespace
 
 void bind_trace(nb::module_& module) {
   bind_name_scope(module);
+  bind_batch_invariant(module);
   bind_tracing(module);
   bind_replay(module);
   bind_recording(module);

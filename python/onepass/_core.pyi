@@ -2287,6 +2287,14 @@ def synchronize(device: Device | str | None = None) -> None:
     Waits for the device. Raises if a kernel has met bad data, such as an index out of range, since the last wait.
     """
 
+def set_num_threads(count: int) -> None:
+    """
+    Limits the threads of a kernel on the CPU, and of compiles, in the whole process.
+    """
+
+def get_num_threads() -> int:
+    """At first, and at most, one for each core."""
+
 def pin(input: Tensor, layout: RegisterLayout) -> Tensor:
     """
     `input`, computed by a kernel that ends there and has this layout.
@@ -2369,6 +2377,21 @@ class name_scope:
     def __init__(self, name: str) -> None: ...
     def __enter__(self) -> None: ...
     def __exit__(self, *error: object) -> None: ...
+
+class batch_invariant:
+    """
+    In `with batch_invariant():`, the bits of a row's results depend on that row alone: not on the other rows,
+    their number or its address. It applies to the work that this thread writes, realizes or calls in the block.
+    """
+
+    def __init__(self) -> None: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, *error: object) -> None: ...
+
+def is_batch_invariant() -> bool:
+    """
+    Whether this thread is in `with batch_invariant():`, or ONEPASS_BATCH_INVARIANT is 1.
+    """
 
 class _Tracing:
     def __init__(self, arg: Device | str, /) -> None: ...

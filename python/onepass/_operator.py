@@ -86,7 +86,8 @@ class Operator(Differentiable):
 
             return results(self._handle, x)
         last = self._last
-        if last is not None and (addresses := last.recognize((x,))) is not None:
+        is_of_mode = last is not None and last.is_batch_invariant is _core.is_batch_invariant()
+        if is_of_mode and (addresses := last.recognize((x,))) is not None:
             return last.run(addresses)  # type: ignore[no-any-return]
         library = library_of(type(x))
         if library is not None and _core._tracer() is not None:  # An array that a traced function has captured.

@@ -177,8 +177,8 @@ class KernelBuilder {
     if (frame_.admits(reduction, element.at) || (norm_.contains(reduction) && !moves_along_row(element.at)))
       return kElements;
 
-    const bool may_nest = seed_.reduction && !is_for_tiles_ && seed_.objection.empty() &&
-                          !(kernel.hint.layout && kernel.hint.layout->rank() <= kDepth);
+    const bool may_nest = seed_.reduction && !has_fixed_grouping(reduction) && !is_for_tiles_ &&
+                          seed_.objection.empty() && !(kernel.hint.layout && kernel.hint.layout->rank() <= kDepth);
     const int64_t depth = kernel.extents[kDepth];
     const bool fits = frame_.covers_elements(element.at) && element.at.span() == reduction.size() &&
                       (depth == 1 || depth == Frame(reduction).length());
@@ -198,6 +198,9 @@ class KernelBuilder {
     const auto runs_along = [&](std::optional<int> axis) {
       return std::ranges::all_of(elements, [&](const Element& e) { return axis_for(u, e) == axis; });
     };
+    if ((has_fixed_grouping(u) || has_fixed_grouping(seed_.reduction)) &&
+        !(seed_.reduction && may_share_kernel(u, seed_.reduction)))
+      return "is grouped in another way than this kernel's reductions, for batch invariance";
     if (is_tiled(u)) {
       // Two products have less room each, which pays only where they read the same input.
       const auto shares_input = [&](const UOp& other) { return (buffers_of(u) & buffers_of(other)) != 0; };
@@ -279,7 +282,9 @@ class KernelBuilder {
   /// An element that, over the whole kernel, is each of the node's once.
   [[nodiscard]] const Element* covering(const UOp& u, const Elements& elements) const {
     const auto* found = std::ranges::find_if(elements, [&](const Element& e) {
-      return e.where == kInRow && e.at.span() == u.size() && (frame_.covers_rows(e.at) || frame_.covers_elements(e.at));
+      return e.where == kInRow && e.at.span() == u.size() &&
+             (frame_.covers_rows(e.at) ||
+              (frame_.covers_elements(e.at) && grouping_of(seed_.reduction) != Grouping::OfProduct));
     });
     return found == elements.end() ? nullptr : found;
   }
@@ -298,7 +303,7 @@ class KernelBuilder {
     if (axis == kDepth) kernel.extents[kDepth] = own.length();
     reductions_.insert(tuple_of(u));
     const std::optional<Pairs> pairs = find_pairs(u);
-    if (pairs && is_worth_tiling(pairs->extents)) tiled_products.insert(tuple_of(u));
+    if (pairs && is_tiled(u)) tiled_products.insert(tuple_of(u));
     if (pairs && (axis == kDepth || is_for_tiles_)) {
       for (const auto& [operand, side] : pairs->operands) {
         if (pairs->extents[side == kRows ? kElements : kRows] >= cost::kManyTiledRows) much_repeated_.insert(operand);
@@ -372,7 +377,7 @@ struct Candidate {
 
   [[nodiscard]] bool is_column_total() const {
     return placed && placed->reduction.is(Op::ReduceAxis) && placed->frame.runs_down_columns() &&
-           placed->at.span(kElements) == 1 && !is_tiled(placed->reduction);
+           placed->at.span(kElements) == 1 && !is_tiled(placed->reduction) && !has_fixed_grouping(placed->reduction);
   }
 };
 
@@ -426,8 +431,8 @@ Seed seed_in(const std::optional<Placed>& lead, const Worklist& graph, const std
   const Index element = frame.element(frame.row());
   const arg::Hint hint = hint_of(first.u);
   const bool tiles = lead && is_tiled(lead->reduction);
-  const bool may_cross = lead && !tiles && objection.empty() && !frame.runs_down_columns() &&
-                         (!hint.layout || hint.layout->extent(kRows, Level::Loop) > 1);
+  const bool may_cross = lead && !tiles && !has_fixed_grouping(lead->reduction) && objection.empty() &&
+                         !frame.runs_down_columns() && (!hint.layout || hint.layout->extent(kRows, Level::Loop) > 1);
 
   uint64_t buffers = first.buffers;
   for (const Candidate& candidate : candidates) {

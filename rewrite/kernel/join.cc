@@ -39,10 +39,12 @@ class Tuple {
     if (parts_.size() == 1 && kept.size() == twin.size())
       return ir::reduce(parts_[0].combiner, sources_, set_of(kElements));
     const auto name = [](std::string* out, const Part& part) { out->append(part.combiner->name); };
-    const CombinerPtr joint = Combiner::make(
-        absl::StrJoin(parts_, "+", name), pick(identity_, kept),
-        [&](const UOps& a, const UOps& b) { return pick(combine(pick(a, member), pick(b, member)), kept); },
-        [&](const UOps& element) { return pick(summarise(pick(element, member)), kept); });
+    const CombinerPtr joint =
+        Combiner::make(
+            absl::StrJoin(parts_, "+", name), pick(identity_, kept),
+            [&](const UOps& a, const UOps& b) { return pick(combine(pick(a, member), pick(b, member)), kept); },
+            [&](const UOps& element) { return pick(summarise(pick(element, member)), kept); })
+            ->grouped(parts_[0].combiner->grouping);
     const bool is_ordered = std::ranges::any_of(parts_, [](const Part& part) { return part.combiner->is_ordered; });
     return pick(ir::reduce(is_ordered ? joint->in_order() : joint, pick(sources_, kept), set_of(kElements)), member);
   }

@@ -63,13 +63,15 @@ inline const Combiner& combiner_of(const UOp& member) { return *member.arg<arg::
 
 /// Whether the order of a row's elements matters to `u`.
 inline bool minds_order(const UOp& u) {
-  return u.is(Op::Scan) || is_selection(u.op()) || (reduces(u, kElements) && combiner_of(u).is_ordered);
+  return u.is(Op::Scan) || is_selection(u.op()) || has_fixed_grouping(u) ||
+         (reduces(u, kElements) && combiner_of(u).is_ordered);
 }
 
-/// Whether `u` reduces a row of floats by that one op, in 32 bits or more.
+/// Whether `u` reduces a row of floats by that one op, in 32 bits or more, and in any grouping.
 template <Op kOp>
 bool folds_floats(const UOp& u) {
-  return reduces(u, kElements) && combiner_of(u).single_op() == kOp && is_float(u.dtype()) && !is_half(u.dtype());
+  return reduces(u, kElements) && combiner_of(u).single_op() == kOp && is_float(u.dtype()) && !is_half(u.dtype()) &&
+         !has_fixed_grouping(u);
 }
 
 inline bool is_access(const UOp& u) { return u.is(Op::Load) || u.is(Op::Store); }

@@ -133,7 +133,7 @@ std::optional<Repeated> repeated_beneath(const UOp& reduction) {
 UOp reduce_once(const Match& m) {
   const UOp& u = m.root();
   const std::optional<Repeated> repeated = repeated_beneath(u);
-  if (!repeated) return {};
+  if (!repeated || has_fixed_grouping(u)) return {};
   // With one side alone it is no matter of pairs, and the rows that repeat may well share a kernel with their readers.
   const RowDigits digits(u.size(), repeated->indices);
   const auto differ = [&](const UOp& a, const UOp& b) { return digits.read_by(a) != digits.read_by(b); };
@@ -155,14 +155,7 @@ UOp reduce_once(const Match& m) {
   return ir::expand(ir::reduce_axes(combiner, sources, axes)[member], u.shape());
 }
 
-}  // namespace
-
-const RuleSet& pair_rules() {
-  static const auto* const rules = new RuleSet{{"reduce_once", Pat::of(Op::ReduceAxis), reduce_once}};
-  return *rules;
-}
-
-std::optional<Pairs> find_pairs(const UOp& u) {
+std::optional<Pairs> pairs_by_shape(const UOp& u) {
   const std::optional<Repeated> repeated = repeated_beneath(u);
   if (!repeated) return std::nullopt;
   const RowDigits digits(u.size(), repeated->indices);
@@ -177,6 +170,40 @@ std::optional<Pairs> find_pairs(const UOp& u) {
   return pairs;
 }
 
+using Sides = std::optional<std::array<RowDigits::Set, 2>>;
+
+Sides sides_of_operands(const UOps& terms, const RowDigits& digits) {
+  const auto is_operand = [&](const UOp& u) { return digits.read_by(u) != digits.all() || !is_elementwise(u.op()); };
+  return digits.sides(filter(toposort(terms, is_operand), is_operand));
+}
+
+/// For products with a fixed grouping, which take tiles even where a side has no digit.
+Sides sides_of_factors(const UOps& terms, const RowDigits& digits) {
+  Sides sides;
+  for (const UOp& term : terms) {
+    if (!term.is(Op::Mul)) return std::nullopt;
+    const RowDigits::Set left = digits.read_by(term.src(0));
+    const RowDigits::Set right = digits.read_by(term.src(1));
+    const std::array own = {std::min(left & ~right, right & ~left), std::max(left & ~right, right & ~left)};
+    if (sides && (own != *sides || own[1] == 0)) return std::nullopt;
+    sides = own;
+  }
+  return sides;
+}
+
+}  // namespace
+
+const RuleSet& pair_rules() {
+  static const auto* const rules = new RuleSet{{"reduce_once", Pat::of(Op::ReduceAxis), reduce_once}};
+  return *rules;
+}
+
+std::optional<Pairs> find_pairs(const UOp& u) {
+  if (!has_fixed_grouping(u)) return pairs_by_shape(u);
+  if (grouping_of(u) != Grouping::OfProduct) return std::nullopt;
+  return pairs_by_shape(u).value_or(Pairs{{1, u.size(), Frame(u).length(), 1, 1}});
+}
+
 bool is_worth_tiling(const Extents& extents) {
   constexpr int64_t kNarrowestTile = 16;
   if (extents[kBatch] > 1 && std::min(extents[kRows], extents[kElements]) <= cost::kFewPairs &&
@@ -187,7 +214,7 @@ bool is_worth_tiling(const Extents& extents) {
 
 bool is_tiled(const UOp& u) {
   const std::optional<Pairs> pairs = find_pairs(u);
-  return pairs && is_worth_tiling(pairs->extents);
+  return pairs && (has_fixed_grouping(u) || is_worth_tiling(pairs->extents));
 }
 
 bool is_rounded_product(const UOp& u) {
@@ -202,16 +229,17 @@ std::optional<Kernel> nest(const Kernel& kernel) {
     return u.is(Op::Scan) || reduces(u, kRows) || graph.pass(u) > 1 || (u.is(Op::Store) && graph.per_element(u));
   };
   const UOps terms = graph.terms(kElements);
-  if (terms.empty() || kernel.extents[kRows] == 1 || std::ranges::any_of(graph.nodes(), needs_rows))
+  if (terms.empty() || std::ranges::any_of(graph.nodes(), needs_rows)) return std::nullopt;
+  const Grouping grouping = grouping_of(graph.reductions(kElements)[0]);
+  if (grouping != Grouping::OfProduct && (grouping != Grouping::Free || kernel.extents[kRows] == 1))
     return std::nullopt;
 
   const RowDigits digits(kernel.extents[kRows], terms);
-  const auto is_operand = [&](const UOp& u) { return digits.read_by(u) != digits.all() || !is_elementwise(u.op()); };
-  const auto sides = digits.sides(filter(toposort(terms, is_operand), is_operand));
+  const Sides sides = (grouping == Grouping::Free ? sides_of_operands : sides_of_factors)(terms, digits);
   if (!sides) return std::nullopt;
   auto [rows, columns] = *sides;
-  const Index::Term fastest = Index(kernel.stores[0].src(1)).by_stride().at(0);
-  if (fastest.is_on(kRows) && (digits.between(fastest.divisor, fastest.divisor + 1) & rows) != 0)
+  const Index::Terms stored = Index(kernel.stores[0].src(1)).by_stride();
+  if (rows != 0 && stored.at(0).is_on(kRows) && (digits.between(stored[0].divisor, stored[0].divisor + 1) & rows) != 0)
     std::swap(rows, columns);
   const RowDigits::Set batch = digits.all() & ~(rows | columns);
 

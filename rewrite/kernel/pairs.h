@@ -17,7 +17,8 @@ struct Pairs {
   std::vector<Operand> operands;
 };
 
-/// Empty unless `u` is a ReduceAxis for all pairs.
+/// Empty unless `u` is a ReduceAxis for all pairs. With a fixed grouping, its shape has no say: a matrix product is
+/// one, even of a single row, and nothing else is.
 std::optional<Pairs> find_pairs(const UOp& u);
 
 /// Whether tiles in shared memory would beat the layouts of a plain reduction, which read both sides for each result.

@@ -19,6 +19,9 @@ UOps thresholds_in(const Dependence& graph) {
 }
 
 bool may_share_kernel(const UOp& a, const UOp& b) {
+  if (has_fixed_grouping(a) || has_fixed_grouping(b))
+    return grouping_of(a) == grouping_of(b) && a.op() == b.op() &&
+           combiner_of(a).is_ordered == combiner_of(b).is_ordered;
   if (!is_selection(a.op()) || !is_selection(b.op())) return true;
   return a.op() == b.op() && (a.is(Op::Threshold) || ir::members_of(a) == ir::members_of(b));
 }

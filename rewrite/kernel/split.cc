@@ -9,8 +9,10 @@ namespace {
 
 /// A `summarise` takes the states of single elements, which those of parts are not.
 CombinerPtr without_summarise(const Combiner& combiner) {
-  if (combiner.is_ordered) return combiner.in_order();
-  return Combiner::make(combiner.name, combiner.identity, [&](const UOps& a, const UOps& b) { return combiner(a, b); });
+  const CombinerPtr plain = Combiner::make(combiner.name, combiner.identity, [&](const UOps& a, const UOps& b) {
+                              return combiner(a, b);
+                            })->grouped(combiner.grouping == Grouping::Free ? Grouping::Free : Grouping::OfRow);
+  return combiner.is_ordered ? plain->in_order() : plain;
 }
 
 }  // namespace

@@ -22,13 +22,20 @@ int axis_in_memory(const UOp& factor, int side) {
   return kDepth;
 }
 
+/// The side of an operand. Where there is one pair, it goes by the operand's place in the product.
+int side_of(const UOp& operand, const Survey& kernel) {
+  if (kernel.length > 1) return kernel.graph.per_element(operand) ? kElements : kRows;
+  const UOps factors = factors_of(kernel.graph.reductions(kDepth)[0]);
+  return !factors.empty() && factors[1] == operand ? kElements : kRows;
+}
+
 /// The instruction that can take every nested reduction, as a product of two operands that were widened for it.
-const TensorCore* tensor_core_for(const Dependence& graph, const UOps& nested) {
+const TensorCore* tensor_core_for(const Survey& kernel, const UOps& nested) {
   const TensorCore* core = nullptr;
   for (const UOp& reduction : nested) {
     const UOps factors = factors_of(reduction);
     const auto sides = [&](const UOp& u) {
-      return graph.axes(u) & (set_of(kRows) | set_of(kElements) | set_of(kDepth));
+      return (kernel.graph.axes(u) & (set_of(kRows) | set_of(kDepth))) | set_of(side_of(u, kernel));
     };
     const auto has_side = [&](int side) {
       return std::ranges::count(factors, set_of(side) | set_of(kDepth), sides) == 1;
@@ -43,8 +50,7 @@ const TensorCore* tensor_core_for(const Dependence& graph, const UOps& nested) {
   return core;
 }
 
-Staging::Factor describe(const UOp& value, DType dtype, const Survey& kernel, const DeviceLimits& limits) {
-  const int side = kernel.graph.per_element(value) ? kElements : kRows;
+Staging::Factor describe(const UOp& value, int side, DType dtype, const Survey& kernel, const DeviceLimits& limits) {
   const int along = axis_in_memory(value, side);
   Vectors vectors{along,
                   static_cast<int>(std::gcd(limits.vector_bytes / size_of(dtype), kernel.kernel.extents[along]))};
@@ -77,14 +83,17 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
   const UOps terms = graph.terms(kDepth);
   Staging staging{.state_type = terms[0].dtype(),
                   .states = static_cast<int>(terms.size()),
-                  .tensor_core = limits.gpu ? tensor_core_for(graph, nested) : nullptr};
-  const auto is_of_pair = [&](const UOp& u) { return graph.varies(u, kRows) && graph.varies(u, kElements); };
+                  .tensor_core = limits.gpu ? tensor_core_for(kernel, nested) : nullptr};
+  const auto is_of_pair = [&](const UOp& u) {
+    return (graph.varies(u, kRows) && graph.varies(u, kElements)) ||
+           (kernel.has_fixed_grouping() && std::ranges::count(terms, u) > 0);
+  };
   const auto is_operand = [&](const UOp& u) { return !is_of_pair(u) || !is_elementwise(u.op()) || u.is(Op::Check); };
   UOps operands;
   for (const UOp& u : toposort(terms, is_operand)) {
     if (!is_operand(u) || !graph.varies(u, kDepth)) continue;
     if (is_of_pair(u)) return std::nullopt;
-    operands.push_back(staging.tensor_core != nullptr ? u.src(0) : u);
+    operands.push_back(u);
   }
   if (operands.empty()) return std::nullopt;
   staging.factor_type =
@@ -99,7 +108,10 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
   if (!is_uniform || staging.factor_type == DType::Index || size_of(compute_type(staging.factor_type)) < 4 ||
       size_of(staging.state_type) < 4)
     return std::nullopt;
-  for (const UOp& operand : operands) staging.factors.push_back(describe(operand, staging.factor_type, kernel, limits));
+  for (const UOp& u : operands) {
+    const UOp& value = staging.tensor_core != nullptr ? u.src(0) : u;
+    staging.factors.push_back(describe(value, side_of(u, kernel), staging.factor_type, kernel, limits));
+  }
   std::ranges::stable_sort(staging.factors, {}, &Staging::Factor::side);
   return staging;
 }

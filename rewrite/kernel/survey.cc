@@ -33,6 +33,7 @@ Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
 
   absl::flat_hash_set<UOp> tuples;
   for (const UOp& u : graph.nodes()) {
+    grouping = std::max(grouping, grouping_of(u));
     if ((u.is(Op::Reduce) || u.is(Op::Scan)) && !reduces(u, kDepth)) {
       if (!tuples.insert(ir::members_of(u)[0]).second) continue;
       int& bytes = u.is(Op::Scan) ? scanned_bytes : reduces(u, kRows) ? crossing_bytes : reduced_bytes;
@@ -41,7 +42,7 @@ Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
       ops += static_cast<int>(toposort(combiner.summarise.empty() ? combiner.combine : combiner.summarise).size());
       largest_combiner = std::max(largest_combiner, toposort(combiner.combine).size());
     }
-    is_ordered = is_ordered || (u.is(Op::Reduce) && minds_order(u));
+    is_ordered = is_ordered || (reduces(u, kElements) && combiner_of(u).is_ordered);
     if (reduces(u, kElements) || u.is(Op::Threshold)) passes = std::max(passes, graph.pass(u));
     if (u.is(Op::Store) && !graph.per_element(u)) result_bytes = std::max(result_bytes, element_bytes(u));
     if (!graph.per_element(u)) continue;

@@ -40,6 +40,7 @@ struct Survey {
   [[nodiscard]] bool is_streamed(const UOp& access) const;
   [[nodiscard]] bool communicates() const { return reduced_bytes + scanned_bytes > 0; }
   [[nodiscard]] bool crosses() const { return crossing_bytes > 0; }
+  [[nodiscard]] bool has_fixed_grouping() const { return grouping != Grouping::Free; }
   /// Whether all its reductions run along the elements.
   [[nodiscard]] bool is_plain() const { return depth == 1 && !crosses(); }
 
@@ -62,6 +63,7 @@ struct Survey {
   int64_t run = 1;          ///< How many of those neighbours follow each other before the index jumps.
   UOp transposed;           ///< Another streamed access that has its neighbours along the other axis, if any.
   bool is_ordered = false;  ///< A reduction along the elements does not commute.
+  Grouping grouping = Grouping::Free;  ///< Of all its reductions and scans.
   int passes = 0;
   int ops = 0;                     ///< For each element.
   int widest_element = 1;          ///< In bytes, among the streamed accesses.

@@ -5,6 +5,7 @@
 #include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/selections.h"
 #include "rewrite/layout/fit_layout.h"
+#include "rewrite/layout/fixed_layouts.h"
 #include "rewrite/layout/selection_layouts.h"
 
 namespace onepass {
@@ -14,6 +15,7 @@ std::vector<RegisterLayout> choose_layouts(const Survey& kernel, const DeviceLim
   const auto wishes = kernel.is_plain() && follows_keys(kernel.graph) ? keyed_layouts
                       : selects(kernel.graph)                         ? selection_layouts
                       : kernel.staging                                ? staged_layouts
+                      : kernel.has_fixed_grouping()                   ? fixed_layouts
                       : !limits.gpu                                   ? cpu_layouts
                       : kernel.depth > 1                              ? nested_layouts
                       : kernel.crosses()                              ? crossing_layouts

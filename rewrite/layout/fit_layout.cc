@@ -25,6 +25,10 @@ int64_t across_axes(const RegisterLayout& layout, Level level) {
                   kHuge);
 }
 
+/// Whether blocks that share a row leave their states to a second kernel. They cannot wait for each other if their
+/// number is fixed, since with many rows they would not all run at once.
+bool splits_rows(const Survey& kernel, const DeviceLimits& limits) { return limits.gpu && kernel.has_fixed_grouping(); }
+
 int64_t shared_bytes(const RegisterLayout& layout, const Survey& kernel) {
   const auto entries = [&](Level level, int axis = kElements) {
     return layout.extent(axis, level) > 1 ? layout.extent(axis, level) : 0;
@@ -126,7 +130,8 @@ Vectors vectors_of(const RegisterLayout& layout, const Survey& kernel, const Dev
   const int lanes = static_cast<int>(layout.extent(kElements, Level::Vector));
   if (rows > 1) return lanes == 1 ? Vectors{kRows, rows} : Vectors{kElements, lanes, std::nullopt, rows};
   // Where a row's first aligned vector lies differs from row to row, so a thread must have one row alone.
-  const bool may_peel = limits.gpu && kernel.is_plain() && layout.extent(kRows, Level::Register) == 1;
+  const bool may_peel =
+      limits.gpu && kernel.is_plain() && layout.extent(kRows, Level::Register) == 1 && !kernel.has_fixed_grouping();
   return kernel.vectors(kElements, lanes, may_peel);
 }
 
@@ -149,7 +154,7 @@ RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const D
 
 std::optional<int> axis_to_split(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   if (kernel.crosses()) return kRows;
-  if (!kernel.staging) return std::nullopt;
+  if (!kernel.staging && !splits_rows(kernel, limits)) return std::nullopt;
   if (!kernel.communicates()) return layout.extent(kDepth, Level::Grid) > 1 ? std::optional<int>(kDepth) : std::nullopt;
   // A CPU takes the rows of a tile in turn, so from tile to tile their states wait in memory.
   const int64_t parts =
@@ -202,7 +207,8 @@ static LaunchShape plain_launch(const RegisterLayout& layout, const Survey& kern
     launch.resident_blocks = std::max((narrow ? 2 : 1) * kThreadsWithRoom / launch.threads, 1);
   }
   if (limits.gpu && kernel.crosses()) launch.resident_blocks = std::max(kThreadsWithRoom / launch.threads, 1);
-  if (!kernel.communicates() || layout.extent(kElements, Level::Grid) == 1) return launch;
+  if (!kernel.communicates() || layout.extent(kElements, Level::Grid) == 1 || splits_rows(kernel, limits))
+    return launch;
   if (limits.gpu) {
     launch.cooperative = true;
     launch.resident_blocks = static_cast<int>(ceil_div(block_count(layout, kernel), limits.multiprocessors));

@@ -43,7 +43,7 @@ int64_t least_depth(const RegisterLayout& layout, const Survey& kernel, const De
 
 /// A tile adds its terms one after another. A long chain of them loses accuracy, and with few tiles most of the machine
 /// would be idle meanwhile: so a great depth is split.
-int64_t parts_of_depth(const Extents& extents);
+int64_t parts_of_depth(const Survey& kernel);
 
 constexpr int64_t kLongestTile = 256;
 constexpr int64_t kMostStateRegisters = 128;  ///< For one thread of a GPU.

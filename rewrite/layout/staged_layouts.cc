@@ -22,21 +22,23 @@ class TileChooser {
         limits_(limits),
         element_bytes_(size_of(staging_.factor_type)),
         processors_(limits.gpu ? limits.multiprocessors : kCores),
+        parts_of_depth_(parts_of_depth(kernel)),
         unit_(unit_layout(kernel, limits)) {}
 
   [[nodiscard]] std::vector<RegisterLayout> layouts() const {
     // A CPU's vectors lie across the columns, and each is used for several rows.
     const bool thin = !limits_.gpu && (kernel_.rows < 4 || kernel_.length < 8);
-    if (thin || !is_worth_tiling(extents_)) return {};
+    if ((thin || !is_worth_tiling(extents_)) && !kernel_.has_fixed_grouping()) return {};
     const TileSizes best = best_tile();
     std::vector<TileSizes> tiles = {best};
     for (const int axis : {kDepth, kElements, kRows}) {
+      if (axis == kDepth && !limits_.gpu && kernel_.has_fixed_grouping()) continue;  // A CPU sums each tile apart.
       for (const int64_t extent : {best[axis] / 2, best[axis] * 2}) {
         if (extent >= shortest(axis)) tiles.emplace_back(best)[axis] = extent;
       }
     }
     const int reduced = kernel_.communicates() ? kElements : kDepth;
-    const int64_t parts = kernel_.communicates() ? parts_of_row(best) : parts_of_depth(extents_);
+    const int64_t parts = kernel_.communicates() ? parts_of_row(best) : parts_of_depth_;
     std::vector<RegisterLayout> all;
     for (const TileSizes& tile : tiles)
       all.push_back((limits_.gpu ? among_warps(tile) : in_turns(tile)).with(reduced, Level::Grid, parts));
@@ -60,7 +62,7 @@ class TileChooser {
     for (const int axis : {kRows, kElements})
       tile[axis] = std::clamp(ceil_pow2(extents_[axis]), shortest(axis), longest);
     const auto blocks = [&] {
-      return extents_[kBatch] * tiles_along(kRows, tile) * tiles_along(kElements, tile) * parts_of_depth(extents_);
+      return extents_[kBatch] * tiles_along(kRows, tile) * tiles_along(kElements, tile) * parts_of_depth_;
     };
     while (4 * blocks() < 3 * processors_) {
       int64_t& longer = tile[tile[kRows] >= tile[kElements] ? kRows : kElements];
@@ -140,19 +142,21 @@ class TileChooser {
   const DeviceLimits& limits_;
   int element_bytes_;
   int64_t processors_;
+  int64_t parts_of_depth_;
   RegisterLayout unit_;
 };
 
 }  // namespace
 
-int64_t parts_of_depth(const Extents& extents) {
+int64_t parts_of_depth(const Survey& kernel) {
   constexpr int64_t kFewResults = 1 << 16;
   constexpr int64_t kEnoughPartialSums = 1 << 21;
   constexpr int64_t kShortestRun = 2048;
   constexpr int64_t kLongestRun = 16384;
-  const int64_t results = extents[kBatch] * extents[kRows] * extents[kElements];
-  const int64_t depth = extents[kDepth];
-  const int64_t to_fill = results > kFewResults ? kLongestRun : depth / (kEnoughPartialSums / results);
+  const int64_t results = kernel.kernel.extents[kBatch] * kernel.rows * kernel.length;
+  const int64_t depth = kernel.depth;
+  const int64_t to_fill =
+      results > kFewResults || kernel.has_fixed_grouping() ? kLongestRun : depth / (kEnoughPartialSums / results);
   const int64_t run = ceil_pow2(std::clamp(to_fill, kShortestRun, kLongestRun));
   return depth < 4 * run ? 1 : ceil_div(depth, run);
 }

@@ -215,7 +215,8 @@ UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int 
   const Placement& t = threads_;
   const bool crosses_grid = extent(Level::Grid) > 1 && t.kernel.kernel.split_axis != axis_;
   // Threads that hold many rows each would all repeat the upper rungs for all of them: so they share the rows out anew.
-  if (!crosses_grid && !combiner.is_ordered && team_.row_lanes * team_.warps > 4 * team_.lanes && team_.warps > 1) {
+  if (!crosses_grid && !combiner.is_ordered && !t.kernel.has_fixed_grouping() &&
+      team_.row_lanes * team_.warps > 4 * team_.lanes && team_.warps > 1) {
     const Team narrow = team_.narrowed(t.launch.threads);
     const Entries warps = exchange(Level::Warp, team_, narrow, within_warp(), loop);
     state = across_cluster(combiner, narrow, fold_entries(combiner, narrow, warps, team_.warps, loop), loop);

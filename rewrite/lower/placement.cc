@@ -235,7 +235,7 @@ Chunks Placement::elements(const UOp& trip, const UOp& lead, bool whole) const {
   // A reduction that commutes and overhangs its row gives each register one
   // stretch of the whole row instead, so that just the last needs a mask: a GPU has few predicates to hold them in.
   const bool striped = gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0 &&
-                       !kernel.is_ordered && kernel.depth == 1;
+                       !kernel.is_ordered && kernel.depth == 1 && !kernel.has_fixed_grouping();
   const RegisterLayout steps = striped ? layout.with(kElements, Register, 1) : layout;
   const int64_t stretch = striped ? steps.size(kElements) : steps.step(kElements, Register);
   // A row that takes a CPU's one tile usually fills its first half.

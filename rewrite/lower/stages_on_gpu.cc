@@ -170,7 +170,7 @@ class Ring {
       const UOp before = group(std::exchange(multiplied, {}));
       for (size_t i = 0; i < nested_.size(); ++i) {
         UOps factors = factors_of(nested_[i]);
-        if (context_.kernel.graph.per_element(factors[0])) std::swap(factors[0], factors[1]);
+        if (staging_.factors[number_of(factors[0].src(0))].side == kElements) std::swap(factors[0], factors[1]);
         const UOps left = fragments(factors[0], memory, stage, position);
         const UOps right = fragments(factors[1], memory, stage, position);
         append(step, {group(left), group(right)});
@@ -208,7 +208,8 @@ class Ring {
 
     // Where there are registers for it, each trip folds its own terms first, which shortens the chain of roundings.
     constexpr int64_t kFewStates = 32;
-    const bool in_two_steps = empty_states(scope, nested_[0], kDepth).points() * staging_.states * lanes <= kFewStates;
+    const bool in_two_steps = !context_.kernel.has_fixed_grouping() &&
+                              empty_states(scope, nested_[0], kDepth).points() * staging_.states * lanes <= kFewStates;
     std::vector<Carried> inner;
     for (const UOp& reduction : nested_) {
       carried_.push_back(depth.carry(empty_states(scope, reduction, kDepth).all, lanes));

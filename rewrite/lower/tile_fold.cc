@@ -12,11 +12,13 @@ struct Piece {
   UOp mask;
 };
 
-/// `left` merged with one lane of `right`, or with all of it. A sum of products is rounded once for each term.
-UOps merge(const Combiner& combiner, const UOps& left, const UOps& right, std::optional<int> only_lane) {
+/// `left` merged with one lane of `right`, or with all of it. A sum of products that `contracts` is rounded once for
+/// each term.
+UOps merge(const Combiner& combiner, bool contracts, const UOps& left, const UOps& right,
+           std::optional<int> only_lane) {
   const auto part = [&](const UOp& v) { return only_lane ? lane(v, *only_lane) : v; };
   const UOp& term = right[0];
-  if (combiner.single_op() == Op::Add && term.is(Op::Mul) && is_float(term.dtype())) {
+  if (contracts && combiner.single_op() == Op::Add && term.is(Op::Mul) && is_float(term.dtype())) {
     const UOp a = part(term.src(0));
     const UOp b = part(term.src(1));
     return {left.empty() ? a * b : mulacc(a, b, left[0])};
@@ -24,16 +26,17 @@ UOps merge(const Combiner& combiner, const UOps& left, const UOps& right, std::o
   return left.empty() ? each(right, part) : combiner(left, each(right, part));
 }
 
-UOps fold_pieces(const Combiner& combiner, const std::vector<Piece>& pieces, bool across_lanes, UOps total = {}) {
+UOps fold_pieces(const Combiner& combiner, bool contracts, const std::vector<Piece>& pieces, bool across_lanes,
+                 UOps total = {}) {
   for (const auto& [state, lanes, mask] : pieces) {
     UOps own;
     for (int i = 0; across_lanes && i < lanes; ++i) {
-      const UOps more = merge(combiner, own, state, i);
+      const UOps more = merge(combiner, contracts, own, state, i);
       own = i > 0 && mask.size() > 1 ? select(lane(mask, i), more, own) : more;
     }
-    total =
-        select(across_lanes ? lane(mask, 0) : mask, merge(combiner, total, across_lanes ? own : state, std::nullopt),
-               total.empty() ? combiner.identity : total);
+    total = select(across_lanes ? lane(mask, 0) : mask,
+                   merge(combiner, contracts, total, across_lanes ? own : state, std::nullopt),
+                   total.empty() ? combiner.identity : total);
   }
   return total;
 }
@@ -62,7 +65,7 @@ void fold_packed(Op op, std::vector<Piece>& pieces) {
     narrow.push_back({{narrow_source(op, piece->state[0])}, piece->lanes, piece->mask});
   const DType dtype = narrow[0].state[0].dtype();
   const CombinerPtr combiner = Combiner::of(op == Op::And ? Op::Min : op, dtype);
-  UOp best = fold_pieces(*combiner, narrow, false)[0];
+  UOp best = fold_pieces(*combiner, false, narrow, false)[0];
   int lanes = packed->lanes;
   for (; lanes * size_of(dtype) > 4; lanes /= 2)
     best = (*combiner)({slice(best, 0, lanes / 2)}, {slice(best, lanes / 2, lanes / 2)})[0];
@@ -76,10 +79,12 @@ class TileFold {
   /// For each chunk, or one for all.
   using Values = UOps;
 
-  TileFold(const Chunks& chunks, bool gpu, int kept_lanes, AcrossLanes across_lanes = {})
-      : chunks_(chunks),
-        gpu_(gpu),
-        lanes_(std::ranges::max(chunks, {}, &Chunk::lanes).lanes),
+  // Whether a term is a product depends on fusion, which must not show in a fixed grouping. That of a Matmul always is.
+  TileFold(const Scope& scope, const UOp& reduction, int axis, int kept_lanes, AcrossLanes across_lanes = {})
+      : chunks_(scope.chunks(axis)),
+        gpu_(scope.is_on_gpu()),
+        contracts_(!has_fixed_grouping(reduction) || axis == kDepth),
+        lanes_(std::ranges::max(chunks_, {}, &Chunk::lanes).lanes),
         kept_lanes_(kept_lanes),
         across_lanes_(std::move(across_lanes)) {}
 
@@ -105,9 +110,10 @@ class TileFold {
                                 const UOps& initial) const {
     std::vector<Piece> pieces;
     for (size_t i = 0; i < chunks_.size(); ++i) pieces.push_back({at(sources, i), chunks_[i].lanes, chunks_[i].mask});
-    if (!gpu_) return fold_lanes(combiner, fold_pieces(combiner, pieces, false, initial), lanes_ / kept_lanes_);
+    if (!gpu_)
+      return fold_lanes(combiner, fold_pieces(combiner, contracts_, pieces, false, initial), lanes_ / kept_lanes_);
     if (const std::optional<Op> op = combiner.single_op()) fold_packed(*op, pieces);
-    return fold_pieces(combiner, pieces, lanes_ > 1, initial);
+    return fold_pieces(combiner, contracts_, pieces, lanes_ > 1, initial);
   }
 
   [[nodiscard]] UOps summarised(const Combiner& combiner, const std::vector<Values>& sources) const {
@@ -148,6 +154,7 @@ class TileFold {
 
   const Chunks& chunks_;
   bool gpu_;
+  bool contracts_;
   int lanes_;
   int kept_lanes_;
   AcrossLanes across_lanes_;
@@ -176,11 +183,11 @@ static States fold_each(Scope& scope, const UOp& reduction, int axis, const UOps
 }
 
 States fold_tile(Scope& scope, const UOp& reduction, int axis, const UOps& initial, int kept_lanes) {
-  return fold_each(scope, reduction, axis, initial, {scope.chunks(axis), scope.is_on_gpu(), kept_lanes});
+  return fold_each(scope, reduction, axis, initial, {scope, reduction, axis, kept_lanes});
 }
 
 States fold_warp_tile(Scope& scope, const UOp& reduction, AcrossLanes across_lanes) {
-  return fold_each(scope, reduction, kElements, {}, {scope.chunks(kElements), true, 1, std::move(across_lanes)});
+  return fold_each(scope, reduction, kElements, {}, {scope, reduction, kElements, 1, std::move(across_lanes)});
 }
 
 States after_earlier(const UOp& reduction, const std::vector<Tile>& earlier, const UOp& has_earlier,

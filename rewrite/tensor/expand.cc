@@ -91,24 +91,6 @@ UOp softmax(const Slices& s) {
 
 UOp log_softmax(const Slices& s) { return shifted(s) - log(s.reduce(Op::Add, fast_exp(shifted(s)))); }
 
-/// Each result is a sum over a new last axis.
-UOp matrix_product(const Match& m) {
-  const UOp& u = m.root();
-  const size_t rank = u.shape().size();
-  Dims terms = u.shape();
-  terms.push_back(u.src(0).shape().back());
-  // Products of 16-bit floats are exact in float32, and integers wrap alike in any wider type.
-  const DType dtype = is_integer(u.dtype()) && size_of(u.dtype()) < 4 ? DType::Int32 : compute_type(u.dtype());
-  const auto factor = [&](const UOp& x, size_t summed_axis) {
-    Dims strides = broadcast_strides(x.shape(), x.shape());
-    strides.push_back(std::exchange(strides[summed_axis], 0));
-    return cast(view(x, terms, {strides}), dtype);
-  };
-  const UOp products = factor(u.src(0), rank - 1) * factor(u.src(1), rank - 2);
-  const UOp sums = reduce_axes(Combiner::of(Op::Add, dtype), {products}, AxisSet{1} << rank)[0];
-  return cast(reshaped(sums, u.shape()), u.dtype());
-}
-
 template <int64_t kLength>
 bool has_length(const UOp& u) {
   return reduced_size(u.src(0).shape(), u.arg<arg::Reduction>().axes) == kLength;
@@ -125,6 +107,22 @@ UOp only_element(const Match& m) {
 }
 
 }  // namespace
+
+UOp expand_product(const UOp& u, Grouping grouping) {
+  const size_t rank = u.shape().size();
+  Dims terms = u.shape();
+  terms.push_back(u.src(0).shape().back());
+  // Products of 16-bit floats are exact in float32, and integers wrap alike in any wider type.
+  const DType dtype = is_integer(u.dtype()) && size_of(u.dtype()) < 4 ? DType::Int32 : compute_type(u.dtype());
+  const auto factor = [&](const UOp& x, size_t summed_axis) {
+    Dims strides = broadcast_strides(x.shape(), x.shape());
+    strides.push_back(std::exchange(strides[summed_axis], 0));
+    return cast(view(x, terms, {strides}), dtype);
+  };
+  const UOp products = factor(u.src(0), rank - 1) * factor(u.src(1), rank - 2);
+  const UOp sums = reduce_axes(Combiner::of(Op::Add, dtype)->grouped(grouping), {products}, AxisSet{1} << rank)[0];
+  return cast(reshaped(sums, u.shape()), u.dtype());
+}
 
 const RuleSet& expand_rules() {
   static const auto* const rules = new RuleSet{
@@ -147,7 +145,7 @@ const RuleSet& expand_rules() {
       define(Op::LogSoftmax, log_softmax),
       define(Op::Cumsum, [](const Slices& s) { return s.scan(Op::Add); }),
       define(Op::Cumprod, [](const Slices& s) { return s.scan(Op::Mul); }),
-      {"matmul", Pat::of(Op::Matmul), matrix_product},
+      {"matmul", Pat::of(Op::Matmul), [](const Match& m) { return expand_product(m.root(), Grouping::Free); }},
       {"detach", Pat::of(Op::Detach), [](const Match& m) { return m.root().src(0); }},
 
       {"reduce_nothing", Pat::of(Op::ReduceAxis, has_length<0>), [](const Match& m) { return identity_of(m.root()); }},

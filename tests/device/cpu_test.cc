@@ -4,11 +4,15 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <set>
+#include <thread>
 
 #include "device/cpu/c_compiler.h"
 #include "device/cuda.h"
 #include "device/files.h"
+#include "device/parallel.h"
 #include "device/runtime.h"
+#include "ops/run.h"
 #include "tests/support/process.h"
 #include "uop/error.h"
 
@@ -64,6 +68,21 @@ TEST_CASE("cpu: each block runs once in each phase, also in a forked child") {
   CHECK(wrong() == 0);
   CHECK(Child(wrong).result() == 0);
   CHECK(wrong() == 0);
+}
+
+TEST_CASE("cpu: work stays on as many threads as set_num_threads allows") {
+  const int cores = get_num_threads();
+  for (const int count : {1, 2, cores + 5}) {
+    set_num_threads(count);
+    CHECK(get_num_threads() == std::min(count, cores));
+    std::vector<std::thread::id> threads(64);
+    parallel_each(threads.size(), [&](size_t i) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      threads[i] = std::this_thread::get_id();
+    });
+    CHECK(std::ssize(std::set(threads.begin(), threads.end())) <= count);
+  }
+  CHECK_THROWS_WITH_AS(set_num_threads(0), Contains("must be at least 1"), Error);
 }
 
 TEST_CASE("cpu: kernels of one name stay apart, however they are loaded and dropped") {

@@ -215,6 +215,23 @@ DEVICE_TEST("llama: one sequence matches float64 as its cache grows") {
   check_generated(TinyLlama(2), device, {prompt});
 }
 
+DEVICE_TEST("llama: with batch invariance, a prompt's logits have the same bits at any place in any batch") {
+  const llama::Model model = TinyLlama(1).load(device);
+  const BatchInvariant guard;
+  const auto logits_at = [&](int64_t place, int64_t batch, size_t length_of_others) {
+    std::vector<Tokens> prompts(batch, Tokens(length_of_others, 9));
+    prompts[place] = {5, 1, 30};
+    llama::Generator generator(model, prompts, {.tokens = 3, .keeps_logits = true});
+    std::vector<Values> logits;
+    generator.run(
+        [&](const auto& /*tokens*/) { logits.push_back(generator.logits().select(0, place).to_vector<double>()); });
+    return logits;
+  };
+  const std::vector<Values> alone = logits_at(0, 1, 0);
+  CHECK(logits_at(1, 2, device == kSim ? 4 : 270) == alone);
+  if (device != kSim) CHECK(logits_at(37, 64, 2) == alone);
+}
+
 TEST_CASE("llama: any of the end tokens ends its sequence") {
   const TinyLlama tiny(1, /*is_tied=*/false);
   std::vector<Tokens> texts = continuations(tiny.load(kSim), {{1}, {2}}, {.tokens = 5});

@@ -37,5 +37,13 @@ HARDWARE_TEST("fuzz: random programs") {
   check_programs(32, {.device = device, .alternatives = 0, .random_layouts = 1});
 }
 
+DEVICE_TEST("fuzz: a row has the same bits in any batch") {
+  const Warnings expected;
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    const std::string failure = fuzz::check_program(seed, {.device = device, .is_batch_invariant = true}).failure;
+    REQUIRE_MESSAGE(failure.empty(), "\n", failure);
+  }
+}
+
 }  // namespace
 }  // namespace onepass::testing

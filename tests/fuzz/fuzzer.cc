@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include "device/runtime.h"
+#include "tests/fuzz/batches.h"
 #include "tests/fuzz/builder.h"
 
 namespace onepass::fuzz {
@@ -211,6 +212,8 @@ Tally& Tally::operator+=(const Tally& other) {
 }
 
 Outcome check_program(uint64_t seed, const Options& options) {
+  std::optional<BatchInvariant> guard;
+  if (options.is_batch_invariant) guard.emplace();
   std::mt19937_64 random(seed);
   Recipe recipe = new_recipe(random);
   const Steps steps = Builder::build(recipe, &random);
@@ -225,10 +228,11 @@ Outcome check_program(uint64_t seed, const Options& options) {
   const Machine machine = machine_of(options.device);
   std::vector<Trial> trials = {{machine}};
   if (options.device == Device::sim()) trials.push_back({small_simulators()[seed % small_simulators().size()]});
+  const size_t machines = trials.size();
   const bool gpu = runtime_of(options.device).limits().gpu;
-  for (int i = 0; i < options.random_layouts; ++i) trials.push_back({machine, random_layout(random, gpu)});
+  for (int i = 0; i < options.random_layouts && !guard; ++i) trials.push_back({machine, random_layout(random, gpu)});
   for (size_t i = 0; i < trials.size(); ++i) {
-    Run result = run(steps, trials[i], i == 0 && options.alternatives > 0);
+    Run result = run(steps, trials[i], i == 0 && options.alternatives > 0 && !guard);
     ++(result.refused ? outcome.tally.refused_pins : outcome.tally.runs);
     if (!result.failure.empty()) {
       outcome.failure = absl::StrCat("// Seed ", seed, ", shrunk.\n",
@@ -240,6 +244,10 @@ Outcome check_program(uint64_t seed, const Options& options) {
       trials.push_back({machine, others[random() % others.size()]});
       std::erase(others, *trials.back().layout);
     }
+  }
+  for (size_t i = 0; options.is_batch_invariant && outcome.failure.empty() && i < machines; ++i) {
+    if (const std::string failure = check_batches(seed, trials[i].machine.device); !failure.empty())
+      outcome.failure = absl::StrCat("// Seed ", seed, ", in batches.\n", failure);
   }
   return outcome;
 }

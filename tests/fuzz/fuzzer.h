@@ -14,6 +14,7 @@ struct Options {
   int alternatives = 1;  ///< How many of a kernel's other candidate layouts to pin, at most.
   int random_layouts = 2;
   int shrink_attempts = 2000;
+  bool is_batch_invariant = false;  ///< No layout is then pinned, and each seed also has a program for `check_batches`.
 };
 
 /// What was checked.

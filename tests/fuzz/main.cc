@@ -22,6 +22,7 @@ ABSL_FLAG(uint64_t, count, 1000, "How many programs to run.");
 ABSL_FLAG(unsigned, jobs, 1, "How many to run at once.");
 ABSL_FLAG(int, alternatives, 1, "How many other candidate layouts to pin for each program, at most.");
 ABSL_FLAG(int, layouts, 2, "How many random layouts to pin for each program.");
+ABSL_FLAG(bool, invariant, false, "Run with batch invariance, and also compare a row's bits between batches.");
 ABSL_FLAG(int, shrink, 2000, "How many simpler programs to try after a failure.");
 ABSL_FLAG(int, failures, 5, "Stop after this many.");
 ABSL_FLAG(absl::Duration, budget, absl::InfiniteDuration(), "Start no program after this long, such as 90s.");
@@ -98,7 +99,7 @@ class Campaign {
   }
 
   const Options options_ = {Device::parse(absl::GetFlag(FLAGS_device)), absl::GetFlag(FLAGS_alternatives),
-                            absl::GetFlag(FLAGS_layouts), absl::GetFlag(FLAGS_shrink)};
+                            absl::GetFlag(FLAGS_layouts), absl::GetFlag(FLAGS_shrink), absl::GetFlag(FLAGS_invariant)};
   const absl::Time start_ = absl::Now();
   std::mutex mutex_;
   uint64_t started_ = 0;

@@ -6,6 +6,7 @@ pass and one for the backward pass. In each, onepass takes the ops that it has, 
 
 import collections
 import concurrent.futures
+import contextlib
 import functools
 import os
 import sys
@@ -17,7 +18,7 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config as functorch_config
 
-from .. import errors
+from .. import _core, errors
 from . import softmax
 from .cuda_graphs import CudaGraphs
 from .decompositions import decompositions
@@ -45,16 +46,17 @@ def compile_graph(
     def compile_pass(module: fx.GraphModule, inputs: Sequence[Any], kind: str) -> Callable[[list[Any]], Any]:
         draw_seeds_together(module.graph)
         softmax.skip_sums_of_one_hot_rows(module.graph)
-        partition = Partition(module)
-        if os.environ.get("DEBUG", "").lstrip("0").isdigit():
-            _report(partition, kind)
-        with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            list(pool.map(lambda work: work(), partition.compile_jobs()))
-        run = partition.callable()
-        run = cuda_graphs.wrap(run, module, inputs, kind) if cuda_graphs else run
-        vars(run)["_boxed_call"] = (
-            True  # It takes a list, and empties it so that each input is freed after its last use.
-        )
+        first = _compile_partition(module, kind)
+        # By whether they are batch-invariant, on which Dynamo has no guard.
+        forms = {_core.is_batch_invariant(): cuda_graphs.wrap(first, module, inputs, kind) if cuda_graphs else first}
+
+        def run(arguments: list[Any]) -> Any:
+            if (mode := _core.is_batch_invariant()) not in forms:
+                forms[mode] = _compile_partition(module, kind)
+            return forms[mode](arguments)
+
+        # It takes a list, and empties it so that each input is freed after its last use.
+        vars(run)["_boxed_call"] = True
         return run
 
     own: dict[Any, Callable[..., Any]] = {
@@ -72,6 +74,20 @@ def compile_graph(
     # Otherwise a checkpointed op on a GPU would draw from a generator of its own, and not what eager draws.
     with functorch_config.patch(graphsafe_rng_functionalization=False):
         return compiler(module, inputs)
+
+
+def _compile_partition(module: fx.GraphModule, kind: str) -> Callable[[list[Any]], Any]:
+    partition, is_invariant = Partition(module), _core.is_batch_invariant()
+    if os.environ.get("DEBUG", "").lstrip("0").isdigit():
+        _report(partition, kind)
+
+    def in_this_mode(work: Callable[[], object]) -> None:
+        with _core.batch_invariant() if is_invariant else contextlib.nullcontext():
+            work()
+
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(in_this_mode, partition.compile_jobs()))
+    return partition.callable()
 
 
 def _name_of(node: fx.Node) -> str:

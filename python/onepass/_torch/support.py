@@ -39,7 +39,7 @@ def why_left(node: fx.Node) -> str | None:
     if op not in TABLE:
         is_random = torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()) and "attention" not in str(op)
         return "it draws PyTorch's random numbers" if is_random or op is draw_seeds else "onepass lacks it"
-    if op.overloadpacket in PRODUCTS:
+    if op.overloadpacket in PRODUCTS and not _core.is_batch_invariant():
         return "PyTorch's matrix products are faster"
     results = tensors_of(node)
     tensors = results + [x for source in node.all_input_nodes for x in tensors_of(source)]

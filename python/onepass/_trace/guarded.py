@@ -74,7 +74,7 @@ class GuardedTrace:
         self.guards, self.assumptions, self.captured = reads.guards, tracer.assumptions, tracer.captured
         self.scanned, self.asks_for_grad = frozenset(reads.scanned), reads.has_named("requires_grad")
         self.is_volatile, self.context = reads.is_volatile, tracer.context
-        self.questions = tracer.questions
+        self.questions, self.is_batch_invariant = tracer.questions, _core.is_batch_invariant()
         self.changes_state = _core._check_guards(self.guards, leaves.statics) is None  # A replay would not.
         # Constants that it uploads under capture exist only once that graph has been replayed.
         self.is_reusable = not (self.is_volatile or self.changes_state or self.library.is_capturing(self.device))

@@ -46,7 +46,8 @@ class Jitted:
 
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         last: Any = self._last
-        addresses = None if last is None or kwargs else last.recognize(args)
+        is_of_mode = last is not None and last.is_batch_invariant is _core.is_batch_invariant()
+        addresses = last.recognize(args) if is_of_mode and not kwargs else None
         if addresses is not None and (captured := _core._check_guards(last.guards, _NO_STATICS)) is not None:
             return last.run(args, addresses, captured, ())
 

@@ -17,9 +17,11 @@ _MOST_SIGNATURES = 1024
 def new_cache() -> Callable[[Hashable], list[Any]]:
     """Gives each key a list to keep things in, and forgets the keys that were used least recently.
 
-    Forgetting costs little: the engine keeps plans and kernels, so only the tracing is repeated.
+    Forgetting costs little: the engine keeps plans and kernels, so only the tracing is repeated. With batch invariance,
+    each key has another list.
     """
-    return functools.lru_cache(_MOST_SIGNATURES)(lambda key: [])
+    lists: Callable[..., list[Any]] = functools.lru_cache(_MOST_SIGNATURES)(lambda key, is_batch_invariant: [])
+    return lambda key: lists(key, _core.is_batch_invariant())
 
 
 class Trace:
@@ -59,6 +61,7 @@ class Program(Trace):
         size = self.replay.workspace_bytes(self._stream())
         self._workspace = library.allocator(Spec("uint8", [size]), device) if size and device.type != "cpu" else None
         self.recognize: Recognizer | None = None  # For its owner to set.
+        self.is_batch_invariant = _core.is_batch_invariant()
         self._address = library.address
         self._run = self.replay.run
         # Constants that it uploads under capture exist only once that graph has been replayed.
