@@ -59,7 +59,8 @@ Tensor view(const Tensor& x, const Shape& shape) {
   const Dims dims = resolved_shape(call, x, shape);
   std::optional<Window> window = from.reshaped(dims);
   // A trace may serve arguments of any strides. The copy is read-only, since a write to it would not reach them.
-  if (const api::Base& base = *x.impl().base; !window && api::TraceScope::current() != 0 && (base.is_argument() || base.read_only())) {
+  if (const api::Base& base = *x.impl().base;
+      !window && api::TraceScope::current() != 0 && (base.is_argument() || base.read_only())) {
     const Tensor copy = reshaped(call, x, dims);
     return api::make_tensor(copy.impl().base->place(), copy.impl().base->value(), x.dtype(), copy.impl().window, true);
   }

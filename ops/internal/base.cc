@@ -45,6 +45,13 @@ bool is_traced_state(const UOp& u) {
   return engine::is_array_stand_in(source) || (source.is(Op::Assign) && !source.src(0).is(Op::Buffer));
 }
 
+/// Whether `elements` are `old` with a scatter into it. Though they cover it, the engine then stores only those few.
+bool is_scattered_into(const UOp& elements, const UOp& old) {
+  const std::lock_guard lock(engine::shared().graph);
+  const UOp& source = ir::beneath_copies(elements);
+  return source.is(Op::Scatter) && ir::beneath_copies(source.src(0)) == ir::beneath_copies(old);
+}
+
 }  // namespace
 
 TraceScope::TraceScope() : outer_(current_) {
@@ -83,10 +90,11 @@ void Base::assign(const Window& window, const UOp& elements, const UOp& start, i
 
     const bool overwrites_all = !start && window.covers(old);
     UOp next;
-    if (overwrites_all && (tracing || (!assigned && engine::memory_of(old) == nullptr))) {
+    const bool stays = tracing && !old.requires_grad() && !elements.requires_grad() && is_traced_state(old) &&
+                       (!overwrites_all || is_scattered_into(elements, old));
+    if (overwrites_all && !stays && (tracing || (!assigned && engine::memory_of(old) == nullptr))) {
       next = copy_of(elements);
     } else if (tracing) {
-      const bool stays = !old.requires_grad() && !elements.requires_grad() && is_traced_state(old);
       next = assignment(stays ? copy_of(old) : old, window, elements, start, step);
       if (!stays) next = ir::overwritten(next);
     } else {

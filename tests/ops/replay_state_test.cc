@@ -130,5 +130,28 @@ TEST_CASE("a replay writes to the caller's memory") {
   CHECK_REFUSED(add(seen).run(std::array<const void*, 1>{memory.data()}, {}, {}), "overlaps");
 }
 
+DEVICE_TEST("replay: a scatter into a cache is stored first, and then read from there") {
+  const Tensor cache = zeros({2, 100}, DType::Float32, device).realize();
+  const Tensor places = tensor(std::vector<int64_t>{3, 50}, {2, 1}, DType::Int64, device);
+  const Replay step(device, {}, {}, [&](const Tensors& /*none*/) {
+    cache.assign(scatter(cache, 1, places, 2));
+    places.assign(places + 1);
+    return Tensors{sum(cache, 1)};
+  });
+  for (const KernelInfo& kernel : step.explain().kernels) {
+    CHECK(kernel.bytes_written <= 16);
+    CHECK(std::ranges::count(kernel.ops, "scatter") * std::ranges::count(kernel.ops, "sum") == 0);
+  }
+  for (const double total : {2, 4, 6}) CHECK(holds(step.run({})[0], {total, total}));
+  CHECK(holds(cache.select(0, 1).slice(0, 49, 54), {0, 2, 2, 2, 0}));
+
+  check_replayed(device, [](const Tensors& x) -> Tensors {
+    const Tensor before = sum(x[0], 1, true);
+    for (const Tensor& index : {argmin(x[0], 1, true), argmax(x[1], 1, true)})
+      x[0].assign(scatter(x[0], 1, index, before + amax(x[0], 1, true)));
+    return {before, x[0] + 1};
+  });
+}
+
 }  // namespace
 }  // namespace onepass::testing

@@ -94,12 +94,12 @@ def gradient(function, x, *rest, used=slice(None), **options):
 
 @pytest.fixture
 def backward_kernels(monkeypatch):
-    """The kernels of the backward passes that have been compiled."""
+    """The kernels of the backward pass that was compiled last."""
     kernels, compile = [], Pullback.compile
 
     def spy(*args):
         program = compile(*args)
-        kernels.extend(program.replay.explain().kernels)
+        kernels[:] = program.replay.explain().kernels
         return program
 
     monkeypatch.setattr(Pullback, "compile", spy)
