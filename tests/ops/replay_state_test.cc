@@ -139,7 +139,7 @@ DEVICE_TEST("replay: a scatter into a cache is stored first, and then read from 
     return Tensors{sum(cache, 1)};
   });
   for (const KernelInfo& kernel : step.explain().kernels) {
-    CHECK(kernel.bytes_written <= 16);
+    CHECK(kernel.bytes_written < cache.numel());
     CHECK(std::ranges::count(kernel.ops, "scatter") * std::ranges::count(kernel.ops, "sum") == 0);
   }
   for (const double total : {2, 4, 6}) CHECK(holds(step.run({})[0], {total, total}));
