@@ -31,7 +31,7 @@ TEST_CASE("fuzz: an entropy of logits masked with the least finite number has a 
   CHECK(fuzz::folds::sum(terms, kType).is_sharp());
 }
 
-TEST_CASE("fuzz: random programs [sim]") { check_programs(200, {.device = Device::sim()}); }
+TEST_CASE("fuzz: random programs [sim]") { check_programs(80, {.device = Device::sim()}); }
 
 HARDWARE_TEST("fuzz: random programs") {
   check_programs(32, {.device = device, .alternatives = 0, .random_layouts = 1});

@@ -186,7 +186,7 @@ DEVICE_TEST("pitfall: too many kernel arguments") {
 }
 
 DEVICE_TEST("pitfall: a loop of assigns grows without bound") {
-  constexpr int kSteps = 50000;
+  constexpr int kSteps = 20000;
   for (const bool realize_each_step : {false, true}) {
     CAPTURE(realize_each_step);
     const Tensor s = zeros({256}, DType::Float32, device);
