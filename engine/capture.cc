@@ -75,7 +75,7 @@ void Capture::run(std::span<const UOp> roots, Device device) {
     if (!root.is(Op::Copy)) add_output(position(root));
   }
   // A replay is planned at its first run, whose guards must not outlast that run.
-  if (stand_ins_.empty() && asks_for_invariance) is_batch_invariant_ = true;
+  if (stand_ins_.empty() && invariance_guards > 0) is_batch_invariant_ = true;
   words_.push_back((stand_ins_.empty() ? 0 : 1) | (is_batch_invariant_ ? 2 : 0));
 }
 

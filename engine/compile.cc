@@ -11,6 +11,7 @@
 #include "engine/writes.h"
 #include "renderer/render.h"
 #include "rewrite/kernel/mask_gathers.h"
+#include "rewrite/kernel/pairs.h"
 #include "rewrite/layout/choose_layout.h"
 #include "rewrite/legalize/legalize.h"
 #include "rewrite/rules.h"
@@ -138,7 +139,10 @@ Schedule schedule(const Template& graph, const DeviceLimits& limits) {
   UOps expanded(graph.outputs.begin(), graph.outputs.end());
   if (graph.is_batch_invariant) expanded = fix_groupings(expanded, limits);
   expanded = crop(simplify_rules()((*expand)(expand_keyed(expanded, graph.overwrites, limits))));
-  if (!graph.is_batch_invariant) expanded = limits.gpu ? chunk_totals(mask_gathers(expanded)) : mask_gathers(expanded);
+  if (!graph.is_batch_invariant) {
+    expanded = reduce_sides_apart(mask_gathers(expanded));
+    if (limits.gpu) expanded = chunk_totals(expanded);
+  }
   finish_stage("expanded", Stage::Expanded, toposort(expanded));
   const int first_temporary = graph.inputs + static_cast<int>(graph.outputs.size());
   return schedule_writes(graph, expanded,

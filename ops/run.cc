@@ -50,10 +50,10 @@ NameScope::NameScope(const std::string& name)
     : outer_(std::exchange(current_scope, scope_within(current_scope, name))) {}
 NameScope::~NameScope() { current_scope = outer_; }
 
-BatchInvariant::BatchInvariant() : outer_(std::exchange(asks_for_invariance, true)) {}
-BatchInvariant::~BatchInvariant() { asks_for_invariance = outer_; }
+BatchInvariant::BatchInvariant() { ++invariance_guards; }
+BatchInvariant::~BatchInvariant() { --invariance_guards; }
 
-bool is_batch_invariant() { return asks_for_invariance || engine::is_always_batch_invariant(); }
+bool is_batch_invariant() { return invariance_guards > 0 || engine::is_always_batch_invariant(); }
 
 void set_num_threads(int count) {
   if (count < 1) Call("set_num_threads").fail("the count is ", count, "; it must be at least 1");

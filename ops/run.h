@@ -48,9 +48,6 @@ class BatchInvariant {
   BatchInvariant(const BatchInvariant&) = delete;
   BatchInvariant& operator=(const BatchInvariant&) = delete;
   ~BatchInvariant();
-
- private:
-  bool outer_;
 };
 
 /// Whether this thread has such a guard, or ONEPASS_BATCH_INVARIANT is 1.

@@ -103,6 +103,13 @@ CombinerPtr Combiner::in_order() const {
       Combiner{name, identity, combine, {}, as_written, Digest::of(Words{digest.low, digest.high}), true, grouping});
 }
 
+CombinerPtr Combiner::for_states() const {
+  const CombinerPtr plain = make(name, identity, [&](const UOps& a, const UOps& b) {
+                              return (*this)(a, b);
+                            })->grouped(grouping == Grouping::Free ? Grouping::Free : Grouping::OfRow);
+  return is_ordered ? plain->in_order() : plain;
+}
+
 CombinerPtr Combiner::grouped(Grouping fixed) const {
   auto same = std::make_shared<Combiner>(*this);
   if (std::exchange(same->grouping, fixed) != fixed)

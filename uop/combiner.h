@@ -48,6 +48,8 @@ struct Combiner {
   [[nodiscard]] size_t size() const { return identity.size(); }
   /// The same, but ordered. It has no `summarise`, since a tile's elements are not neighbours.
   [[nodiscard]] CombinerPtr in_order() const;
+  /// The same for the states of parts, which a `summarise` cannot take.
+  [[nodiscard]] CombinerPtr for_states() const;
   /// The same, with this grouping.
   [[nodiscard]] CombinerPtr grouped(Grouping fixed) const;
   /// The op, if this is one of the combiners that `of` makes.

@@ -13,8 +13,8 @@ using ScopeId = uint16_t;
 /// That of the nodes which this thread builds.
 inline thread_local ScopeId current_scope = 0;
 
-/// Whether the nodes which this thread builds ask for batch invariance.
-inline thread_local bool asks_for_invariance = false;
+/// While this thread has any, the nodes which it builds ask for batch invariance. Those of coroutines end in any order.
+inline thread_local int invariance_guards = 0;
 
 /// `outer` itself, once there are too many scopes to number.
 ScopeId scope_within(ScopeId outer, const std::string& name);
@@ -26,7 +26,7 @@ struct Origin {
   operator Op() const { return op; }
 
   Op op;
-  bool is_batch_invariant = asks_for_invariance;
+  bool is_batch_invariant = invariance_guards > 0;
   ScopeId scope = current_scope;
 };
 

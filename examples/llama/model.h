@@ -25,7 +25,7 @@ class Model {
   /// Appends `tokens`, [batch, count], to the cache, where they must end within the first `span` places. Returns their
   /// last hidden states, [batch, count, width]. Several tokens are computed at once, and a single one lazily.
   [[nodiscard]] Tensor read(const Tensor& tokens, const Cache& cache, int64_t span) const;
-  /// Those of the tokens that follow these hidden states, [batch, 1, width].
+  /// The logits, [batch, vocabulary], of the tokens that follow these hidden states, [batch, 1, width].
   [[nodiscard]] Tensor next_logits(const Tensor& states) const;
 
  private:

@@ -12,6 +12,7 @@
 #include "ops/trace/tracing.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/guards.h"
+#include "uop/origin.h"
 
 namespace onepass::python {
 namespace {
@@ -156,17 +157,15 @@ void bind_name_scope(nb::module_& module) {
 }
 
 void bind_batch_invariant(nb::module_& module) {
-  struct Open {
-    std::optional<BatchInvariant> guard;
-  };
+  struct Open {};  // Any thread may enter one object, any number of times.
   nb::class_<Open>(
       module, "batch_invariant",
       "In `with batch_invariant():`, the bits of a row's results depend on that row alone: not on the other rows,\n"
       "their number or its address. It applies to the work that this thread writes, realizes or calls in the block.")
       .def(nb::init<>())
-      .def("__enter__", [](Open& self) { self.guard.emplace(); })
+      .def("__enter__", [](Open& /*self*/) { ++invariance_guards; })
       .def(
-          "__exit__", [](Open& self, const nb::args& /*error*/) { self.guard.reset(); },
+          "__exit__", [](Open& /*self*/, const nb::args& /*error*/) { --invariance_guards; },
           nb::sig("def __exit__(self, *error: object) -> None"));
   module.def("is_batch_invariant", is_batch_invariant,
              "Whether this thread is in `with batch_invariant():`, or ONEPASS_BATCH_INVARIANT is 1.");

@@ -422,6 +422,15 @@ std::vector<Candidate> candidates_in(const Worklist& graph) {
   return candidates;
 }
 
+/// Whether totals of columns may join the kernel of this reduction. Shallow pairs are better computed again for them.
+bool may_be_crossed(const UOp& reduction) {
+  const auto holds_shallow_pairs = [](const UOp& terms) {
+    const std::optional<Pairs> pairs = pairs_beneath(terms);
+    return pairs && pairs->extents[kDepth] < cost::kStagedDepth && terms.size() >= cost::kManyPairs;
+  };
+  return !has_fixed_grouping(reduction) && std::ranges::none_of(reduction.src(), holds_shallow_pairs);
+}
+
 /// The candidates that read the first one's inputs in the frame of `lead`, or across it.
 Seed seed_in(const std::optional<Placed>& lead, const Worklist& graph, const std::vector<Candidate>& candidates,
              const std::string& objection) {
@@ -431,7 +440,7 @@ Seed seed_in(const std::optional<Placed>& lead, const Worklist& graph, const std
   const Index element = frame.element(frame.row());
   const arg::Hint hint = hint_of(first.u);
   const bool tiles = lead && is_tiled(lead->reduction);
-  const bool may_cross = lead && !tiles && !has_fixed_grouping(lead->reduction) && objection.empty() &&
+  const bool may_cross = lead && !tiles && may_be_crossed(lead->reduction) && objection.empty() &&
                          !frame.runs_down_columns() && (!hint.layout || hint.layout->extent(kRows, Level::Loop) > 1);
 
   uint64_t buffers = first.buffers;

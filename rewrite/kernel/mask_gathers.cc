@@ -15,16 +15,6 @@ using namespace ir;
 
 constexpr size_t kMostNodes = 256;  // More would not fit in a kernel.
 
-/// Whether each element of `u` is worked out from one result of a reduction for all pairs.
-bool holds_pairs(const UOp& u) {
-  size_t visited = 0;
-  const auto is_leaf = [&](const UOp& v) {
-    return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > kMostNodes;
-  };
-  return std::ranges::any_of(toposort({&u, 1}, is_leaf),
-                             [&](const UOp& v) { return v.size() == u.size() && find_pairs(v); });
-}
-
 /// Exactly one term of each row is not all zero bits, so their Or is that element.
 UOp picked_by_mask(const UOp& x, const UOp& index, int axis) {
   constexpr std::array kIntegers = {DType::Int8, DType::Int16, DType::Int32, DType::Int64};
@@ -45,7 +35,7 @@ UOp gather_beneath(const UOp& x, const UOp& index, int axis, const absl::flat_ha
   for (const UOp& u : toposort({&x, 1}, is_leaf)) {
     const auto has_pairs = [&](const UOp& source) { return from_pairs.contains(source); };
     if (u.shape() == x.shape() && !stored.contains(u) &&
-        (is_work(u) ? std::ranges::any_of(u.src(), has_pairs) : holds_pairs(u)))
+        (is_work(u) ? std::ranges::any_of(u.src(), has_pairs) : pairs_beneath(u).has_value()))
       from_pairs.insert(u);
   }
   if (!from_pairs.contains(x)) return {};

@@ -14,6 +14,8 @@
 namespace onepass {
 namespace {
 
+constexpr size_t kMostSearched = 256;  // More nodes would not fit in a kernel.
+
 /// The rows of a kernel, cut wherever one of some nodes cuts them, and which of those digits each node reads.
 class RowDigits {
  public:
@@ -103,7 +105,6 @@ std::pair<UOp, Index> beneath_views(UOp node, Index at) {
 
 /// Empty if something that it loads is read for one result alone.
 std::optional<Repeated> repeated_beneath(const UOp& reduction) {
-  constexpr size_t kMostNodes = 256;
   if (!reduction.is(Op::ReduceAxis) || reduction.size() < 2) return std::nullopt;
   const Frame frame(reduction);
   std::deque<std::pair<UOp, Index>> queue;
@@ -116,7 +117,7 @@ std::optional<Repeated> repeated_beneath(const UOp& reduction) {
   Repeated repeated;
   for (; !queue.empty(); queue.pop_front()) {
     const auto [node, at] = queue.front();
-    if (!at.is_regular() || seen.size() > kMostNodes) return std::nullopt;
+    if (!at.is_regular() || seen.size() > kMostSearched) return std::nullopt;
     if (at.span(kRows) < frame.rows()) {
       const auto [operand, element] = beneath_views(node, at);
       repeated.nodes.push_back(operand);
@@ -170,6 +171,20 @@ std::optional<Pairs> pairs_by_shape(const UOp& u) {
   return pairs;
 }
 
+/// The last of a reduction's axes, as many as one side of the pairs beneath it has; 0 if it has no others.
+AxisSet axes_of_one_side(const UOp& u) {
+  if (!u.is(Op::ReduceAxis) || u.src(0).size() < cost::kManyPairs) return 0;
+  const Dims& shape = u.src(0).shape();
+  const AxisSet all = u.arg<arg::Reduction>().axes;
+  std::optional<Pairs> pairs;
+  for (size_t i = 0; i < u.src().size() && !pairs && !std::has_single_bit(all); ++i) pairs = pairs_beneath(u.src(i));
+  if (!pairs) return 0;
+  AxisSet last = all;
+  const int64_t longest = std::max(pairs->extents[kRows], pairs->extents[kElements]);
+  while (ir::reduced_size(shape, last) > longest) last &= last - 1;
+  return last != all && ir::reduced_size(shape, last) > 1 ? last : 0;
+}
+
 using Sides = std::optional<std::array<RowDigits::Set, 2>>;
 
 Sides sides_of_operands(const UOps& terms, const RowDigits& digits) {
@@ -202,6 +217,28 @@ std::optional<Pairs> find_pairs(const UOp& u) {
   if (!has_fixed_grouping(u)) return pairs_by_shape(u);
   if (grouping_of(u) != Grouping::OfProduct) return std::nullopt;
   return pairs_by_shape(u).value_or(Pairs{{1, u.size(), Frame(u).length(), 1, 1}});
+}
+
+std::optional<Pairs> pairs_beneath(const UOp& u) {
+  size_t visited = 0;
+  const auto is_leaf = [&](const UOp& v) {
+    return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > kMostSearched;
+  };
+  for (const UOp& v : toposort({&u, 1}, is_leaf)) {
+    if (std::optional<Pairs> pairs = v.size() == u.size() ? find_pairs(v) : std::nullopt) return pairs;
+  }
+  return std::nullopt;
+}
+
+UOps reduce_sides_apart(std::span<const UOp> outputs) {
+  return transform(outputs, [](const UOp& old, UOps src) {
+    UOp u = old.with_src(std::move(src));
+    const AxisSet last = axes_of_one_side(u);
+    if (last == 0) return u;
+    const OriginScope origin(u.origin());
+    const auto& [combiner, axes, member, exclusive] = u.arg<arg::Reduction>();
+    return ir::reduce_axes(combiner->for_states(), ir::reduce_axes(combiner, u.src(), last), axes & ~last)[member];
+  });
 }
 
 bool is_worth_tiling(const Extents& extents) {

@@ -21,6 +21,13 @@ struct Pairs {
 /// one, even of a single row, and nothing else is.
 std::optional<Pairs> find_pairs(const UOp& u);
 
+/// Those of a reduction from one of whose results each element of `u` is worked out, if there is one.
+std::optional<Pairs> pairs_beneath(const UOp& u);
+
+/// An expanded tensor graph in which no reduction runs over both sides of many pairs, as the mean of a loss may: it
+/// takes the last axes first, in the kernel of the pairs, and then the others.
+UOps reduce_sides_apart(std::span<const UOp> outputs);
+
 /// Whether tiles in shared memory would beat the layouts of a plain reduction, which read both sides for each result.
 bool is_worth_tiling(const Extents& extents);
 bool is_tiled(const UOp& u);

@@ -5,17 +5,6 @@
 #include "rewrite/kernel/frame.h"
 
 namespace onepass {
-namespace {
-
-/// A `summarise` takes the states of single elements, which those of parts are not.
-CombinerPtr without_summarise(const Combiner& combiner) {
-  const CombinerPtr plain = Combiner::make(combiner.name, combiner.identity, [&](const UOps& a, const UOps& b) {
-                              return combiner(a, b);
-                            })->grouped(combiner.grouping == Grouping::Free ? Grouping::Free : Grouping::OfRow);
-  return combiner.is_ordered ? plain->in_order() : plain;
-}
-
-}  // namespace
 
 std::array<Kernel, 2> split(const Kernel& kernel, int axis, int64_t parts, NewBuffer new_buffer) {
   Kernel first = kernel;
@@ -50,7 +39,7 @@ std::array<Kernel, 2> split(const Kernel& kernel, int axis, int64_t parts, NewBu
       states.push_back(load(buffer, second.axis(kElements) * results + second.axis(kRows)));
       placeholders.emplace(member, UOp(Op::Param, member.dtype(), {}, {}, arg::Id{std::ssize(placeholders)}));
     }
-    if (parts > 1) states = ir::reduce(without_summarise(combiner_of(reduction)), states, set_of(kElements));
+    if (parts > 1) states = ir::reduce(combiner_of(reduction).for_states(), states, set_of(kElements));
     totals.insert(totals.end(), states.begin(), states.end());
   }
 

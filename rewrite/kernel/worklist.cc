@@ -29,13 +29,19 @@ const UOp& beneath_reshapes(const UOp& u, const UOpMap<UOp>& homes) {
 
 bool takes_longer(const UOp& u, int instructions) {
   UOps found = {u};
+  absl::InlinedVector<int64_t, 16> repeats = {1};  // Of each, for one element of `u`.
+  int64_t total = 0;
   for (size_t i = 0; i < found.size(); ++i) {
     const UOp next = found[i];
-    instructions -= cost::instructions(next);
-    if (instructions < 0 || is_reduction(next)) return true;
+    const bool is_shallow = next.is(Op::ReduceAxis) && Frame(next).length() < cost::kStagedDepth && find_pairs(next);
+    const int64_t own = repeats[i] * (is_shallow ? Frame(next).length() : 1);
+    total += own * cost::instructions(next);
+    if (total > instructions || (is_reduction(next) && !is_shallow)) return true;
     for (const UOp& source : next.src()) {
       const bool is_loaded = source.is(Op::Pin) || is_keyed(source);
-      if (source.size() >= next.size() && !is_loaded && std::ranges::count(found, source) == 0) found.push_back(source);
+      if (source.size() < next.size() || is_loaded || std::ranges::count(found, source) > 0) continue;
+      found.push_back(source);
+      repeats.push_back(own);
     }
   }
   return false;

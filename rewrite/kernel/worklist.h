@@ -70,7 +70,8 @@ class Worklist {
   int64_t placeholders_ = 0;
 };
 
-/// Whether an element of `u` takes more than this many instructions. Broadcast operands do not count.
+/// Whether an element of `u` takes more than this many instructions. Broadcast operands do not count, and any
+/// reduction but a shallow one for all pairs does take more.
 bool takes_longer(const UOp& u, int instructions);
 
 }  // namespace onepass

@@ -3,7 +3,8 @@
 #include "rewrite/kernel/survey.h"
 
 /// Layouts for reductions and scans with a fixed Grouping. The digits of the elements follow from their number alone.
-/// Each digit is full before the next begins, so zeros at the end of a row do not change the bits of its sum either.
+/// Each digit is full before the next begins, so whole vectors of zeros at the end of a row do not change its sum
+/// either.
 namespace onepass {
 
 std::vector<RegisterLayout> fixed_layouts(const Survey& kernel, const DeviceLimits& limits);

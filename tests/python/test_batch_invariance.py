@@ -22,6 +22,11 @@ def arguments(device, rows=40):
     return torch.randn(rows, WIDTH, device=device), torch.randn(70, WIDTH, device=device) / 30
 
 
+def compiled(interface):
+    torch.compiler.reset()
+    return onepass.jit(block) if interface == "jit" else torch.compile(block, backend="onepass")
+
+
 def layouts(explanation):
     return [str(kernel.layout) for kernel in explanation.kernels]
 
@@ -30,7 +35,7 @@ def layouts(explanation):
 @pytest.mark.parametrize("interface", ["jit", "backend"])
 def test_a_function_that_has_run_without_it_becomes_invariant(interface, dtype, hardware):
     x, weight = (t.to(dtype) for t in arguments(hardware))
-    f = onepass.jit(block) if interface == "jit" else torch.compile(block, backend="onepass")
+    f = compiled(interface)
     for rows in (x, x[7:8], x[5:8]):
         f(rows, weight), f(rows, weight)
     with onepass.batch_invariant():
@@ -40,9 +45,10 @@ def test_a_function_that_has_run_without_it_becomes_invariant(interface, dtype, 
     torch.testing.assert_close(whole, block(x, weight), **{"atol": 0.1, "rtol": 0} if dtype == torch.bfloat16 else {})
 
 
-def test_the_gradient_of_an_input_is_invariant_outside_the_block_too(hardware):
+@pytest.mark.parametrize("interface", ["jit", "backend"])
+def test_the_gradient_of_an_input_is_invariant_outside_the_block_too(interface, hardware):
     x, weight = arguments(hardware)
-    f = onepass.jit(block)
+    f = compiled(interface)
 
     def gradient(rows):
         rows = rows.clone().requires_grad_()
@@ -79,6 +85,30 @@ def test_work_that_is_written_in_the_block_stays_invariant():
         inside = layouts(onepass.explain(y))
     assert not onepass.is_batch_invariant()
     assert layouts(onepass.explain(y)) == inside != layouts(onepass.explain(x.sum(-1)))
+
+
+def test_blocks_may_end_in_any_order():
+    shared = onepass.batch_invariant()
+
+    def request(block):
+        with block:
+            yield
+
+    for blocks in ((shared, shared), (shared, onepass.batch_invariant())):
+        first, second = map(request, blocks)
+        next(first), next(second), next(first, None)
+        assert onepass.is_batch_invariant()
+        next(second, None)
+        assert not onepass.is_batch_invariant()
+
+
+@pytest.mark.parametrize("longer", [48, 1008, 9000])
+def test_zeros_at_the_end_change_no_sum(longer, device):
+    x, weight = (onepass.randn(rows, 40, seed=rows, device=device).realize() for rows in (3, 5))
+    long_x, long_weight = (onepass.pad(t, (0, longer - 40)).realize() for t in (x, weight))
+    with onepass.batch_invariant():
+        assert long_x.sum(-1).tolist() == x.sum(-1).tolist()
+        assert (long_x @ long_weight.T).tolist() == (x @ weight.T).tolist()
 
 
 @pytest.mark.parametrize(("value", "printed"), [("1", "True"), ("0", "False"), ("often", "use 0 or 1")])

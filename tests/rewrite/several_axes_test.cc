@@ -118,6 +118,21 @@ TEST_CASE("several axes: nothing the size of all pairs is stored, whatever the c
   }
 }
 
+DEVICE_TEST("several axes: nor is it stored for reductions along both of its axes") {
+  const Tensor x = small_numbers({130, 3}, DType::Float32, device, 1);
+  const Tensor y = small_numbers({530, 3}, DType::Float32, device, 2);
+  const auto check = [&](const Tensor& pairs, Outer outer) {
+    CHECK(bytes_written(explain(outer(pairs))) < bytes_of(pairs) / 10);
+    CHECK(agree(outer(pairs), outer(stored(pairs))));
+  };
+  const Outer totals = [](const Tensor& s) -> Tensors { return {tanh(s).mean(), s.var(), s.argmin()}; };
+  check(distances(x, y), totals);
+  check(scores(x.repeat({1, 8}).realize(), y.repeat({1, 8}).realize()), totals);
+  check(distances(x, y), [](const Tensor& s) { return reduce({s}, last_nonzero()); });
+  check(distances(x, y), [](const Tensor& s) -> Tensors { return {s.amax(0).mean() + s.amax(1).mean()}; });
+  check(distances(x, y), [](const Tensor& s) -> Tensors { return {s.logsumexp(Axes{0, 1})}; });
+}
+
 HARDWARE_TEST("several axes: states that shared memory cannot stage are not stored for all pairs either") {
   for (const auto inner : {farthest_axis, any_equal}) {
     const Tensor x = small_numbers({130, 40}, DType::Float32, device, 1);

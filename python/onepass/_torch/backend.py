@@ -6,7 +6,6 @@ pass and one for the backward pass. In each, onepass takes the ops that it has, 
 
 import collections
 import concurrent.futures
-import contextlib
 import functools
 import os
 import sys
@@ -42,18 +41,25 @@ def compile_graph(
             f"the onepass backend has only the modes {' and '.join(_USES_CUDA_GRAPHS)}, and the option fallback_random"
         )
     cuda_graphs = CudaGraphs() if _USES_CUDA_GRAPHS[mode] else None
+    was_invariant = False  # The latest call. A backward pass follows it.
 
     def compile_pass(module: fx.GraphModule, inputs: Sequence[Any], kind: str) -> Callable[[list[Any]], Any]:
         draw_seeds_together(module.graph)
         softmax.skip_sums_of_one_hot_rows(module.graph)
-        first = _compile_partition(module, kind)
+
+        def mode_of_call() -> bool:
+            nonlocal was_invariant
+            was_invariant = _core.is_batch_invariant() or (kind == "backward" and was_invariant)
+            return was_invariant
+
+        first = _compile_partition(module, kind, mode_of_call())
         # By whether they are batch-invariant, on which Dynamo has no guard.
-        forms = {_core.is_batch_invariant(): cuda_graphs.wrap(first, module, inputs, kind) if cuda_graphs else first}
+        forms = {was_invariant: cuda_graphs.wrap(first, module, inputs, kind) if cuda_graphs else first}
 
         def run(arguments: list[Any]) -> Any:
-            if (mode := _core.is_batch_invariant()) not in forms:
-                forms[mode] = _compile_partition(module, kind)
-            return forms[mode](arguments)
+            if (is_invariant := mode_of_call()) not in forms:
+                forms[is_invariant] = _compile_partition(module, kind, is_invariant)
+            return _in_mode(is_invariant, forms[is_invariant], arguments)
 
         # It takes a list, and empties it so that each input is freed after its last use.
         vars(run)["_boxed_call"] = True
@@ -76,17 +82,19 @@ def compile_graph(
         return compiler(module, inputs)
 
 
-def _compile_partition(module: fx.GraphModule, kind: str) -> Callable[[list[Any]], Any]:
-    partition, is_invariant = Partition(module), _core.is_batch_invariant()
+def _in_mode(is_invariant: bool, function: Callable[..., Any], *arguments: Any) -> Any:
+    if not is_invariant:
+        return function(*arguments)
+    with _core.batch_invariant():
+        return function(*arguments)
+
+
+def _compile_partition(module: fx.GraphModule, kind: str, is_invariant: bool) -> Callable[[list[Any]], Any]:
+    partition: Partition = _in_mode(is_invariant, Partition, module)
     if os.environ.get("DEBUG", "").lstrip("0").isdigit():
         _report(partition, kind)
-
-    def in_this_mode(work: Callable[[], object]) -> None:
-        with _core.batch_invariant() if is_invariant else contextlib.nullcontext():
-            work()
-
-    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(in_this_mode, partition.compile_jobs()))
+    with concurrent.futures.ThreadPoolExecutor(_core.get_num_threads()) as pool:
+        list(pool.map(functools.partial(_in_mode, is_invariant), partition.compile_jobs()))
     return partition.callable()
 
 
