@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "device/keep_loaded.h"
+#include "uop/fail.h"
 
 namespace onepass {
 namespace {
@@ -23,6 +24,8 @@ bool workers_usable() {
 }
 
 std::atomic<int> most_threads = 0;  // With 0, work goes to the arena that the caller is in.
+
+std::atomic<ParallelFor> kernel_pool = nullptr;
 
 /// One for each calling thread, so that none waits for a place in another's.
 tbb::task_arena& arena_of(int threads) {
@@ -53,6 +56,26 @@ void parallel_ranges(int64_t count, int64_t tasks, absl::FunctionRef<void(int64_
   };
   const bool is_narrower = threads > 0 && threads < tbb::this_task_arena::max_concurrency();
   is_narrower ? arena_of(threads).execute(run) : run();
+}
+
+void run_kernels_on(ParallelFor pool) { kernel_pool = pool; }
+
+void parallel_blocks(int64_t count, int64_t tasks, absl::FunctionRef<void(int64_t, int64_t)> body) {
+  constexpr int64_t kRangesPerThread = 8;  // That pool gives each thread an equal share, though one may start late.
+  const ParallelFor pool = kernel_pool;
+  tasks = std::min(count, tasks);
+  if (pool == nullptr || tasks < 2) return parallel_ranges(count, tasks, body);
+  const int64_t threads = std::min<int64_t>(tasks, thread_count());
+  const int64_t step = count / std::min(tasks, kRangesPerThread * threads);
+  std::atomic<int64_t> next = 0;
+  auto work = [&] {
+    for (int64_t first = next.fetch_add(step); first < count; first = next.fetch_add(step))
+      body(first, std::min(first + step, count));
+  };
+  const auto call = [](int64_t /*first*/, int64_t /*end*/, void* context) {
+    (*static_cast<decltype(work)*>(context))();
+  };
+  if (pool(0, threads, 1, call, &work) != 0) fail("cpu: the host's pool of threads has failed");
 }
 
 }  // namespace onepass

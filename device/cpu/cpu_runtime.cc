@@ -38,7 +38,7 @@ class CpuKernel final : public Executable {
       if (memory != nullptr) bytes += memory->bytes();
     }
     for (int phase = 0; phase < phases_; ++phase) {
-      parallel_ranges(blocks, static_cast<int64_t>(bytes / kBytesPerTask), [&](int64_t first, int64_t end) {
+      parallel_blocks(blocks, static_cast<int64_t>(bytes / kBytesPerTask), [&](int64_t first, int64_t end) {
         const DefaultFloatMode mode;
         entry_(words.data(), first, end, phase);
       });

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "device/parallel.h"
 #include "python/bindings/bindings.h"
 
 namespace onepass::python {
@@ -192,6 +193,7 @@ void bind_running(nb::module_& module) {
       "Waits for the device. Raises if a kernel has met bad data, such as an index out of range, since the last wait.");
   module.def("set_num_threads", set_num_threads, "count"_a,
              "Limits the threads of a kernel on the CPU, and of compiles, in the whole process.");
+  module.def("_run_kernels_on", [](uintptr_t pool) { run_kernels_on(std::bit_cast<ParallelFor>(pool)); });
   module.def("get_num_threads", get_num_threads, "At first, and at most, one for each core.");
   module.def(
       "pin", pin, "input"_a, "layout"_a,

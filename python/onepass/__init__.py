@@ -7,6 +7,7 @@ There are three ways in:
 - `Tensor` is a lazy array with PyTorch's names and keywords.
 """
 
+from . import _threads as _threads
 from . import backend as backend
 from . import errors as errors
 from . import ops as ops

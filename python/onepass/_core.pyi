@@ -2292,6 +2292,7 @@ def set_num_threads(count: int) -> None:
     Limits the threads of a kernel on the CPU, and of compiles, in the whole process.
     """
 
+def _run_kernels_on(arg: int, /) -> None: ...
 def get_num_threads() -> int:
     """At first, and at most, one for each core."""
 

@@ -10,12 +10,15 @@ from torch.autograd import forward_ad
 
 from .. import errors
 from .._core import Device
+from .._threads import share_threads_of
 from .._trace.arrays import ALIGNMENT, Key, Library, Recognizer, Spec
 from .._trace.tracer import Tracer
 
 AUTOCAST_DEVICES = ("cpu", "cuda")
 
 _GUARDS: Any = _C._dynamo.guards
+
+share_threads_of(_C.__file__)
 
 
 class Modes(NamedTuple):
