@@ -1,4 +1,4 @@
-"""Times `sample` on a GPU, on flat and on peaked logits: python -m bench.sampling --stopwatch LIBRARY."""
+"""Times `sample` on a GPU, on flat and on peaked logits."""
 
 import argparse
 import itertools
@@ -25,7 +25,7 @@ def microseconds(stopwatch: Stopwatch, rows: int, spread: float, filters: dict[s
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("scripts/bench --sampling", description=__doc__)
     parser.add_argument("--stopwatch", type=Path, required=True, help="libonepass_stopwatch.so")
     stopwatch = Stopwatch(parser.parse_args().stopwatch.resolve())
     print("| Logits | Filters | Floor |", " | ".join(map(str.title, SPREADS)), "|\n|---|---|---:|---:|---:|")

@@ -221,3 +221,24 @@ def test_random_reads_and_writes(seed):
 
     ours, theirs = ([torch.arange(36).view(6, 6), -torch.arange(36).view(6, 6)] for _ in range(2))
     torch.testing.assert_close((onepass.jit(function)(*ours), ours), (function(*theirs), theirs))
+
+
+def test_foreach_ops_update_lists_in_place(hardware):
+    def step(weights, gradients, averages):
+        norms = torch._foreach_norm(gradients)
+        scaled = torch._foreach_div(gradients, torch.stack(norms).sum())
+        torch._foreach_lerp_(averages, scaled, 0.1)
+        torch._foreach_maximum_(averages, -0.05)
+        torch._foreach_mul_(weights, [0.9, 0.8])
+        torch._foreach_addcdiv_(weights, averages, torch._foreach_pow(2.0, scaled), [-0.1, -0.2])
+        torch._foreach_add_(weights, scaled, alpha=-0.01)
+        torch._foreach_zero_(gradients)
+        return norms
+
+    def state():
+        torch.manual_seed(0)
+        return [[torch.randn(shape, device=hardware) for shape in ((5, 7), (33,))] for _ in range(3)]
+
+    ours, theirs = state(), state()
+    torch.testing.assert_close(onepass.jit(step)(*ours), step(*theirs))
+    torch.testing.assert_close(ours, theirs)

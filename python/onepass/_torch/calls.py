@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from .. import _core, errors
 from .._trace.numbers import Number
+from . import foreach
 from .traced import is_traced
 
 if TYPE_CHECKING:
@@ -50,6 +51,9 @@ class Calls(TorchFunctionMode):
             return self._tracer.ask(args[0]._place, torch.Tensor.is_inference)
         if name in _REFUSED:
             raise errors.Error(f"jit: a traced function {_REFUSED[name]}")
+        if name.startswith(foreach.PREFIX) and (calls := foreach.calls_of(name, args, kwargs)):
+            results = tuple(self._call(*call) for call in calls)
+            return args[0] if name.endswith("_") else results
         if name in _NEED_VALUES or (name == "__dlpack__" and is_traced(args[0])):
             with self._tracer.unobserved():
                 x = self._tracer.operand(args[0]).realize()

@@ -384,8 +384,9 @@ class TorchTracer(Tracer):
             raise errors.Error("jit: cannot write what requires grad to a tensor that it was not passed; detach() it")
         if target._is_frozen:
             raise errors.Error(
-                "jit: x[i] for a tensor i, a view that needed a copy, and an outside tensor whose value the function "
-                "needs are read-only in a traced function; write to a clone(), or with x[i] = value"
+                "jit: x[i] for a tensor i, a view as another dtype or one that needed a copy, and an outside tensor "
+                "whose value the function needs are read-only in a traced function; write to a clone(), or "
+                "with x[i] = value"
             )
         for copy in self._copies.values():
             copy._is_stale |= _version(copy._copy_of) == _version(target)
