@@ -35,8 +35,15 @@ std::vector<UOp> small_norm_in(const UOp& u, const Frame& frame) {
     const bool is_cheap = is_small || v.size() <= vectors || cost::instructions(v) == 1;
     return v.size() <= u.size() && (v.is(Op::View) || (is_elementwise(v.op()) && is_cheap));
   };
-  size_t visited = 0;
-  const auto is_leaf = [&](const UOp& v) { return ++visited > kMostNormNodes || !(is_map(v) || is_total(v)); };
+  // The nearest nodes first, since the norm's input may be a long chain, such as a sum of residuals.
+  UOps near = {u};
+  absl::flat_hash_set<UOp> searched;
+  for (size_t i = 0; i < std::min(near.size(), kMostNormNodes); ++i) {
+    const UOp v = near[i];
+    if ((is_map(v) || is_total(v)) && searched.insert(v).second)
+      near.insert(near.end(), v.src().begin(), v.src().end());
+  }
+  const auto is_leaf = [&](const UOp& v) { return !searched.contains(v); };
   std::vector<UOp> nodes;
   absl::flat_hash_set<UOp> normalised;
   for (const UOp& v : toposort({&u, 1}, is_leaf)) {

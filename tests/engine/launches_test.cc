@@ -147,5 +147,14 @@ DEVICE_TEST("launches: a small norm is computed inside the matrix-vector product
   }
 }
 
+TEST_CASE("launches: so is each norm along a deep chain of residuals") {
+  constexpr int kLayers = 40;
+  Tensor x = stand_in({1, 256}, DType::BFloat16);
+  const Tensor up = stand_in({512, 256}, DType::BFloat16).transpose(0, 1);
+  const Tensor down = stand_in({256, 512}, DType::BFloat16).transpose(0, 1);
+  for (int layer = 0; layer < kLayers; ++layer) x = x + matmul(relu(matmul(rms_norm(x, {256}), up)), down);
+  CHECK(explain(x).kernels.size() == 2 * kLayers);
+}
+
 }  // namespace
 }  // namespace onepass::testing
