@@ -16,7 +16,7 @@ def draw(run: Run, path: Path) -> None:
     suites, systems = suites_of(run), systems_of(run)
     figure = Figure(figsize=(1.4 + 2.7 * max(2, len(suites)), 1.25 + 0.34 * len(systems)), layout="constrained")
     figure.suptitle(f"Share of memory speed on {run['device']}", x=0.01, ha="left", color=INK, weight="bold")
-    note = "100% is a kernel that only moves the same bytes. Geometric means over each suite."
+    note = "100% is a kernel that only moves the same bytes. Geometric means over each suite's workloads."
     figure.supxlabel(note, x=0.01, ha="left", size=9, color=FAINT)
     panels = figure.subplots(1, len(suites), sharey=True, squeeze=False)[0]
     for panel, (name, rows) in zip(panels, suites.items(), strict=True):
@@ -36,7 +36,7 @@ def draw(run: Run, path: Path) -> None:
                 weight="bold" if system == ONEPASS else "normal",
             )
         panel.barh(range(len(systems)), 1, height=0.68, color="#f0f2f5", zorder=0)
-        panel.set_title(f"{name}, {len(rows)} workloads", loc="left", size=10, color=INK)
+        panel.set_title(f"{name} ({len(rows)})", loc="left", size=10, color=INK)
         panel.set(xlim=(0, 1.04), ylim=(len(systems) - 0.5, -0.5), xticks=[], frame_on=False)
         panel.set_yticks(range(len(systems)), systems, color=INK)
         panel.tick_params(length=0)
