@@ -1,5 +1,6 @@
 #include "rewrite/lower/placement.h"
 
+#include "rewrite/kernel/keys.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/lower/lanes.h"
 
@@ -234,8 +235,10 @@ Chunks Placement::elements(const UOp& trip, const UOp& lead, bool whole) const {
   const bool one_tile = count(Grid) * count(Loop) == 1;
   // A reduction that commutes and overhangs its row gives each register one
   // stretch of the whole row instead, so that just the last needs a mask: a GPU has few predicates to hold them in.
-  const bool striped = gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.scanned_bytes == 0 &&
-                       !kernel.is_ordered && kernel.depth == 1 && !kernel.has_fixed_grouping();
+  // A loop that ends with the longest of some ragged rows needs the elements in order.
+  const bool keeps_order =
+      kernel.scanned_bytes > 0 || kernel.is_ordered || kernel.has_fixed_grouping() || find_ragged(kernel.graph);
+  const bool striped = gpu && !exact && registers > 2 && kernel.reduced_bytes > 0 && kernel.depth == 1 && !keeps_order;
   const RegisterLayout steps = striped ? layout.with(kElements, Register, 1) : layout;
   const int64_t stretch = striped ? steps.size(kElements) : steps.step(kElements, Register);
   // A row that takes a CPU's one tile usually fills its first half.

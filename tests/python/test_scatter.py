@@ -306,3 +306,11 @@ def test_jit_writes_only_the_indexed_rows_of_an_argument(write):
     fused(cache, rows, at)
     write(expected, rows, at)
     assert torch.equal(cache, expected)
+
+
+@pytest.mark.parametrize("registers", [3, 7])
+def test_segments_in_tiles_that_overhang_their_longest(registers):
+    x = torch.arange(100.0)[:, None]
+    totals = onepass.segment_reduce(onepass.tensor(x, device="sim"), "sum", onepass.tensor([29, 36], device="sim"))
+    layout = onepass.RegisterLayout(f"[lane 32][register {registers}]")
+    assert onepass.pin(totals, layout).item() == x[29:36].sum().item()
