@@ -231,7 +231,8 @@ UOps RadixSelect::add_chunk(Scope& scope, const Point& point, const UOp& thresho
 
 // After a filter most vectors have no weight at all. A GPU's thread branches around those, by a loop of one trip or
 // none.
-void RadixSelect::add_tile(Scope& scope, const UOp& threshold, const Round& round, const UOp& histogram) const {
+void RadixSelect::add_tile(Scope& scope, const Loop& tiles, const UOp& threshold, const Round& round,
+                           const UOp& histogram) const {
   const Dependence& graph = context_.kernel.graph;
   const UOp filter_test = t_.gpu ? filter_of(threshold.src(0), graph) : UOp();
   // What a branch takes from the tile, rather than computes.
@@ -250,7 +251,7 @@ void RadixSelect::add_tile(Scope& scope, const UOp& threshold, const Round& roun
     const UOp& x = filter_test.src(0);
     const UOp& narrow = x.is(Op::Cast) && is_half(x.src(0).dtype()) ? x.src(0) : x;
     const UOp greatest = cast(folded(Op::Max, scope.value(narrow)[point], chunk.lanes), x.dtype());
-    Loop branch(context_.ids, where(less(greatest, rows_.value(filter_test.src(1))[{}]), index(0), index(1)));
+    Loop branch(context_.ids, where(less(greatest, rows_.value(filter_test.src(1))[{}]), index(0), index(1)), &tiles);
     Scope inside(rows_, kElements, {chunk});
     for (const UOp& u : given) inside.define(u, Tile(branch.inside(scope.value(u)[point])));
     scope.effects.push_back(branch.close(add_chunk(inside, {}, threshold, round, histogram)));
@@ -320,7 +321,8 @@ void RadixSelect::run(const UOp& threshold, Round& round, Sweep sweep) {
   Memories& memories = memories_for(threshold.src(0).dtype());
   // Each trip through a row that is not in registers counts as a pass of its own over its bytes.
   const int pass = std::exchange(context_.pass, t_.trips(kElements) ? --sweeps_ : 0);
-  const UOp added = sweep([&](Scope& scope) { add_tile(scope, threshold, round, memories.histogram); });
+  const UOp added =
+      sweep([&](Scope& scope, const Loop& tiles) { add_tile(scope, tiles, threshold, round, memories.histogram); });
   context_.pass = pass;
   const auto [entry, rest] = crossing(totals_of(memories, added, round), kBins, round.amount);
   memories.histogram = after(memories.histogram, group({entry}));

@@ -12,8 +12,8 @@ namespace onepass {
 /// to a histogram of the next 8 bits of their keys, and the bin in which the amount is reached gives those bits.
 class RadixSelect {
  public:
-  /// Runs a body on each of the thread's tiles of the row, and returns its effects.
-  using Sweep = absl::FunctionRef<UOp(absl::FunctionRef<void(Scope&)>)>;
+  /// Runs a body on each of the thread's tiles of the row, in a loop, and returns its effects.
+  using Sweep = absl::FunctionRef<UOp(absl::FunctionRef<void(Scope&, const Loop&)>)>;
 
   RadixSelect(Context& context, Scope& rows, Ladder& ladder);
 
@@ -51,7 +51,7 @@ class RadixSelect {
   void run(const UOp& threshold, Round& round, Sweep sweep);
   UOps add_chunk(Scope& scope, const Point& point, const UOp& threshold, const Round& round,
                  const UOp& histogram) const;
-  void add_tile(Scope& scope, const UOp& threshold, const Round& round, const UOp& histogram) const;
+  void add_tile(Scope& scope, const Loop& tiles, const UOp& threshold, const Round& round, const UOp& histogram) const;
 
   /// Of each bin, so that neighbouring lanes do not wait for each other.
   [[nodiscard]] int copies_for(DType weight) const;

@@ -66,10 +66,11 @@ CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
         UOps tile = {reduce(Op::Add, x[0])};
         // The mean of equal values must be exact, so that their variance is 0. It is measured from the greatest, except
         // that narrow values with a common offset add up exactly, and their extremes cost a GPU little.
+        const UOp scale = constant_like(x[0], 0x1p-16);  // So that the distances of a tile add up to a finite number.
         for (size_t i = 1; i <= last_mean; ++i) {
           const UOp most = reduce(Op::Max, x[i]);
           tile.push_back(are_narrow ? min(max(fast_div(reduce(Op::Add, x[i]), tile[0]), reduce(Op::Min, x[i])), most)
-                                    : most + fast_div(reduce(Op::Add, x[i] - most), tile[0]));
+                                    : most + fast_div(reduce(Op::Add, (x[i] - most) * scale), tile[0] * scale));
         }
         tile.push_back(reduce(Op::Add, (x[1] - tile[1]) * (x[last_mean] - tile[last_mean])));
         return tile;

@@ -145,7 +145,7 @@ struct Combination {
 };
 
 Cell extreme_of(DType t, int sign) {
-  return Cell::of(is_float(t) ? sign * INFINITY : sign < 0 ? Format(t).lowest : Format(t).highest);
+  return Cell::of(is_float(t) ? round_to(t, sign * INFINITY) : sign < 0 ? Format(t).lowest : Format(t).highest);
 }
 
 Combination top_two_of(DType dtype) {
@@ -291,9 +291,21 @@ Value alike(Builder& program, const Value& x) {
              : program.emit(CODE(a.expand(dims)), {y}, {.dims = x->shape()}, y->expand(x->shape()));
 }
 
-Value comoment_terms(Builder& program, const Value& x, int64_t axis) {
+/// A merged co-moment subtracts the values of a slice from each other, which overflows if they are far enough apart.
+Value deviations(Builder& program, const Value& x, int64_t axis) {
   const Value dx = centred(program, x, axis);
-  const Value dy = program.choose().chance(50) ? centred(program, alike(program, x), axis) : dx;
+  std::vector<Slice> slices = dx->slices({axis});
+  for (Slice& slice : slices) {
+    const Real spread = std::ranges::max(slice, {}, &Cell::high).high - std::ranges::min(slice, {}, &Cell::low).low;
+    if (std::isfinite(spread) && std::isinf(round_to(x->dtype(), spread)))
+      std::ranges::fill(slice, Cell::anything(x->dtype()));
+  }
+  return {dx->with_slices(x->dtype(), axis, slices), dx.step};
+}
+
+Value comoment_terms(Builder& program, const Value& x, int64_t axis) {
+  const Value dx = deviations(program, x, axis);
+  const Value dy = program.choose().chance(50) ? deviations(program, alike(program, x), axis) : dx;
   return emit_elementwise(program, CODE(x * y), multiply, dx, dy);
 }
 

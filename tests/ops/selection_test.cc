@@ -46,6 +46,17 @@ TEST_CASE("selection: GPUs with small blocks, little shared memory or slow float
   }
 }
 
+DEVICE_TEST("selection: logits that come from their positions alone, in a long row of odd length") {
+  constexpr int64_t kLength = 1031;
+  for (const Device on :
+       {device, add_simulator({.multiprocessors = 1, .threads_per_block = 32, .blocks_per_cluster = 1})}) {
+    const Tensor x = arange(kLength, DType::Float32, on).view({1, -1}) / 100;
+    const Tensor loaded = x.clone().realize();
+    const Filters filters = {.top_k = 9, .top_p = 0.5};
+    CHECK(holds(x.filter_logits(filters) + loaded, (loaded.filter_logits(filters) + loaded).to_vector<double>()));
+  }
+}
+
 DEVICE_TEST("selection: rows of one element, and no rows") {
   const Tensor column = counting({3, 1}, device);
   CHECK(holds(column.sort().first, {0, 1, 2}));

@@ -119,5 +119,12 @@ DEVICE_TEST("merge: masks of the least finite number leave a weighted sum finite
   }
 }
 
+DEVICE_TEST("merge: one huge value does not overflow the mean of a co-moment") {
+  const Tensor x = vector_on(device, {0, 0, 0, 0, 0});
+  const Tensor y = vector_on(device, {-1, 0, 1, 3, 3e38});
+  CHECK(holds(sum((x - mean(x)) * (y - mean(y))), {0}));
+  CHECK(holds(var(y), {kInf}));
+}
+
 }  // namespace
 }  // namespace onepass::testing
