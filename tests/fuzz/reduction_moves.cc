@@ -295,8 +295,9 @@ Value alike(Builder& program, const Value& x) {
 Value deviations(Builder& program, const Value& x, int64_t axis) {
   const Value dx = centred(program, x, axis);
   std::vector<Slice> slices = dx->slices({axis});
-  for (Slice& slice : slices) {
-    const Real spread = std::ranges::max(slice, {}, &Cell::high).high - std::ranges::min(slice, {}, &Cell::low).low;
+  for (size_t i = 0; const Slice& values : x->slices({axis})) {
+    Slice& slice = slices[i++];
+    const Real spread = std::ranges::max(values, {}, &Cell::high).high - std::ranges::min(values, {}, &Cell::low).low;
     if (std::isfinite(spread) && std::isinf(round_to(x->dtype(), spread)))
       std::ranges::fill(slice, Cell::anything(x->dtype()));
   }
