@@ -303,7 +303,7 @@ class KernelBuilder {
     if (axis == kDepth) kernel.extents[kDepth] = own.length();
     reductions_.insert(tuple_of(u));
     const std::optional<Pairs> pairs = find_pairs(u);
-    if (pairs && is_tiled(u)) tiled_products.insert(tuple_of(u));
+    if (pairs && pairs->is_tiled) tiled_products.insert(tuple_of(u));
     if (pairs && (axis == kDepth || is_for_tiles_)) {
       for (const auto& [operand, side] : pairs->operands) {
         if (pairs->extents[side == kRows ? kElements : kRows] >= cost::kManyTiledRows) much_repeated_.insert(operand);
@@ -425,8 +425,8 @@ std::vector<Candidate> candidates_in(const Worklist& graph) {
 /// Whether totals of columns may join the kernel of this reduction. Shallow pairs are better computed again for them.
 bool may_be_crossed(const UOp& reduction) {
   const auto holds_shallow_pairs = [](const UOp& terms) {
-    const std::optional<Pairs> pairs = pairs_beneath(terms);
-    return pairs && pairs->extents[kDepth] < cost::kStagedDepth && terms.size() >= cost::kManyPairs;
+    const std::optional<Pairs> pairs = terms.size() >= cost::kManyPairs ? pairs_beneath(terms) : std::nullopt;
+    return pairs && pairs->extents[kDepth] < cost::kStagedDepth;
   };
   return !has_fixed_grouping(reduction) && std::ranges::none_of(reduction.src(), holds_shallow_pairs);
 }
@@ -440,8 +440,9 @@ Seed seed_in(const std::optional<Placed>& lead, const Worklist& graph, const std
   const Index element = frame.element(frame.row());
   const arg::Hint hint = hint_of(first.u);
   const bool tiles = lead && is_tiled(lead->reduction);
-  const bool may_cross = lead && !tiles && may_be_crossed(lead->reduction) && objection.empty() &&
-                         !frame.runs_down_columns() && (!hint.layout || hint.layout->extent(kRows, Level::Loop) > 1);
+  const bool may_cross = lead && !tiles && objection.empty() && !frame.runs_down_columns() &&
+                         (!hint.layout || hint.layout->extent(kRows, Level::Loop) > 1) &&
+                         may_be_crossed(lead->reduction);
 
   uint64_t buffers = first.buffers;
   for (const Candidate& candidate : candidates) {

@@ -133,8 +133,9 @@ std::optional<Repeated> repeated_beneath(const UOp& reduction) {
 
 UOp reduce_once(const Match& m) {
   const UOp& u = m.root();
+  if (has_fixed_grouping(u)) return {};
   const std::optional<Repeated> repeated = repeated_beneath(u);
-  if (!repeated || has_fixed_grouping(u)) return {};
+  if (!repeated) return {};
   // With one side alone it is no matter of pairs, and the rows that repeat may well share a kernel with their readers.
   const RowDigits digits(u.size(), repeated->indices);
   const auto differ = [&](const UOp& a, const UOp& b) { return digits.read_by(a) != digits.read_by(b); };
@@ -168,6 +169,7 @@ std::optional<Pairs> pairs_by_shape(const UOp& u) {
     pairs.operands.push_back(
         {repeated->nodes[i], (digits.read_by(repeated->indices[i]) & columns) != 0 ? kElements : kRows});
   }
+  pairs.is_tiled = is_worth_tiling(pairs.extents);
   return pairs;
 }
 
@@ -216,7 +218,9 @@ const RuleSet& pair_rules() {
 std::optional<Pairs> find_pairs(const UOp& u) {
   if (!has_fixed_grouping(u)) return pairs_by_shape(u);
   if (grouping_of(u) != Grouping::OfProduct) return std::nullopt;
-  return pairs_by_shape(u).value_or(Pairs{{1, u.size(), Frame(u).length(), 1, 1}});
+  Pairs pairs = pairs_by_shape(u).value_or(Pairs{{1, u.size(), Frame(u).length(), 1, 1}});
+  pairs.is_tiled = true;
+  return pairs;
 }
 
 std::optional<Pairs> pairs_beneath(const UOp& u) {
@@ -251,7 +255,7 @@ bool is_worth_tiling(const Extents& extents) {
 
 bool is_tiled(const UOp& u) {
   const std::optional<Pairs> pairs = find_pairs(u);
-  return pairs && (has_fixed_grouping(u) || is_worth_tiling(pairs->extents));
+  return pairs && pairs->is_tiled;
 }
 
 bool is_rounded_product(const UOp& u) {

@@ -15,6 +15,7 @@ struct Pairs {
 
   Extents extents;
   std::vector<Operand> operands;
+  bool is_tiled = false;
 };
 
 /// Empty unless `u` is a ReduceAxis for all pairs. With a fixed grouping, its shape has no say: a matrix product is
