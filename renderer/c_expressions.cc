@@ -165,6 +165,8 @@ std::string on_scalars(const UOp& u, std::span<const Value> operands) {
   Texts x;
   for (const Value& operand : operands) x.push_back(operand.lane());
   const std::string text = c_expression(u, x, scalar_type(u.dtype()), scalar_type(u.src(0).dtype()));
+  if (u.is(Op::Cast) && u.src(0).dtype() == DType::Float64 && u.dtype() == DType::Float32)
+    return Substitute("OPAQUE($0)", bare(text));
   const bool builtin = text.front() != '(' && !u.is(Op::Bitcast) && !u.is(Op::Rsqrt) && !u.is(Op::Exp10);
   return builtin ? "__builtin_" + text : text;
 }

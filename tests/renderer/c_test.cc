@@ -121,6 +121,30 @@ TEST_CASE("c: vectors of every dtype agree with scalars [cpu]") {
   }
 }
 
+TEST_CASE("c: a cast there and back loses what it would in two kernels [cpu]") {
+  const Values values = {-0.25, 0.1, -0.0, 0.7, -1.3, 300.6, 16'777'217, -4e9, 1e-50, 1e50, 4e18, kNan};
+  const Tensor source = vector_on(Device::cpu(), values, Float64).repeat({4});
+  for (const DType dtype : {Int64, Float32, Float64}) {
+    const Tensor x = source.to(dtype).realize();
+    for (const char* layout : {"[][]", "[][register 2]", "[][register 4]", "[][vector 2]", "[][vector 8]"}) {
+      for (const DType by_way_of : {Int32, Int64, Float32}) {
+        INFO(std::string(name_of(dtype)), " by way of ", std::string(name_of(by_way_of)), " in ", std::string(layout));
+        const Tensor fused = pin(x.to(by_way_of).to(dtype), RegisterLayout::parse(layout));
+        CHECK(identical(fused, x.to(by_way_of).realize().to(dtype)));
+      }
+    }
+  }
+}
+
+TEST_CASE("c: a vector may span several short segments [cpu]") {
+  const Tensor x = arange(0, 24, 1, Float32, Device::cpu()).reshape({8, 3}).realize();
+  const Tensor offsets = vector_on(Device::cpu(), {0, 1, 3, 3, 6, 8}, Int64);
+  for (const char* layout : {"[vector 2][]", "[vector 4][]"}) {
+    CHECK(holds(pin(segment_reduce(x, "sum", offsets, 0), RegisterLayout::parse(layout)),
+                {0, 1, 2, 9, 11, 13, 0, 0, 0, 36, 39, 42, 39, 41, 43}));
+  }
+}
+
 TEST_CASE("c: a long float32 cumsum does not drift [cpu]") {
   constexpr int64_t kLength = 3'000'001;
   for (const int64_t columns : {1, 2}) {
