@@ -76,7 +76,7 @@ UOp Scope::address(const UOp& at, const Point& point) {
     if (const auto step = kernel_.lane_step(at, {kElements, lanes * static_cast<int>(chunks_[kElements].size())}))
       return plus(address(at, first), times(index(int64_t{point[kElements]} * lanes), stride(*step)));
   }
-  return index_at(at, point, 1);
+  return lane(index_at(at, point, 1), 0);  // A gathered index has all the lanes.
 }
 
 UOp Scope::addresses(const UOp& at, const Point& point) {

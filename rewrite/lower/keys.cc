@@ -234,7 +234,7 @@ void prefetch_later_rows(Context& context, Scope& rows) {
   for (int64_t i = 0; i < usual; ++i) {
     Scope element(ahead, kElements, {{index(i)}});
     for_each_point(ahead.counts(set_of(kRows)), [&](const Point& point) {
-      const UOp first = lane(element.address(load.src(1), point), 0);  // The lanes may lie in several segments.
+      const UOp first = element.address(load.src(1), point);
       rows.effects.push_back(effect(Op::Fetch, {load.src(0), first, constant_like(load, 0), boolean(true)}));
     });
   }

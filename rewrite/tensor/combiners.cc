@@ -21,6 +21,11 @@ UOp greatest_below(const UOp& x) {
   return where(is_nan(x), constant_like(x, INFINITY), bitcast(below, x.dtype()));
 }
 
+/// (x - from) * scale, for a scale of 1/2 or a smaller power of 2. It is finite even where x - from is not.
+UOp scaled_gap(const UOp& x, const UOp& from, double scale) {
+  return mulacc(x, constant_like(x, scale), from * constant_like(from, -scale));
+}
+
 }  // namespace
 
 UOp centre(const UOp& maximum) {
@@ -56,21 +61,24 @@ CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
         const UOp count = a[0] + b[0];
         // Exactly 1 after an empty state: a mean must not move when it is merged with nothing.
         const UOp one = constant(1, dtype);
-        const UOp share = where(less(a[0], one), one, fast_div(b[0], count));
+        const UOp two = constant(2, dtype);
+        const UOp twice_share = where(less(a[0], one), two, fast_div(b[0], count) * two);
+        const auto half_gap = [&](size_t i) { return scaled_gap(b[i], a[i], 0.5); };
         UOps merged = {count};
-        for (size_t i = 1; i <= last_mean; ++i) merged.push_back(mulacc(b[i] - a[i], share, a[i]));
-        merged.push_back(mulacc((b[1] - a[1]) * (share * a[0]), b[last_mean] - a[last_mean], a.back() + b.back()));
+        for (size_t i = 1; i <= last_mean; ++i) merged.push_back(mulacc(half_gap(i), twice_share, a[i]));
+        merged.push_back(mulacc(half_gap(1) * (twice_share * a[0]) * half_gap(last_mean), two, a.back() + b.back()));
         return merged;
       },
       [&](const UOps& x) {
         UOps tile = {reduce(Op::Add, x[0])};
         // The mean of equal values must be exact, so that their variance is 0. It is measured from the greatest, except
         // that narrow values with a common offset add up exactly, and their extremes cost a GPU little.
-        const UOp scale = constant_like(x[0], 0x1p-16);  // So that the distances of a tile add up to a finite number.
+        constexpr double kScale = 0x1p-16;  // So that the distances of a tile add up to a finite number.
+        const auto mean = [&](const UOp& values) { return fast_div(reduce(Op::Add, values), tile[0]); };
         for (size_t i = 1; i <= last_mean; ++i) {
           const UOp most = reduce(Op::Max, x[i]);
-          tile.push_back(are_narrow ? min(max(fast_div(reduce(Op::Add, x[i]), tile[0]), reduce(Op::Min, x[i])), most)
-                                    : most + fast_div(reduce(Op::Add, (x[i] - most) * scale), tile[0] * scale));
+          tile.push_back(are_narrow ? min(max(mean(x[i]), reduce(Op::Min, x[i])), most)
+                                    : mulacc(mean(scaled_gap(x[i], most, kScale)), constant(1 / kScale, dtype), most));
         }
         tile.push_back(reduce(Op::Add, (x[1] - tile[1]) * (x[last_mean] - tile[last_mean])));
         return tile;

@@ -291,22 +291,9 @@ Value alike(Builder& program, const Value& x) {
              : program.emit(CODE(a.expand(dims)), {y}, {.dims = x->shape()}, y->expand(x->shape()));
 }
 
-/// A merged co-moment subtracts the values of a slice from each other, which overflows if they are far enough apart.
-Value deviations(Builder& program, const Value& x, int64_t axis) {
-  const Value dx = centred(program, x, axis);
-  std::vector<Slice> slices = dx->slices({axis});
-  for (size_t i = 0; const Slice& values : x->slices({axis})) {
-    Slice& slice = slices[i++];
-    const Real spread = std::ranges::max(values, {}, &Cell::high).high - std::ranges::min(values, {}, &Cell::low).low;
-    if (std::isfinite(spread) && std::isinf(round_to(x->dtype(), spread)))
-      std::ranges::fill(slice, Cell::anything(x->dtype()));
-  }
-  return {dx->with_slices(x->dtype(), axis, slices), dx.step};
-}
-
 Value comoment_terms(Builder& program, const Value& x, int64_t axis) {
-  const Value dx = deviations(program, x, axis);
-  const Value dy = program.choose().chance(50) ? deviations(program, alike(program, x), axis) : dx;
+  const Value dx = centred(program, x, axis);
+  const Value dy = program.choose().chance(50) ? centred(program, alike(program, x), axis) : dx;
   return emit_elementwise(program, CODE(x * y), multiply, dx, dy);
 }
 

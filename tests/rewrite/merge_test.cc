@@ -126,5 +126,20 @@ DEVICE_TEST("merge: one huge value does not overflow the mean of a co-moment") {
   CHECK(holds(var(y), {kInf}));
 }
 
+DEVICE_TEST("merge: a co-moment is finite where the difference of two values is not") {
+  for (const int64_t length : {2, 5, 300, 70000}) {
+    for (const int64_t place : {int64_t{1}, length - 1}) {
+      CAPTURE(length);
+      CAPTURE(place);
+      const Tensor at = arange(0, length, 1, DType::Int64, device);
+      const Tensor x = ((at == 0).to(DType::Float32) - (at == place).to(DType::Float32)).realize();
+      const Tensor y = (x * 3e38).realize();
+      const Tensor small = (x * 0.25).realize();
+      CHECK(holds(sum((small - mean(small)) * (y - mean(y))), {1.5e38}, {1e-5, 0}));
+      CHECK(holds(var(y), {kInf}));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace onepass::testing
