@@ -83,7 +83,19 @@ UOp threefry_rounds(const Match& m) {
   return shift(Op::Shl, cast(b, DType::Int64), 32) | cast(a, DType::Int64);
 }
 
+bool is_extent(const UOp& u) { return u.dtype() == DType::Int64 && u.arg<arg::Var>().role == arg::Var::Role::Extent; }
+
+/// A GPU clamps 32 bits in two instructions, and 64 in eight.
+UOp clamp_in_int32(const UOp& x, const UOp& last) {
+  const auto most = std::clamp<int64_t>(static_cast<int64_t>(last.arg<arg::Var>().value), INT32_MIN, INT32_MAX);
+  const UOp narrow_last = variable(arg::Var::Role::Extent, encode(most, DType::Int32), DType::Int32);
+  return cast(min(max(x, constant_like(x, 0)), narrow_last), DType::Int64);
+}
+
 RuleSet make_legalize_rules() {
+  const Pat word = Pat::any([](const UOp& u) { return u.dtype() == DType::Int32; });
+  const Pat zero = Pat::of(Op::Const, [](const UOp& u) { return is_constant(u, 0); });
+  const Pat last = Pat::of(Op::DefineVar, is_extent);
   const Pat x = Pat::any();
   const Pat i = Pat::any(is_index);
   const Pat j = Pat::any([](const UOp& u) { return !u.is(Op::Const); });
@@ -101,6 +113,8 @@ RuleSet make_legalize_rules() {
       {"divide_literals", Pat::of(Op::Div, {c, d}, [](const UOp& u) { return u.is_fast(); }),
        [=](const Match& m) { return m[c] / m[d]; }},
       {"shuffle_literal", Pat::of(Op::Shuffle, {c, x}), [=](const Match& m) { return m[c]; }},
+      {"clamp_in_int32", Pat::of(Op::Min, {Pat::of(Op::Max, {Pat::of(Op::Cast, {word}), zero}), last}),
+       [=](const Match& m) { return clamp_in_int32(m[word], m[last]); }},
       // A constant that is added last becomes the immediate offset of a load or a store.
       exact("constant_last", (i + c) + j, (i + j) + c),
   };

@@ -87,6 +87,7 @@ void explain_indexing() {
   explain(input({64, 1027}).flip(1).cumsum(1), input({512, 512}).var(1), input({4096, 64}).sum(0));
   const Tensor position = arange(kLength, DType::Int64, kSim);
   explain(pad(input({kLength}), {2, 1}), position.flip(0) <= position);
+  explain(input({4, 300}).index_select(1, input({9}, DType::Int32)), searchsorted(input({300}), input({9})));
   // Where no tile is masked, the counts of a variance are literals.
   explain(pin(input({8, 32}).var(0), RegisterLayout::parse("[vector 4, lane 8][lane 4, register 2]")));
 }
