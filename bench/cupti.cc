@@ -72,9 +72,11 @@ std::vector<double> take_durations(Device device) {
   const std::lock_guard lock(mutex);
   std::ranges::sort(records, {}, &Record::start);
   std::vector<double> durations;
-  for (const Record& record : std::exchange(records, {})) {
+  for (uint64_t busy_until = 0; const Record& record : std::exchange(records, {})) {
     if (record.start == 0 || record.end < record.start) fail("CUPTI gave a record without its times");
-    durations.push_back(static_cast<double>(record.end - record.start) * 1e-9);
+    const uint64_t start = std::max(record.start, busy_until);
+    busy_until = std::max(record.end, busy_until);
+    durations.push_back(static_cast<double>(busy_until - start) * 1e-9);
   }
   return durations;
 }

@@ -11,7 +11,7 @@ namespace onepass::bench::cupti {
 void start();
 
 /// The seconds taken by each kernel, copy and memset since the last call, in the order in which they began.
-/// It first waits for all work on `device`.
+/// Where one starts early and waits for the one before, that time counts once. It first waits for all work on `device`.
 std::vector<double> take_durations(Device device);
 
 }  // namespace onepass::bench::cupti
