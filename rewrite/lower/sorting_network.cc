@@ -4,6 +4,7 @@
 #include "rewrite/lower/sorting_network.h"
 
 #include <bit>
+#include <numeric>
 
 namespace onepass {
 namespace {
@@ -51,12 +52,16 @@ class GpuNetwork {
     list_.pitch = std::max(kept + ceil_div(kept, list_.period), team_.warps > 1 ? threads_ * held : 0);
     list_.memories = new_memories(ids_, format_, list_.pitch * team_.rows);
 
-    keys = merge_threads(keys, 1, team_.lanes);
-    keys = merge_threads(keys, team_.lanes, threads_);
+    UOp rank = thread_;
+    if (team_.warps == 1 && run_ < threads_) {
+      std::tie(keys, rank) = spread_over_lanes(merge_threads(keys, 1, run_));
+    } else {
+      keys = merge_threads(merge_threads(keys, 1, team_.lanes), team_.lanes, threads_);
+    }
     const UOps free = team_.warps > 1 ? free_memories(keys) : list_.memories;
     const UOp has_top = run_ == threads_ ? boolean(true) : less(thread_, index(run_));
-    for (int64_t i = 0; i < held; ++i) {
-      const UOp at = list_.address(team_.row, plus(times(thread_, held), index(i)), 1);
+    for (int64_t i = 0; i < std::ssize(keys); ++i) {
+      const UOp at = list_.address(team_.row, plus(times(rank, std::ssize(keys)), index(i)), 1);
       effects_.push_back(write_key(free, at, keys[i], 1, has_top));
     }
     list_.memories = all_after(list_.memories, barrier(arg::Barrier::Block, effects_));
@@ -196,6 +201,36 @@ class GpuNetwork {
       if (run_ > 1) merged = steps(merged, min(log_run, word(log2_of(team_.lanes))) - word(1), 1, loop);
       return sorted_bitonic(merged);
     });
+  }
+
+  /// Merges the runs of a warp's groups. Two groups share the run that they keep, so each thread's part of it halves
+  /// until it is one key. Returns that part, and its rank among the parts.
+  std::pair<Keys, UOp> spread_over_lanes(Keys keys) {
+    const auto backwards = [](const Keys& all) { return Keys(all.rbegin(), all.rend()); };
+    UOp rank = cast(thread_, DType::Int32) & word(run_ - 1);
+    std::vector<int64_t> flips;  // For each bit of the rank, the bits of a lane that change just that one.
+    for (int64_t bit = 1; bit < run_; bit *= 2) flips.push_back(bit);
+    for (int64_t group = run_; group < threads_; group *= 2) {
+      const int64_t mirror = std::reduce(flips.begin(), flips.end(), group, std::bit_xor());
+      const bool halves = keys.size() > 1;
+      const Keys sent(keys.begin() + std::ssize(keys) / 2, keys.end());
+      keys.resize(sent.size());
+      keys = chosen(boolean(true), keys, backwards(partner(sent, word(mirror), true)));
+      // The second group now holds its keys in reverse.
+      const UOp is_first = is_lower(word(group));
+      rank = where(is_first, rank, rank ^ word(run_ - 1));
+      if (halves) {
+        rank = rank + rank + cast(~is_first, DType::Int32);
+        flips.insert(flips.begin(), mirror);
+        run_ *= 2;
+      }
+      for (size_t bit = flips.size(); bit-- > 0;) {
+        const Keys other = partner(keys, word(flips[bit]), true);
+        keys = chosen(equal(rank & word(1 << bit), word(0)), keys, halves && bit == 0 ? backwards(other) : other);
+      }
+      keys = sorted_bitonic(keys);
+    }
+    return {keys, bounded_index(rank, index(run_ - 1))};
   }
 
   Ids& ids_;
