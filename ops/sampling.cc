@@ -7,11 +7,14 @@
 #include <cfloat>
 #include <cmath>
 
+#include "device/runtime.h"
 #include "ops/indexing.h"
 #include "ops/internal/checked_index.h"
 #include "ops/internal/draws.h"
+#include "ops/run.h"
 #include "rewrite/tensor/along.h"
 #include "rewrite/tensor/selection.h"
+#include "rewrite/tensor/shortlist.h"
 
 namespace onepass {
 
@@ -86,6 +89,18 @@ class Rows : public api::Call {
     return ir::expand(api::uniform(iota(DType::Int64, {count}), key, dtype), shape);
   }
 
+  /// Leaves out of `keys` and `wide` most of what cannot be among the greatest `top_k`, where that saves time.
+  void shorten(const RowOption& top_k) {
+    if (!top_k || top_k->scalar() == nullptr || is_batch_invariant()) return;
+    const UOp amount = count_option("top_k", *top_k);
+    const int64_t k = top_k->scalar()->integer();
+    if (!Shortlist::pays(keys, k, runtime_of(x_.device()).limits())) return;
+    keys = shortlist_.emplace(keys, k, amount).keys();
+    wide = cast(keys, wide.dtype());
+  }
+  /// Where an element of `keys` is in the input.
+  [[nodiscard]] UOp origin(const UOp& position) const { return shortlist_ ? shortlist_->origin(position) : position; }
+
   UOp input;
   UOp keys;  ///< The same in a dtype that a Threshold takes,
   UOp wide;  ///< and in the one that it is computed in.
@@ -103,6 +118,7 @@ class Rows : public api::Call {
   }
 
   const Tensor& x_;
+  std::optional<Shortlist> shortlist_;
 };
 
 bool is_number_from(const RowOption& option, double least) {
@@ -173,10 +189,11 @@ Tensor filter_logits(const Tensor& logits, const Filters& filters) {
   if (is_float8(logits.dtype()))
     rows.fail<DTypeError>("cannot take ", describe(logits), "; cast it to 16 bits or more first");
   // A NaN of either sign counts among the greatest.
-  const UOp is_number = ~is_nan(rows.wide);
-  const Filtered filtered(rows, ir::where(is_number, rows.keys, constant_like(rows.keys, NAN)), filters, {});
+  const UOp all = rows.wide;
+  rows.shorten(filters.top_k);
+  const Filtered filtered(rows, ir::where(is_nan(rows.wide), constant_like(rows.keys, NAN), rows.keys), filters, {});
   if (!filtered.least) return rows.result(rows.input);
-  const UOp is_dropped = is_number & ~less_equal(filtered.least, rows.wide);
+  const UOp is_dropped = ~is_nan(all) & ~less_equal(filtered.least, all);
   return rows.result(ir::where(is_dropped, constant_like(rows.input, -INFINITY), rows.input));
 }
 
@@ -188,18 +205,20 @@ Tensor sample(const Tensor& logits, const SampleOptions& options) {
   // It stays finite and above 0, so that the greatest logit keeps a weight of 1 and a masked one of 0.
   const UOp rate = ir::min(ir::max(constant(1, DType::Float64) / temperature, constant(FLT_MIN * 4, DType::Float64)),
                            constant(FLT_MAX / 4, DType::Float64));
+  const bool is_all_greedy = known != nullptr && known->real() == 0;
+  if (!is_all_greedy) rows.shorten(options.top_k);
   const Filtered filtered(rows, rows.keys, {options.top_k, options.top_p, options.min_p},
                           known != nullptr && known->real() == 1 ? UOp() : cast(rate, rows.wide.dtype()));
   const UOp greedy = composite(Op::Argmax, rows.keys, rows.along(), DType::Int64);
-  if (rows.input.size() == 0 || (known != nullptr && known->real() == 0))
-    return rows.reduced_result(greedy, rows.along(), false);
+  if (rows.input.size() == 0 || is_all_greedy) return rows.reduced_result(greedy, rows.along(), false);
 
   const UOp share = rows.draws(options.seed, 1, DType::Float64);
   const UOp drawn = cast(position_reaching(filtered.weights(), share, rows.last_axis()), DType::Int64);
   const UOp is_greedy = known != nullptr ? boolean(false) : equal(temperature, constant_like(temperature, 0));
   const UOp greatest = checked_real(filtered.greatest, is_greedy | is_finite(filtered.greatest), Fault::Logit);
   const UOp token = ir::where(is_finite(greatest), drawn, constant_like(drawn, 0));
-  return rows.reduced_result(known != nullptr ? token : ir::where(is_greedy, greedy, token), rows.along(), false);
+  return rows.reduced_result(rows.origin(known != nullptr ? token : ir::where(is_greedy, greedy, token)), rows.along(),
+                             false);
 }
 
 Tensor multinomial(const Tensor& probabilities, int64_t num_samples, bool replacement, const Seed& seed) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rewrite/kernel/selections.h"
 #include "uop/build.h"
 
 namespace onepass {
@@ -11,6 +12,18 @@ template <class Predicate>
 UOp first_node(const Dependence& graph, Predicate accepts) {
   const auto found = std::ranges::find_if(graph.nodes(), accepts);
   return found == graph.nodes().end() ? UOp() : *found;
+}
+
+/// The one length past which a kernel that selects sees nothing but the filling of a Shortlist.
+UOps length_of_list(const Dependence& graph) {
+  const UOp ragged = find_ragged(graph);
+  const UOps stores = filter(graph.nodes(), [](const UOp& u) { return u.is(Op::Store); });
+  const auto is_list = [&](const UOp& u) { return u.is(Op::Where) && u.src(0) == ragged; };
+  const auto needs_whole_row = [&](const UOp& u) {
+    return (u.is(Op::Load) || u.is(Op::Store) || u.is(Op::Sort) || u.is(Op::Scan)) && graph.per_element(u);
+  };
+  if (!ragged || std::ranges::any_of(toposort(stores, is_list), needs_whole_row)) return {};
+  return {ragged.src(1)};
 }
 
 }  // namespace
@@ -37,7 +50,13 @@ UOp find_ragged(const Dependence& graph) {
   return first_node(graph, [&](const UOp& u) { return is_ragged(u) && graph.per_element(u); });
 }
 
+int64_t usual_length(const Dependence& graph, int64_t length) {
+  const UOp ragged = find_ragged(graph);
+  return ragged ? std::min(ragged.arg<arg::Ragged>().usual_length, length) : length;
+}
+
 UOps lengths_of_row(const Dependence& graph) {
+  if (selects(graph)) return length_of_list(graph);
   const auto needs_whole_row = [&](const UOp& u) {
     return graph.pass(u) > 1 || reduces(u, kRows) || (u.is(Op::Store) && graph.per_element(u));
   };

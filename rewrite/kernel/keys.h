@@ -24,6 +24,8 @@ UOp find_ragged(const Dependence& graph);
 /// Such a kernel keeps the rows and the elements that it was fused with, and has layouts that take elements in order.
 inline bool follows_keys(const Dependence& graph) { return find_keyed(graph) || find_ragged(graph); }
 
+/// How much of a row of `length` there usually is.
+int64_t usual_length(const Dependence& graph, int64_t length);
 /// The lengths of a row, past the greatest of which the kernel has nothing to do. Empty if it needs the whole row.
 UOps lengths_of_row(const Dependence& graph);
 

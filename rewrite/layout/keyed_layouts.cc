@@ -5,7 +5,9 @@
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/keys.h"
+#include "rewrite/kernel/selections.h"
 #include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/selection_layouts.h"
 
 namespace onepass {
 namespace {
@@ -63,6 +65,7 @@ RegisterLayout for_ragged_rows(const Survey& kernel, const UOp& ragged, const De
 }  // namespace
 
 std::vector<RegisterLayout> keyed_layouts(const Survey& kernel, const DeviceLimits& limits) {
+  if (selects(kernel.graph)) return selection_layouts(kernel, limits);
   const UOp keyed = find_keyed(kernel.graph);
   if (!keyed) return {for_ragged_rows(kernel, find_ragged(kernel.graph), limits)};
   // A core works out the keys of a vector together, and then visits their entries one by one.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewrite/cost.h"
+#include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/selections.h"
 #include "rewrite/layout/fit_layout.h"
 
@@ -94,6 +95,15 @@ std::vector<RegisterLayout> threshold_layouts(const Survey& kernel, const Device
   return {with_tile(layout, kernel, vector, kTileVectors)};
 }
 
+// A block takes the usual list in one trip. Its rounds follow each other, so each thread's share of them is short.
+RegisterLayout list_layout(const Survey& kernel, const DeviceLimits& limits) {
+  constexpr int64_t kThreadElements = 16;
+  const int64_t vector = lanes_along(kernel, limits, false);
+  const int64_t threads = std::min(usual_length(kernel.graph, kernel.length) / kThreadElements, most_threads(limits));
+  const RegisterLayout layout = {{}, {{kWarpLanes, Level::Lane}, {ceil_div(threads, kWarpLanes), Level::Warp}}};
+  return with_tile(layout, kernel, vector, std::min(kThreadElements / vector, kTileVectors));
+}
+
 }  // namespace
 
 // Beside its position, the key of a float has a bit for the sign of a zero.
@@ -129,8 +139,9 @@ SortPlan plan_of(const UOp& sort, int64_t count, const DeviceLimits& limits) {
 std::vector<RegisterLayout> selection_layouts(const Survey& kernel, const DeviceLimits& limits) {
   const UOp sort = sort_in(kernel.graph);
   if (!limits.gpu) return {with_tile({{}, {}}, kernel, key_lanes(limits), sort ? 1 : kTileVectors)};
-  return sort ? sorting_layouts(kernel, plan_of(sort, kernel.length, limits), limits)
-              : threshold_layouts(kernel, limits);
+  if (sort) return sorting_layouts(kernel, plan_of(sort, kernel.length, limits), limits);
+  return lengths_of_row(kernel.graph).empty() ? threshold_layouts(kernel, limits)
+                                              : std::vector{list_layout(kernel, limits)};
 }
 
 RegisterLayout candidates_layout(const RegisterLayout& results, const Survey& beneath, const SortPlan& plan,

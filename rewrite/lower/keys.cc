@@ -244,7 +244,8 @@ UOp trips_of_longest_row(Context& context, Scope& rows, const UOp& trips) {
   const Placement& t = context.threads;
   const UOps lengths = lengths_of_row(context.kernel.graph);
   const bool is_row_split = t.layout.step(kElements, Level::Loop) != t.layout.extent(kElements, Level::Register);
-  if (!trips || lengths.empty() || is_row_split || (!t.gpu && t.launch.threads > 1)) return trips;
+  const bool has_one_row = t.layout.step(kRows, Level::Cluster) == 1 && t.layout.extent(kElements, Level::Grid) == 1;
+  if (!trips || lengths.empty() || (is_row_split && !has_one_row) || (!t.gpu && t.launch.threads > 1)) return trips;
 
   UOp longest = constant(0, DType::Int32);
   bool is_uniform = true;

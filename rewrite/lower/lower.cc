@@ -85,7 +85,7 @@ class LoopNest {
 
   /// One more trip through the row, for a Threshold.
   UOp sweep(absl::FunctionRef<void(Scope&, const Loop&)> body) {
-    Loop loop(context_.ids, t_.trips(kElements), &row_loop_);
+    Loop loop(context_.ids, trips_of_longest_row(context_, rows_, t_.trips(kElements)), &row_loop_);
     Scope scope(rows_, kElements, t_.chunks(kElements, loop.trip(), lead_));
     if (prefetcher_) prefetcher_->feed(scope, loop.trip());
     scope.fold = [&](Scope& in, const UOp& u) { scan(in, u, loop); };

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/selections.h"
 #include "rewrite/layout/selection_layouts.h"
 #include "rewrite/lower/sorting_network.h"
@@ -51,7 +52,8 @@ int RadixSelect::copies_for(DType weight) const {
   const int widths = std::ranges::all_of(thresholds_in(context_.kernel.graph), is_alike) ? 1 : 2;
   const int64_t room =
       t_.gpu ? context_.limits.shared_bytes_per_block / 3 / widths / kBins / size_of(weight) : rows_.lanes() / 2;
-  return static_cast<int>(floor_pow2(std::min(context_.kernel.length / t_.launch.cluster / kElementsPerCopy, room)));
+  const int64_t share = usual_length(context_.kernel.graph, context_.kernel.length) / t_.launch.cluster;
+  return static_cast<int>(floor_pow2(std::min(share / kElementsPerCopy, room)));
 }
 
 UOp RadixSelect::synchronised(UOps effects) const {

@@ -57,6 +57,34 @@ DEVICE_TEST("selection: logits that come from their positions alone, in a long r
   }
 }
 
+DEVICE_TEST("selection: a shortlist of many long rows gives the tokens that the whole rows do") {
+  const Device small =
+      add_simulator({.multiprocessors = 1, .threads_per_multiprocessor = 1024, .blocks_per_cluster = 1});
+  const Device on = device.kind == Device::Kind::Sim ? small : device;
+  const int64_t rows = device.kind == Device::Kind::Sim ? 6 : device.kind == Device::Kind::Cpu ? 24 : 1500;
+  for (const auto& [length, dtype] : {std::pair(3072, DType::BFloat16), {3001, DType::Float32}}) {
+    CAPTURE(length);
+    // Rows with no ties, with some, with nothing else, and with fewer unmasked logits than are kept.
+    const Tensor kind = arange(rows, DType::Int64, on).view({-1, 1}) % 4;
+    const Tensor drawn = randn({rows, length}, DType::Float32, on, 1);
+    const Tensor is_late = arange(length, DType::Int64, on) >= length - 3;
+    const Tensor tied = where(kind == 1, round(drawn), where(kind == 2, 1, where(is_late, drawn, -kInf)));
+    const Tensor x = where(kind == 0, drawn, tied).to(dtype).realize();
+    const Tensor heat = (arange(rows, DType::Float32, on) % 3).realize();
+    const Tensor five = full({rows}, 5, DType::Int64, on).realize();
+
+    const Tensor tokens = x.sample({.temperature = heat, .top_k = 5, .top_p = 0.9, .seed = 3});
+    const Tensor whole = x.sample({.temperature = heat, .top_k = five, .top_p = 0.9, .seed = 3});
+    CHECK(explain(tokens).kernels.size() > explain(whole).kernels.size());
+    CHECK(holds(tokens, whole.to_vector<double>()));
+
+    const Tensor y = where(is_late & (kind < 2), -NAN, x).realize();
+    const Tensor differs = isfinite(y.filter_logits({.top_k = 5, .min_p = 0.5})) !=
+                           isfinite(y.filter_logits({.top_k = five, .min_p = 0.5}));
+    CHECK(holds(count_nonzero(differs), {0}));
+  }
+}
+
 DEVICE_TEST("selection: rows of one element, and no rows") {
   const Tensor column = counting({3, 1}, device);
   CHECK(holds(column.sort().first, {0, 1, 2}));

@@ -148,8 +148,16 @@ def test_options_may_be_arguments_of_a_jit_function(hardware):
 
 def test_sampling_is_one_kernel_and_stores_nothing_else(device):
     x = onepass.zeros([8, 128256], dtype="bfloat16", device=device).realize()
-    plan = onepass.explain(onepass.sample(x, temperature=0.7, top_k=50, top_p=0.9, seed=1))
+    top_k = onepass.full([8], 50, device=device)
+    plan = onepass.explain(onepass.sample(x, temperature=0.7, top_k=top_k, top_p=0.9, seed=1))
     assert (len(plan.kernels), plan.temporary_bytes) == (1, 0)
+
+
+def test_a_small_top_k_takes_a_shortlist_where_there_are_many_logits():
+    few, many = (onepass.empty(rows, 128256, dtype="bfloat16", device="sim") for rows in (8, 256))
+    plans = [onepass.explain(onepass.sample(x, top_k=50, top_p=0.9, seed=1)) for x in (few, many)]
+    assert [len(plan.kernels) for plan in plans] == [1, 4]
+    assert plans[1].temporary_bytes < many.numel() * 2 / 10
 
 
 @pytest.mark.parametrize("length", [12, 3000])
