@@ -30,6 +30,11 @@ int64_t columns_for_row(const Survey& kernel, const DeviceLimits& limits) {
     return is_short && kernel.length % kernel.run == 0 && kernel.length >= kShortestColumn * kernel.run ? kernel.run
                                                                                                         : 1;
   }
+  // What is written in the one pass would be computed a second time, which costs more than narrow vectors do.
+  const auto is_written = [&](const UOp& store) { return kernel.graph.per_element(store); };
+  if (kernel.passes == 1 && run_bytes % 4 == 0 && run_bytes >= cost::kCacheLine &&
+      std::ranges::any_of(kernel.kernel.stores, is_written))
+    return 1;
   // A later pass writes parts of sectors. A CPU takes whole vectors at any address, but only within a run.
   const int64_t unit = !limits.gpu         ? limits.vector_bytes / 4 * kernel.widest_element
                        : kernel.passes > 1 ? cost::kSector

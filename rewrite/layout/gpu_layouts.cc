@@ -14,7 +14,8 @@ using cost::kCacheLine;
 using cost::kSector;
 using cost::kThreadTile;
 
-constexpr int64_t kLargeState = 24;  ///< In bytes.
+constexpr int64_t kSmallState = 8;  ///< In bytes, as is the next.
+constexpr int64_t kLargeState = 24;
 constexpr int64_t kMostChunks = 32;
 constexpr int kBlockWarps = 16;          ///< The most that share a row in a block,
 constexpr int64_t kSmallBlockWarps = 4;  ///< and the fewest in a block that need not be larger.
@@ -254,10 +255,11 @@ class GpuChooser {
       r.warps = block_warps_;
       return r;
     }
-    // The last blocks of long rows would leave most of the machine idle. Those of a cluster are soon done.
+    // The last blocks of long rows would leave most of the machine idle. Those of a cluster are soon done, if the
+    // state that each sends up the ladder is small.
     if (kernel_.passes == 1 && kernel_.scanned_bytes == 0 && !kernel_.columns && !is_busy() &&
-        row_groups(r) >= kFullGridWaves * limits_.multiprocessors && block_warps_ >= kUsualWarps &&
-        chunks <= full * kUsualWarps * std::min(most_blocks, kPortableCluster)) {
+        kernel_.reduced_bytes <= kSmallState && row_groups(r) >= kFullGridWaves * limits_.multiprocessors &&
+        block_warps_ >= kUsualWarps && chunks <= full * kUsualWarps * std::min(most_blocks, kPortableCluster)) {
       r.registers = full;
       r.warps = kUsualWarps;
       r.cluster = ceil_pow2(ceil_div(chunks, full * kUsualWarps));
@@ -329,7 +331,11 @@ class GpuChooser {
   /// Long blocks end together only if their number suits the machine: tries each size of block for the best fit.
   [[nodiscard]] Recipe in_a_loop(Recipe r, int64_t chunks) const {
     const bool dividing = Index(kernel_.main.src(1)).terms().size() > 2;
-    r.registers = chunks_in(dividing && !kernel_.columns ? kThreadTile / 2 : kThreadTile, r.vector);
+    // A scan's tiles are fetched ahead, so smaller ones keep as many loads under way.
+    const bool has_half_tile = kernel_.columns ? kernel_.scanned_bytes > 0 : dividing;
+    r.registers = chunks_in(has_half_tile ? kThreadTile / 2 : kThreadTile, r.vector);
+    constexpr int64_t kBusyElements = 32;  // More would take the registers that other warps need.
+    if (is_busy() && !kernel_.columns) r.registers = std::min(r.registers, kBusyElements / r.vector);
     if (straddles() && kernel_.passes > 1 && r.lanes <= 2 && row_groups(r) >= 16 && block_warps_ >= 8) r.row_warps = 4;
     // Threads that hold a full tile beside a large state need twice the registers, and half as many of them will do.
     const bool wide = r.vector * kernel_.widest_element >= 4 &&
