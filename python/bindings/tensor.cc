@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "ops/internal/dropout.h"
+#include "ops/internal/foreign_gradients.h"
 #include "python/bindings/scatter.h"
 #include "uop/float_mode.h"
 
@@ -321,6 +322,8 @@ nb::handle dtype_object(DType dtype) { return dtype_objects.at(static_cast<size_
 void bind_tensor(nb::module_& module, nb::class_<Tensor>& tensor) {
   bind_scatters({module, tensor});
   Scope{module, tensor}.function("_dropout_mask", api::dropout_mask, "");
+  module.def("_add_gradients", api::add_gradients);
+  module.def("_share_passes", api::share_passes);
   numpy = nb::module_::import_("numpy").release();
   numpy_scalar = nb::object(numpy.attr("generic")).release();
   const nb::object dtype_class = nb::module_::import_("onepass._types").attr("DType");

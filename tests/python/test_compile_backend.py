@@ -104,6 +104,112 @@ def test_a_wide_softmax_is_not_saved(fast):
     assert max(saved) == logits.nbytes
 
 
+def policy_loss(logits, tokens):
+    log_p = (logits.float() / 0.7).log_softmax(-1)
+    return log_p.gather(-1, tokens[:, None])[:, 0], -(log_p.exp() * log_p).sum(-1)
+
+
+def distillation_loss(logits, tokens):
+    log_p, log_q = logits.log_softmax(-1), logits.detach().flip(0).log_softmax(-1)
+    return (log_p.exp() * (log_p - (log_p.exp() + log_q.exp()).log())).mean(-1)
+
+
+@pytest.fixture
+def backward_ops(monkeypatch):
+    """Gives the ops of the latest backward pass, each with the shape of its first operand."""
+    from onepass._torch import backend
+
+    graphs, compile_partition = {}, backend._compile_partition
+    monkeypatch.setattr(
+        backend,
+        "_compile_partition",
+        lambda module, kind, *args: compile_partition(graphs.setdefault(kind, module), kind, *args),
+    )
+    return lambda: [
+        (node.target.__name__.split(".")[0], tuple(node.all_input_nodes[0].meta["val"].shape))
+        for node in graphs["backward"].graph.nodes
+        if node.op == "call_function" and node.all_input_nodes
+    ]
+
+
+@pytest.mark.parametrize("loss", [policy_loss, distillation_loss, lambda logits, _: logits.var(-1)])
+def test_the_backward_pass_of_a_loss_reduces_no_row_again(fast, hardware, backward_ops, loss):
+    logits, tokens = draw(6, 500, device=hardware).requires_grad_(), torch.arange(6, device=hardware)
+    torch.testing.assert_close(outcome(fast(loss), logits, tokens), outcome(loss, logits, tokens))
+    assert [op for op, shape in backward_ops() if op in ("sum", "mean") and shape == logits.shape] == []
+
+
+def test_the_sums_of_a_group_norms_gradients_share_a_pass(fast, monkeypatch):
+    def norm(x, weight):
+        variance, mean = torch.var_mean(x.view(4, 2, -1), -1, keepdim=True)
+        return ((x.view(4, 2, -1) - mean) * variance.rsqrt()).view(x.shape) * weight[:, None]
+
+    from onepass._torch.region import Region
+
+    plans, lowered = [], Region._lowered
+
+    def explained(*args):
+        results = lowered(*args)
+        plans.append(onepass.explain(*results))
+        return results
+
+    monkeypatch.setattr(Region, "_lowered", explained)
+    inputs = draw(4, 6, 256).requires_grad_(), draw(6, seed=1).requires_grad_()
+    torch.testing.assert_close(outcome(fast(norm), *inputs), outcome(norm, *inputs), rtol=1e-4, atol=1e-4)
+    assert sum(kernel.bytes_read for kernel in plans[-1].kernels) < 4.5 * inputs[0].nbytes
+
+
+class TestUnusedResults:
+    @staticmethod
+    def head(x, weight):
+        logits = x @ weight
+        return logits.logsumexp(-1).mean(), logits
+
+    @pytest.fixture
+    def inputs(self, hardware):
+        return draw(256, 4, device=hardware).requires_grad_(), draw(4, 4096, seed=1, device=hardware).requires_grad_()
+
+    def test_no_zeros_are_written_for_one(self, fast, inputs):
+        loss, _ = fast(self.head)(*inputs)
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True) as profile:
+            actual = torch.autograd.grad(loss, inputs)
+        torch.testing.assert_close(actual, torch.autograd.grad(self.head(*inputs)[0], inputs))
+        filled = [event.input_shapes[0] for event in profile.events() if event.name == "aten::zero_"]
+        assert filled == [[]]
+
+    @pytest.mark.parametrize("uses_logits", [False, True])
+    @pytest.mark.parametrize("returns_product", [False, True])
+    def test_any_of_them_may_be_used_or_written(self, fast, inputs, uses_logits, returns_product):
+        def head(x, weight):
+            return (x.sum() * weight.sum(), x @ weight) if returns_product else self.head(x, weight)
+
+        def step(head):
+            loss, logits = head(*inputs)
+            return torch.autograd.grad(loss.mul_(2) + logits.sin().mean() if uses_logits else loss, inputs)
+
+        torch.testing.assert_close(step(fast(head)), step(head), rtol=1e-4, atol=1e-4)
+
+    def test_under_compiled_autograd(self, fast, inputs):
+        loss, _ = fast(self.head)(*inputs)
+        with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager")):
+            actual = torch.autograd.grad(loss, inputs)
+        torch.testing.assert_close(actual, torch.autograd.grad(self.head(*inputs)[0], inputs))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", [torch.nn.Conv1d, torch.nn.Conv2d, torch.nn.ConvTranspose2d])
+def test_the_bias_of_a_convolution_is_fused(fast, backward_ops, kind):
+    convolution = kind(4, 6, 3, groups=2, device="cuda", dtype=torch.float64)
+    x = draw(2, 4, *[8] * len(convolution.kernel_size), device="cuda", dtype=torch.float64).requires_grad_()
+
+    def layer(x, *parameters):
+        return convolution(x).relu()
+
+    inputs = x, *convolution.parameters()
+    torch.testing.assert_close(outcome(fast(layer), *inputs), outcome(layer, *inputs))
+    assert "sum" in dict(backward_ops())
+
+
 def test_one_graph_serves_all_sizes(fast, hardware):
     def function(x, weight):
         y = rms_norm(x, weight).flatten(0, 1)

@@ -18,12 +18,12 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config as functorch_config
 
 from .. import _core, errors
-from . import softmax
 from .cuda_graphs import CudaGraphs
-from .decompositions import decompositions
+from .decompositions import CONVOLUTIONS, decompositions, log_softmax
 from .dropout import draw_seeds_together, native_dropout
 from .partition import Partition
 from .saving import split_passes
+from .tangents import marking_unused_results
 
 aten = torch.ops.aten
 
@@ -45,7 +45,6 @@ def compile_graph(
 
     def compile_pass(module: fx.GraphModule, inputs: Sequence[Any], kind: str) -> Callable[[list[Any]], Any]:
         draw_seeds_together(module.graph)
-        softmax.skip_sums_of_one_hot_rows(module.graph)
 
         def mode_of_call() -> bool:
             nonlocal was_invariant
@@ -68,18 +67,20 @@ def compile_graph(
     own: dict[Any, Callable[..., Any]] = {
         aten.native_dropout.default: functools.partial(native_dropout, devices=fused_dropout)
     }
-    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs):
-        own[aten._log_softmax.default] = softmax.log_softmax
+    is_training = torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs)
+    if is_training:
+        own[aten._log_softmax.default] = log_softmax
     compiler = aot_autograd(
         fw_compiler=functools.partial(compile_pass, kind="forward"),
         bw_compiler=functools.partial(compile_pass, kind="backward"),
         inference_compiler=functools.partial(compile_pass, kind="inference"),
-        decompositions=decompositions() | own,
+        decompositions=decompositions() | CONVOLUTIONS | own,
         partition_fn=split_passes,
     )
     # Otherwise a checkpointed op on a GPU would draw from a generator of its own, and not what eager draws.
     with functorch_config.patch(graphsafe_rng_functionalization=False):
-        return compiler(module, inputs)
+        compiled = compiler(module, inputs)
+    return marking_unused_results(compiled) if is_training and not cuda_graphs else compiled
 
 
 def _in_mode(is_invariant: bool, function: Callable[..., Any], *arguments: Any) -> Any:

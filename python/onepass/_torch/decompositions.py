@@ -9,8 +9,11 @@ from typing import Any
 
 import torch
 from torch._decomp import get_decompositions
+from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_and
 
 from .aten import TABLE
+
+aten = torch.ops.aten
 
 _NAMES = """
     addcdiv addcmul celu deg2rad elu elu_backward frac glu glu_backward hardshrink hardsigmoid
@@ -35,22 +38,49 @@ _NAMES = """
 
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    found = get_decompositions(
-        [getattr(torch.ops.aten, name) for name in _NAMES.split() if hasattr(torch.ops.aten, name)]
-    )
-    found[torch.ops.aten.as_strided.default] = _as_strided
+    found = get_decompositions([getattr(aten, name) for name in _NAMES.split() if hasattr(aten, name)])
+    found[aten.as_strided.default] = _as_strided
     return {op: function for op, function in found.items() if op not in TABLE and not _has_out_argument(op)}
 
 
 def _as_strided(x: torch.Tensor, shape: Sequence[Any], strides: Sequence[Any], offset: Any = None) -> Any:
     """Some of PyTorch's decompositions spell a plain reshape in this way."""
-    from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_and
-
     wanted = [1, *itertools.accumulate(reversed(shape[1:]), operator.mul)][::-1]
     is_reshape = sym_and(x.numel() == math.prod(shape), *map(operator.eq, strides, wanted))
     return (
         x.view(shape) if offset is None and statically_known_true(is_reshape) and x.is_contiguous() else NotImplemented
     )
+
+
+def log_softmax(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
+    """For training. It shows the two statistics of each row, which the forward pass can then save."""
+    if not x.is_floating_point() or x.ndim == 0 or statically_known_true(x.numel() == 0):
+        return NotImplemented
+    wide = x.contiguous().to(torch.promote_types(x.dtype, torch.float32))
+    shifted = wide - wide.amax(dim, keepdim=True)
+    result = shifted - shifted.exp().sum(dim, keepdim=True).log()
+    return result if half_to_float else result.to(x.dtype)
+
+
+def _convolution(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, *options: Any) -> Any:
+    """On a GPU, PyTorch adds the bias and sums its gradient in kernels of their own, where both could be fused."""
+    if bias is None or not x.is_cuda:
+        return NotImplemented
+    return aten.convolution.default(x, weight, None, *options) + bias.view(-1, *[1] * (x.ndim - 2))
+
+
+def _convolution_backward(gradient: torch.Tensor, *args: Any) -> Any:
+    *others, (wants_input, wants_weight, wants_bias) = args
+    if not wants_bias or not gradient.is_cuda:
+        return NotImplemented
+    of_bias = gradient.sum([0, *range(2, gradient.ndim)])
+    return *aten.convolution_backward.default(gradient, *others, [wants_input, wants_weight, False])[:2], of_bias
+
+
+CONVOLUTIONS: dict[Any, Callable[..., Any]] = {
+    aten.convolution.default: _convolution,
+    aten.convolution_backward.default: _convolution_backward,
+}
 
 
 def _has_out_argument(op: Any) -> bool:

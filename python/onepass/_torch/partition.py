@@ -17,6 +17,7 @@ from torch import fx
 from .library import example_of, is_symbol
 from .region import Region, expected_key
 from .support import is_view, tensors_of, why_left
+from .tangents import taking_unused_results
 
 aten = torch.ops.aten
 
@@ -51,7 +52,8 @@ class Partition:
         return list(self._jobs.values())
 
     def callable(self) -> Callable[[list[Any]], Any]:
-        return functools.partial(fx.GraphModule(self._module, self._graph).forward)
+        run = functools.partial(fx.GraphModule(self._module, self._graph).forward)
+        return taking_unused_results(run, self._module.graph, self._ours | self._repeated)
 
     def _classify(self, node: fx.Node) -> None:
         self._sources[node] = set()

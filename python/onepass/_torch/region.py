@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import fx
 
-from .. import errors
+from .. import _core, errors
 from .._core import Device, Tensor
 from .._trace.arrays import ALIGNMENT, Key, Spec
 from .._trace.program import Program, new_cache
@@ -15,6 +15,7 @@ from .aten import Unsupported, lower
 from .library import Torch, example_of, is_symbol, order_of, strides_in_order
 
 _TORCH = Torch()
+_SUM = torch.ops.aten.sum.dim_IntList
 
 
 class _Value(NamedTuple):
@@ -46,7 +47,7 @@ class Region:
         places = {node: place for place, node in enumerate([*tensors, *numbers, *nodes])}
         self._count, self._device = len(tensors), Device(results[0].meta["val"].device)
         self._instructions: list[tuple[Any, Any, Any]] = [
-            (node.target, *fx.map_arg((node.args, node.kwargs), lambda source: _Value(places[source])))
+            (_op_of(node), *fx.map_arg((node.args, node.kwargs), lambda source: _Value(places[source])))
             for node in nodes
         ]
         self._results = [_result(places[node], node.meta["val"]) for node in results]
@@ -80,7 +81,7 @@ class Region:
 
         def function(tensors: Sequence[Tensor]) -> list[Tensor]:
             try:
-                results = self._evaluate([*tensors, *numbers], lower)
+                results = self._lowered([*tensors, *numbers])
             except (Unsupported, errors.Error, TypeError):
                 raise _Refused from None
             for y, (_, order, strides) in zip(results, self._results, strict=True):
@@ -91,8 +92,15 @@ class Region:
             raise _Refused
         return Program(_TORCH, function, self._device, [_TORCH.spec((*key, False)) for key in keys], (), layouts)
 
+    def _lowered(self, inputs: Sequence[Any]) -> list[Tensor]:
+        values = self._evaluate(list(inputs), _lower)
+        ops = [op for op, *_ in self._instructions]
+        _core._share_passes([y for op, y in zip(ops, values[len(inputs) :], strict=True) if op is _SUM])
+        return [values[result.place] for result in self._results]
+
     def _run_in_pytorch(self, inputs: Sequence[Any]) -> list[torch.Tensor]:
-        results = self._evaluate(list(inputs), lambda op, args, kwargs: op(*args, **kwargs))
+        values = self._evaluate(list(inputs), lambda op, args, kwargs: op(*args, **kwargs))
+        results = [values[result.place] for result in self._results]
         return [
             y.new_empty_strided(y.shape, strides or strides_in_order(y.shape, order)).copy_(y)
             for y, (_, order, strides) in zip(results, self._results, strict=True)
@@ -107,7 +115,24 @@ class Region:
         for op, args, kwargs in self._instructions:
             args, kwargs = fetch(args), {name: fetch(value) for name, value in kwargs.items()}
             values.append(op(*args) if op is operator.getitem else apply(op, args, kwargs))
-        return [values[result.place] for result in self._results]
+        return values
+
+
+def _add_gradients(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return a + b
+
+
+def _lower(op: Any, args: Any, kwargs: Any) -> Any:
+    return _core._add_gradients(*args) if op is _add_gradients else lower(op, args, kwargs)
+
+
+def _op_of(node: fx.Node) -> Any:
+    def is_float32(x: Any) -> bool:
+        value = x.meta["val"] if isinstance(x, fx.Node) else None
+        return isinstance(value, torch.Tensor) and value.dtype is torch.float32
+
+    is_plain_sum = node.target is torch.ops.aten.add.Tensor and not node.kwargs and all(map(is_float32, node.args))
+    return _add_gradients if is_plain_sum and node.meta.get("is_gradient") else node.target
 
 
 def _result(place: int, y: torch.Tensor) -> _Result:

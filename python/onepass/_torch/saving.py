@@ -7,31 +7,113 @@ from unittest import mock
 import torch
 from torch import fx
 from torch._functorch import partitioners
+from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 from torch.utils._ordered_set import OrderedSet
+from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import CheckpointPolicy
 
 from .aten import TABLE
+from .library import example_of
+from .sums import shorten_sums
 from .support import PRODUCTS, is_view
+from .tangents import is_tangent
 
-_COSTLY = """
+aten = torch.ops.aten
+
+_COSTLY_NAMES = """
     sort topk kthvalue median searchsorted bucketize scatter scatter_add scatter_reduce index_add index_copy index_put
     index_reduce segment_reduce embedding_dense_backward
 """
+_COSTLY = frozenset(getattr(aten, name) for name in _COSTLY_NAMES.split())
+_STATISTICS = (aten.sum.dim_IntList, aten.mean.dim)
+_LEAST_SHRINKING = 16
 
 
-def split_passes(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+def split_passes(joint: fx.GraphModule, *args: Any, num_fwd_outputs: int, **kwargs: Any) -> Any:
     """By PyTorch's minimum cut, which is told what onepass fuses. It would save the results of all other ops."""
     known = partitioners.get_default_op_list()
     fused = OrderedSet(op.overloadpacket for op in TABLE if op.namespace == "aten") - PRODUCTS
     ours = dataclasses.replace(
         known,
         fusible_ops=known.fusible_ops | fused,
-        recomputable_ops=known.recomputable_ops | (fused - {getattr(torch.ops.aten, name) for name in _COSTLY.split()}),
+        recomputable_ops=known.recomputable_ops | (fused - _COSTLY),
         view_ops=known.view_ops | OrderedSet(op.overloadpacket for op in TABLE if _is_one_view(op)),
     )
+    _reuse_means(joint.graph)
+    shorten_sums(joint.graph, _gradients_in(joint.graph))
+    joint.graph.eliminate_dead_code()
     _forbid_rereading_mutated_inputs(joint.graph)
+
+    # While the cut is made, the statistics count among the results. So the forward pass computes and saves them.
+    statistics = _statistics_of_backward(joint.graph, num_fwd_outputs)
+    count = num_fwd_outputs + len(statistics)
+    _replace_results(joint, slice(num_fwd_outputs, num_fwd_outputs), statistics)
     with mock.patch.object(partitioners, "get_default_op_list", lambda: ours):
-        return partitioners.min_cut_rematerialization_partition(joint, *args, **kwargs)
+        forward, backward = partitioners.min_cut_rematerialization_partition(
+            joint, *args, num_fwd_outputs=count, **kwargs
+        )
+    _replace_results(forward, slice(num_fwd_outputs, count), [])
+    for node in _gradients_in(backward.graph):
+        node.meta["is_gradient"] = True
+    return forward, backward
+
+
+def _reuse_means(joint: fx.Graph) -> None:
+    """PyTorch's derivative of `var_mean` takes the mean again."""
+    for both in joint.find_nodes(op="call_function", target=aten.var_mean.correction):
+        means = [user for user in both.users if user.args[1:] == (1,)]
+        for again in list(both.args[0].users) if means and both.kwargs.get("keepdim") else ():
+            if (
+                again.target is aten.mean.dim
+                and again.args == (*both.args, True)
+                and again > means[0]
+                and not again.kwargs
+            ):
+                again.replace_all_uses_with(means[0])
+
+
+def _gradients_in(graph: fx.Graph) -> set[fx.Node]:
+    gradients: set[fx.Node] = set()
+    for node in graph.nodes:
+        if is_tangent(node) or not gradients.isdisjoint(node.all_input_nodes):
+            gradients.add(node)
+    return gradients
+
+
+def _statistics_of_backward(joint: fx.Graph, num_fwd_outputs: int) -> list[fx.Node]:
+    """The small sums and means that only the backward pass needs, of what the forward pass has at hand."""
+    results = tree_leaves(joint.output_node().args)[:num_fwd_outputs]
+    forward = {node for node in results if isinstance(node, fx.Node)}
+    for node in reversed(joint.nodes):
+        if node in forward:
+            forward.update(node.all_input_nodes)
+    at_hand, statistics = set(forward), []
+    for node in joint.nodes:
+        is_cheap = node.target in TABLE and node.target.overloadpacket not in PRODUCTS | _COSTLY
+        is_free_to_move = node not in forward and node.meta.get("partitioner_tag") != "must_be_in_backward"
+        if is_cheap and is_free_to_move and at_hand.issuperset(node.all_input_nodes):
+            at_hand.add(node)
+            if node.target in _STATISTICS and _is_small_beside(node, node.args[0]):
+                statistics.append(node)
+    return statistics
+
+
+def _is_small_beside(node: fx.Node, source: Any) -> bool:
+    sizes = [x.meta["val"].numel() for x in (node, source)]
+    return not has_free_unbacked_symbols(sizes) and example_of(sizes[0]) * _LEAST_SHRINKING <= example_of(sizes[1])
+
+
+def _replace_results(module: fx.GraphModule, places: slice, nodes: list[fx.Node]) -> None:
+    if not nodes and places.start == places.stop:
+        return
+    output = module.graph.output_node()
+    results = tree_leaves(output.args)
+    results[places] = nodes
+    output.args = (results,)
+    if "desc" in output.meta:
+        output.meta["desc"] = list(output.meta["desc"])
+        output.meta["desc"][places] = [None] * len(nodes)
+    module.recompile()
 
 
 def _forbid_rereading_mutated_inputs(joint: fx.Graph) -> None:
