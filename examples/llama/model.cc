@@ -97,7 +97,7 @@ Tensor Model::attention(const Tensor& qkv, const Tensor& cache, const Tensor& pl
   const Tensor seen = cache.narrow(2, 0, visible.size(-1));
   const Tensor queries = rotated(heads.slice(1, 0, config_.heads)).reshape({batch, groups, -1, depth});
   const Tensor products = matmul(queries, seen.slice(1, 0, groups).transpose(2, 3));
-  const Tensor scores = products.view({batch, config_.heads, count, -1}).to(DType::Float32) / std::sqrt(depth);
+  const Tensor scores = products.view({batch, config_.heads, count, -1}).to(DType::Float32) * (1 / std::sqrt(depth));
   const Tensor weights = softmax(where(visible.unsqueeze(1), scores, -std::numeric_limits<double>::infinity()), -1);
   const Tensor mixed = matmul(weights.to(qkv.dtype()).view(products.shape()), seen.slice(1, groups));
   return mixed.view({batch, config_.heads, count, depth}).transpose(1, 2).reshape({batch, count, -1});
