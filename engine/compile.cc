@@ -13,6 +13,7 @@
 #include "rewrite/kernel/mask_gathers.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/thin_layouts.h"
 #include "rewrite/legalize/legalize.h"
 #include "rewrite/rules.h"
 #include "rewrite/schedule.h"
@@ -88,7 +89,7 @@ Compiled compile_for(const std::optional<InGraph>& graph, Kernel kernel, const D
   const bool starts_early = graph && graph->starts_early && !lowered.launch.cooperative;
   Program program =
       linearize(name_of(kernel), lowered.launch, starts_early ? with_aliased_memory(lowered.sink) : lowered.sink);
-  if (starts_early) start_early(program, graph->is_constant);
+  if (starts_early) start_early(program, graph->is_constant, /*fills_ring=*/is_thin(survey));
   program.counts_launches = graph && lowered.mailbox_cells > 0;
   finish_stage("lowered", Stage::Lowered, program.code, name);
 

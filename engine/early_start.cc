@@ -34,7 +34,7 @@ UOp with_aliased_memory(const UOp& sink) {
   })[0];
 }
 
-void start_early(Program& program, IsConstant is_constant) {
+void start_early(Program& program, IsConstant is_constant, bool fills_ring) {
   absl::flat_hash_set<UOp> free;
   UOps loads;
   for (const UOp& u : program.code) {
@@ -46,8 +46,13 @@ void start_early(Program& program, IsConstant is_constant) {
   // The larger a buffer, the less likely a cache holds it.
   std::ranges::stable_sort(loads, std::greater(), [](const UOp& load) { return load.src(0).size(); });
   int64_t bytes = 0;
-  const UOps fitting =
+  UOps fitting =
       filter(loads, [&](const UOp& u) { return (bytes += u.size() * size_of(u.dtype())) <= kMostEarlyBytes; });
+  // Into a stage that has been used before, a Fetch goes through an After.
+  const auto is_first_fetch = [&](const UOp& u) {
+    return u.is(Op::Fetch) && u.src(0).is(Op::DefineLocal) && free.contains(u.src(1)) && free.contains(u.src(2));
+  };
+  if (fills_ring) std::ranges::copy_if(program.code, std::back_inserter(fitting), is_first_fetch);
   const std::vector<UOp> needed = toposort(fitting);
   const absl::flat_hash_set<UOp> early(needed.begin(), needed.end());
   std::stable_partition(program.code.begin(), program.code.end(), [&](const UOp& u) { return early.contains(u); });

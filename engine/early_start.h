@@ -15,7 +15,8 @@ using IsConstant = absl::FunctionRef<bool(int slot)>;
 /// does in either direction with a pointer that is `__restrict__`.
 UOp with_aliased_memory(const UOp& sink);
 
-/// Moves the first loads of constant memory to the front of `program`, and sets its `early_nodes`.
-void start_early(Program& program, IsConstant is_constant);
+/// Moves the first loads of constant memory to the front of `program`, and sets its `early_nodes`. With `fills_ring`,
+/// the fetches of such memory into its first stages go there too, however many they are.
+void start_early(Program& program, IsConstant is_constant, bool fills_ring);
 
 }  // namespace onepass::engine

@@ -32,6 +32,14 @@ bool can_be_member(const Compiled& kernel) {
          launch.requested_shared_bytes == 0;
 }
 
+/// Such as those for the queries, keys and values of attention. Their blocks must be equally large, or the smaller
+/// would leave threads idle.
+bool are_products_of_one_input(const Compiled& a, const Compiled& b) {
+  const auto is_product = [](const Compiled& c) { return std::ranges::count(c.info.ops, name_of(Op::Matmul)) > 0; };
+  return is_product(a) && is_product(b) && a.program.launch.threads == b.program.launch.threads &&
+         std::ranges::any_of(a.reads, [&](int slot) { return b.reads.contains(slot); });
+}
+
 class Group {
  public:
   explicit Group(size_t most_words) : most_words_(most_words) {}
@@ -45,8 +53,9 @@ class Group {
         blocks_ + kernel.blocks > std::numeric_limits<int>::max()) {
       return false;
     }
-    return form_of(kernel) < forms_.size() || (is_small_ && moves_little(kernel) && forms_.size() < kMostForms &&
-                                               shared_bytes_ + shared_bytes_of(kernel.program) <= kMostSharedBytes);
+    if (form_of(kernel) < forms_.size()) return true;
+    return ((is_small_ && moves_little(kernel)) || are_products_of_one_input(first, kernel)) &&
+           forms_.size() < kMostForms && shared_bytes_ + shared_bytes_of(kernel.program) <= kMostSharedBytes;
   }
 
   void add(Compiled kernel) {

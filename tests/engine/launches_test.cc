@@ -3,7 +3,10 @@
 #include <thread>
 
 #include "device/cuda/nvrtc.h"
+#include "engine/early_start.h"
 #include "tests/support/plans.h"
+#include "uop/build.h"
+#include "uop/walk.h"
 
 namespace onepass::testing {
 namespace {
@@ -154,6 +157,38 @@ TEST_CASE("launches: so is each norm along a deep chain of residuals") {
   const Tensor down = stand_in({256, 512}, DType::BFloat16).transpose(0, 1);
   for (int layer = 0; layer < kLayers; ++layer) x = x + matmul(relu(matmul(rms_norm(x, {256}), up)), down);
   CHECK(explain(x).kernels.size() == 2 * kLayers);
+}
+
+TEST_CASE("launches: products of one input share a launch, though their widths differ") {
+  constexpr int kLayers = 4;
+  const auto product = [](const Tensor& x, int64_t width) {
+    return matmul(x, stand_in({width, 2048}, DType::BFloat16).transpose(0, 1));
+  };
+  Tensor x = stand_in({1, 2048}, DType::BFloat16);
+  for (int layer = 0; layer < kLayers; ++layer) {
+    const Tensor h = rms_norm(x, {2048});
+    x = (product(h, 2048).view({4, 512}) * product(h, 512) + product(h, 512)).view({1, 2048});
+  }
+  const auto has_products = [](const KernelInfo& kernel) { return contains(kernel.name, "matmul"); };
+  CHECK(std::ranges::count_if(explain(rms_norm(x, {2048})).kernels, has_products) == kLayers);
+}
+
+TEST_CASE("launches: only constant memory is fetched before the previous kernel has ended") {
+  using namespace ir;
+  const UOp ring(Op::DefineLocal, DType::Float32, {64}, {}, arg::Id{0});
+  const UOp used_ring(Op::After, DType::Float32, {}, {ring, UOp(Op::Group, DType::Void, {})});
+  const auto fetch = [](const UOp& to, int slot) {
+    const UOp from(Op::DefineGlobal, DType::Float32, {64}, {}, arg::Global{arg::Global::Use::Read, slot});
+    const UOp load(Op::Load, DType::Float32, {}, {from, index(0), boolean(true)}, arg::Access{1});
+    return UOp(Op::Fetch, DType::Void, {}, {to, index(slot), load, boolean(true)}, arg::Access{1});
+  };
+  const UOps fetches = {fetch(ring, 0), fetch(used_ring, 1), fetch(ring, 1)};
+  Program program{.code = toposort(fetches)};
+  engine::start_early(
+      program, [](int slot) { return slot == 1; }, /*fills_ring=*/true);
+  const UOps early = filter(std::span(program.code).first(program.early_nodes.value_or(0)),
+                            [](const UOp& u) { return u.is(Op::Fetch); });
+  CHECK((early == UOps{fetches[2]}));
 }
 
 }  // namespace
