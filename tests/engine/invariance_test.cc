@@ -1,5 +1,7 @@
 // Batch invariance where the plan or the layout changes with a size. tests/fuzz/batches.cc has random programs.
 
+#include <numeric>
+
 #include "device/runtime.h"
 #include "tests/support/batches.h"
 #include "tests/support/plans.h"
@@ -32,10 +34,11 @@ TEST_CASE("invariance: a huge row is scanned in blocks") {
       const Tensor x = normal_on(device, {2, length});
       CHECK(same_bits_alone([](const Tensor& rows) { return cumsum(rows, 1); }, x, 0, 1));
 
-      Values expected = x.select(0, 0).to_vector<double>();
-      for (double total = 0; double& value : expected) value = total += std::round(value * 3);
+      const Tensor whole_numbers = round(x.select(0, 0) * 3).realize();
+      Values expected = whole_numbers.to_vector<double>();
+      std::partial_sum(expected.begin(), expected.end(), expected.begin());
       const BatchInvariant guard;
-      const Tensor sums = cumsum(round(x.select(0, 0) * 3), 0);
+      const Tensor sums = cumsum(whole_numbers, 0);
       CHECK(explain(sums).kernels[0].rows > 1);
       CHECK(holds(sums, expected));
     }
