@@ -128,7 +128,7 @@ def backward_ops(monkeypatch):
     return lambda: [
         (node.target.__name__.split(".")[0], tuple(node.all_input_nodes[0].meta["val"].shape))
         for node in graphs["backward"].graph.nodes
-        if node.op == "call_function" and node.all_input_nodes
+        if isinstance(node.target, torch._ops.OpOverload) and node.all_input_nodes
     ]
 
 
