@@ -139,10 +139,11 @@ class GpuChooser {
         std::min({bytes / register_bytes, kMostChunks, cost::kMostUnrolled / (vector * (kernel_.ops + 1))}));
   }
 
-  /// A smaller tile where a full one would leave much of the machine without threads, or where there is no ladder to
-  /// pay for.
+  /// A smaller tile where a full one would leave much of the machine without threads, where there is no ladder to pay
+  /// for, or where random numbers take most of the instructions and registers.
   [[nodiscard]] int64_t usual_chunks(int64_t vector) const {
-    const bool plenty = kernel_.communicates() && bytes_per_processor_ >= kBusyThreads * kThreadTile;
+    const bool draws = std::ranges::count(kernel_.graph.nodes(), Op::Threefry, &UOp::op) > 0;
+    const bool plenty = kernel_.communicates() && !draws && bytes_per_processor_ >= kBusyThreads * kThreadTile;
     return chunks_in(plenty                                ? kThreadTile
                      : bytes_per_processor_ >= kLittleWork ? kThreadTile / 2
                                                            : kThreadTile / 4,

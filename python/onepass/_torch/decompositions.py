@@ -73,7 +73,8 @@ def _convolution_backward(gradient: torch.Tensor, *args: Any) -> Any:
     *others, (wants_input, wants_weight, wants_bias) = args
     if not wants_bias or not gradient.is_cuda:
         return NotImplemented
-    of_bias = gradient.sum([0, *range(2, gradient.ndim)])
+    order = gradient.dim_order()  # In the order of memory, it can join the kernel that computes the gradient.
+    of_bias = gradient.permute(order).sum([place for place, axis in enumerate(order) if axis != 1])
     return *aten.convolution_backward.default(gradient, *others, [wants_input, wants_weight, False])[:2], of_bias
 
 
