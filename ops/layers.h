@@ -2,7 +2,8 @@
 
 #include "tensor.h"
 
-/// The activations, norms and loss of torch.nn.functional. The 16-bit floats are computed in float32 and rounded once.
+/// The activations, norms, attention and loss of torch.nn.functional. The 16-bit floats are computed in float32 and
+/// rounded once.
 namespace onepass {
 
 /// max(x, 0), with no gradient at 0.
@@ -25,6 +26,20 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const std::optio
 /// (x - mean) / sqrt(variance + eps) * weight + bias, over the same axes.
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const std::optional<Tensor>& weight = std::nullopt,
                   const std::optional<Tensor>& bias = std::nullopt, double eps = 1e-5);
+
+struct AttentionOptions {
+  /// It broadcasts to the scores: bools that are true where a query may see a key, or floats to add to them.
+  std::optional<Tensor> attn_mask = std::nullopt;
+  double dropout_p = 0;                        ///< The chance that a weight is dropped. It draws as `rand` does.
+  bool is_causal = false;                      ///< Query i sees the keys up to i.
+  std::optional<double> scale = std::nullopt;  ///< By default 1 / sqrt(the last size of `query`).
+  bool enable_gqa = false;  ///< On axis -3, a group of neighbouring heads of `query` shares each of `key` and `value`.
+};
+
+/// softmax(query @ key^T * scale + mask) @ value, over the last two axes. A query that sees no key gets zeros. Scores
+/// are kept in float32, and the weights are rounded to the dtype of `value`.
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options = {});
 
 enum class LossReduction : uint8_t { None, Mean, Sum };
 

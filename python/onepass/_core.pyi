@@ -1999,6 +1999,25 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     the right. The two share one dtype; 16-bit floats are accumulated in float32 and rounded once.
     """
 
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """
+    `softmax(query @ key.mT * scale + mask) @ value`, over the last two axes.
+
+    `attn_mask` holds bools that are true where a query may see a key, or floats to add to the scores. Under
+    `is_causal`, query i sees the keys up to i. A query that sees none gets zeros. `scale` is by default
+    `1 / sqrt(query.shape[-1])`. Under `enable_gqa`, neighbouring heads of `query` share one of `key` and `value`.
+    """
+
 def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
     """
     A sum of products in Einstein's notation, such as "bij,bjk->bik". They are multiplied from left to right.
