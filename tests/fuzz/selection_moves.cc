@@ -122,10 +122,15 @@ std::optional<Real> least_kept(const Cells& slice, int64_t k, Real p) {
   return reaching(p - kRounding) == reaching(p + kRounding) ? std::optional(reaching(p)) : std::nullopt;
 }
 
+/// They take floats of 16 bits or more.
+Value as_logits(Builder& program, const Value& x) {
+  return is_float8(x->dtype()) ? program.converted(x, DType::Float32) : program.floating(x);
+}
+
 // These work along the last axis, with a top-p of n / 8.
 
 void emit_filter(Builder& program, const Value& given, int64_t /*axis*/) {
-  const Value x = program.floating(given);
+  const Value x = as_logits(program, given);
   const int64_t axis = x->rank() - 1;
   const Arguments arguments{.k = any_count(program, x->shape()[axis]), .n = program.choose().one_of({8, 7, 3})};
   std::vector<Cells> slices = x->slices({axis});
@@ -140,7 +145,7 @@ void emit_filter(Builder& program, const Value& given, int64_t /*axis*/) {
 
 /// A token lies among those that are kept, and is known where there is just one.
 void emit_draw(Builder& program, const Value& given, int64_t /*axis*/) {
-  const Value x = program.floating(given);
+  const Value x = as_logits(program, given);
   const int64_t axis = x->rank() - 1;
   const Arguments arguments{.j = program.choose().below(100),
                             .k = std::min<int64_t>(program.choose().one_of({1, 1, 3}), x->shape()[axis]),
