@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "uop/limits.h"
@@ -57,6 +58,17 @@ constexpr int64_t kSmallProduct = 4 << 20;
 constexpr int64_t kFewPairs = 4;
 /// Each product in a kernel halves the tile that a thread has room for.
 constexpr int kMostTiledProducts = 2;
+
+/// Whether a product of this depth and one of this width may gain by sharing a kernel, with so many results between
+/// them in each row. A warp holds whole rows of both, and fewer results than that depth are cheap to store.
+/// A CPU takes each row by itself, which pays only for a few vectors or more.
+constexpr bool may_chain(int64_t depth, int64_t length, int64_t width, bool gpu) {
+  return std::min(depth, width) >= kStagedDepth && std::max(depth, width) <= 256 && length >= depth &&
+         (gpu || length >= 64);
+}
+/// With nothing to reduce between them, two products store their results once. Past this depth and width together,
+/// that costs less than the smaller tiles of a chain do.
+constexpr int64_t kLargestPlainChain = 256;
 
 // A GPU's memory, in bytes.
 

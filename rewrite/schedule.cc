@@ -56,6 +56,21 @@ std::string objection_to_nesting(const Survey& kernel, const DeviceLimits& limit
   return has_layout(kernel, limits) ? "" : "no layout fits both reductions";
 }
 
+std::string objection_to_chaining(const Survey& kernel, const DeviceLimits& limits) {
+  const auto is_stored_for_pair = [&](const UOp& store) { return kernel.graph.per_element(store); };
+  if (kernel.passes > 1 || kernel.scanned_bytes > 0 || std::ranges::any_of(kernel.kernel.stores, is_stored_for_pair))
+    return "its weights are needed in more than one pass";
+  if (!kernel.staging) return "its tiles cannot take both products and what lies between them";
+  if (kernel.kernel.hint.layout) return "";
+  const std::vector<RegisterLayout> layouts = choose_layouts(kernel, limits);
+  if (layouts.empty()) return "no layout fits both products";
+  // Without a softmax between them, two products take two kernels, and so does a chain that is split.
+  const bool only_multiplies = kernel.graph.reductions(kElements)[0].src().size() == 1;
+  const bool gains =
+      kernel.depth + kernel.width <= cost::kLargestPlainChain && !axis_to_split(layouts[0], kernel, limits);
+  return only_multiplies && !gains ? "both are faster in tiles of their own" : "";
+}
+
 std::string objection_to_crossing(const Survey& kernel, const DeviceLimits& limits) {
   if (kernel.reduced_bytes == 0 || kernel.scanned_bytes > 0 || kernel.columns || kernel.transposed)
     return "the kernel does not reduce rows that follow memory";
@@ -74,15 +89,17 @@ std::optional<Kernel> in_tiles(const Kernel& kernel, const DeviceLimits& limits)
 std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limits) {
   kernel.stores = gate_loads(simplify_rules()(merge_rules()(simplify_rules()(kernel.stores))));
   if (const Dependence graph(kernel.stores); selects(graph)) {
-    if (kernel.extents[kDepth] > 1 || !graph.reductions(kRows).empty()) return "the kernel also selects";
+    if (kernel.extents[kDepth] * kernel.extents[kWidth] > 1 || !graph.reductions(kRows).empty())
+      return "the kernel also selects";
     kernel.stores = join(kernel.stores);
     kernel = arrange(std::move(kernel));
     return "";
   }
-  if (kernel.extents[kDepth] > 1) {
+  if (kernel.extents[kDepth] * kernel.extents[kWidth] > 1) {
     kernel.stores = join(kernel.stores);
     kernel = cut_batch(kernel);
-    return objection_to_nesting(Survey(kernel, limits), limits);
+    const Survey survey(kernel, limits);
+    return (survey.is_chain() ? objection_to_chaining : objection_to_nesting)(survey, limits);
   }
   std::optional<Kernel> tiled = in_tiles(kernel, limits);
   if (tiled && (tiled_products <= 1 || fits_pin(Survey(*tiled, limits), limits))) {

@@ -89,6 +89,19 @@ UOp define_element(const UOp& node, const Index& at, ReadElement read) {
   }
 }
 
+std::pair<UOp, Index> beneath_views(UOp node, Index at) {
+  while (node.is(Op::View) || ir::is_widening(node)) {
+    Index beneath;
+    define_element(node, at, [&](const UOp& source, const Index& from) {
+      beneath = from;
+      return source;
+    });
+    if (!beneath.is_regular()) break;
+    std::tie(node, at) = std::pair(node.src(0), beneath);
+  }
+  return {node, at};
+}
+
 Frame::Frame(Dims shape, AxisSet axes)
     : shape_(std::move(shape)),
       axes_(axes),
@@ -111,7 +124,7 @@ bool Frame::covers_rows(const Index& at) const {
 }
 
 bool Frame::covers_elements(const Index& at) const {
-  return at.is_permutation() && at.span() == rows_ * length_ && at.span(kDepth) == 1;
+  return at.is_permutation() && at.span() == rows_ * length_ && at.span(kDepth) * at.span(kWidth) == 1;
 }
 
 bool Frame::is_crossed_by(const UOp& reduction, const Index& at) const {

@@ -11,6 +11,8 @@ using ReadElement = absl::FunctionRef<UOp(const UOp& node, const Index& at)>;
 
 /// The element `at` of a tensor node that is neither a reduction nor a scan, in terms of its sources' elements.
 UOp define_element(const UOp& node, const Index& at, ReadElement read);
+/// An element in terms of the node beneath views and widening casts, as far as those cost no division.
+std::pair<UOp, Index> beneath_views(UOp node, Index at);
 /// The element `at` of a buffer.
 UOp load(const UOp& global, const Index& at);
 /// With a `gate`, only where that holds.

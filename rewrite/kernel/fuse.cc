@@ -11,6 +11,7 @@
 #include <map>
 
 #include "rewrite/cost.h"
+#include "rewrite/kernel/chain.h"
 #include "rewrite/kernel/frame.h"
 #include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/pairs.h"
@@ -67,7 +68,8 @@ struct Seed {
   /// Why the kernel is to have one reduced axis and one matrix product at most; empty if it may have more.
   std::string objection;
   absl::flat_hash_set<UOp> tiled_products;
-  int64_t batch_rows = 0;  ///< How many rows each total of a column comes from, if there are any.
+  int64_t batch_rows = 0;      ///< How many rows each total of a column comes from, if there are any.
+  std::optional<Chain> chain;  ///< If `reduction` is the second product of one.
 
   [[nodiscard]] size_t most_products() const { return objection.empty() ? cost::kMostTiledProducts : 1; }
 };
@@ -80,7 +82,8 @@ class KernelBuilder {
         seed_(seed),
         frame_(seed.frame),
         is_for_tiles_(!tiled_products.empty()) {
-    kernel = {.extents = {frame_.rows(), frame_.length(), 1, 1, 1}, .hint = hint_of(graph[seed.roots[0].id].u)};
+    kernel = {.extents = {frame_.rows(), frame_.length(), 1, seed.chain ? seed.chain->width : 1, 1, 1},
+              .hint = hint_of(graph[seed.roots[0].id].u)};
     for (const auto& [id, at, where] : seed.roots) {
       want(graph_[id].u, at, where);
       if (graph_[id].u.is(Op::Sort)) sorted_at_ = candidate_for(graph_[id].u, at).uop();
@@ -156,10 +159,17 @@ class KernelBuilder {
   }
 
   void find_norm(const UOp& u) {
-    const bool is_plain = seed_.reduction && seed_.reduction.is(Op::ReduceAxis) && !is_for_tiles_;
+    const bool is_plain = seed_.reduction && seed_.reduction.is(Op::ReduceAxis) && !is_for_tiles_ && !seed_.chain;
     if (!graph_.is_for_gpu || !is_plain || !seed_.objection.empty() || norm_.contains(u)) return;
     const std::vector<UOp> norm = small_norm_in(u, frame_);
     norm_.insert(norm.begin(), norm.end());
+  }
+
+  [[nodiscard]] bool ends_chain(const UOp& reduction) const { return seed_.chain && reduction == seed_.reduction; }
+  /// Whether `at` takes another value for each row and each place in the width of a chain.
+  [[nodiscard]] bool covers_width(const Index& at) const {
+    return seed_.chain && at.is_permutation() && at.span(kRows) == frame_.rows() &&
+           at.span(kWidth) == seed_.chain->width && at.span() == frame_.rows() * seed_.chain->width;
   }
 
   /// The kernel's axis that a reduction would run along.
@@ -174,6 +184,7 @@ class KernelBuilder {
       return runs_along ? std::optional(kCandidates) : std::nullopt;
     }
     if (element.where != kInRow) return std::nullopt;
+    if (ends_chain(reduction)) return covers_width(element.at) ? std::optional<int>(kElements) : std::nullopt;
     if (frame_.admits(reduction, element.at) || (norm_.contains(reduction) && !moves_along_row(element.at)))
       return kElements;
 
@@ -182,7 +193,7 @@ class KernelBuilder {
     const int64_t depth = kernel.extents[kDepth];
     const bool fits = frame_.covers_elements(element.at) && element.at.span() == reduction.size() &&
                       (depth == 1 || depth == Frame(reduction).length());
-    return may_nest && fits && find_pairs(reduction) ? std::optional<int>(kDepth) : std::nullopt;
+    return may_nest && fits && (seed_.chain || find_pairs(reduction)) ? std::optional<int>(kDepth) : std::nullopt;
   }
 
   [[nodiscard]] uint64_t buffers_of(const UOp& reduction) const { return graph_[graph_.id(reduction.src(0))].buffers; }
@@ -201,7 +212,7 @@ class KernelBuilder {
     if ((has_fixed_grouping(u) || has_fixed_grouping(seed_.reduction)) &&
         !(seed_.reduction && may_share_kernel(u, seed_.reduction)))
       return "is grouped in another way than this kernel's reductions, for batch invariance";
-    if (is_tiled(u)) {
+    if (is_tiled(u) && !ends_chain(u)) {
       // Two products have less room each, which pays only where they read the same input.
       const auto shares_input = [&](const UOp& other) { return (buffers_of(u) & buffers_of(other)) != 0; };
       const bool has_room = tiled_products.contains(tuple_of(u)) || (tiled_products.size() < seed_.most_products() &&
@@ -274,8 +285,9 @@ class KernelBuilder {
   /// A gathered index is not defined yet, but it was asked for at the gather's own element, which says how it moves.
   [[nodiscard]] bool moves_along_row(const Index& at) const {
     return std::ranges::any_of(toposort(at.uop()), [&](const UOp& u) {
-      return u.is(Op::Param) ? moves_along_row(definitions_.at(u).at)
-                             : u.is(Op::Axis) && u.arg<arg::Coordinate>().axis != kRows;
+      return u.is(Op::Param)
+                 ? moves_along_row(definitions_.at(u).at)
+                 : u.is(Op::Axis) && !has_axis(set_of(kRows) | set_of(kWidth), u.arg<arg::Coordinate>().axis);
     });
   }
 
@@ -283,7 +295,7 @@ class KernelBuilder {
   [[nodiscard]] const Element* covering(const UOp& u, const Elements& elements) const {
     const auto* found = std::ranges::find_if(elements, [&](const Element& e) {
       return e.where == kInRow && e.at.span() == u.size() &&
-             (frame_.covers_rows(e.at) ||
+             (frame_.covers_rows(e.at) || covers_width(e.at) ||
               (frame_.covers_elements(e.at) && grouping_of(seed_.reduction) != Grouping::OfProduct));
     });
     return found == elements.end() ? nullptr : found;
@@ -303,7 +315,9 @@ class KernelBuilder {
     if (axis == kDepth) kernel.extents[kDepth] = own.length();
     reductions_.insert(tuple_of(u));
     const std::optional<Pairs> pairs = find_pairs(u);
-    if (pairs && pairs->is_tiled) tiled_products.insert(tuple_of(u));
+    if (pairs && pairs->is_tiled && !ends_chain(u)) tiled_products.insert(tuple_of(u));
+    if (pairs && ends_chain(u) && frame_.rows() / pairs->extents[kBatch] >= cost::kManyTiledRows)
+      much_repeated_.insert(seed_.chain->values);
     if (pairs && (axis == kDepth || is_for_tiles_)) {
       for (const auto& [operand, side] : pairs->operands) {
         if (pairs->extents[side == kRows ? kElements : kRows] >= cost::kManyTiledRows) much_repeated_.insert(operand);
@@ -493,6 +507,27 @@ Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, 
   return seed_in(placed, graph, candidates, objection);
 }
 
+/// The candidates that come from the first one's product, if that can end a chain.
+std::optional<Seed> chain_seed(const Worklist& graph, const std::vector<Candidate>& candidates) {
+  const Worklist::Node& first = graph[candidates[0].id];
+  const arg::Hint hint = hint_of(first.u);
+  const auto is_result = [&](const Candidate& c) {
+    const Worklist::Node& node = graph[c.id];
+    return c.placed && c.placed->reduction == candidates[0].placed->reduction && c.placed->at.span(kElements) == 1 &&
+           !is_keyed(node.u) && hint_of(node.u) == hint && node.family == first.family;
+  };
+  if (!is_result(candidates[0]) || (hint.layout && hint.layout->rank() <= kWidth)) return std::nullopt;
+  const UOp& product = candidates[0].placed->reduction;
+  const std::optional<Chain> chain = find_chain(product, graph.is_for_gpu);
+  if (!chain) return std::nullopt;
+  Seed seed{.frame = Frame({chain->rows, chain->length}, set_of(1)), .reduction = product, .chain = chain};
+  for (const Candidate& c : candidates) {
+    if (is_result(c))
+      seed.roots.push_back({c.id, Index(substitute_axes(UOps{c.placed->at.uop()}, {chain->result})[0])});
+  }
+  return seed;
+}
+
 /// Whether every root that was to come from all rows does, with all the work on columns that a kernel of its own would
 /// do.
 bool crosses_as_seeded(const KernelBuilder& built, const Seed& seed) {
@@ -504,12 +539,21 @@ bool crosses_as_seeded(const KernelBuilder& built, const Seed& seed) {
 Kernel next_kernel(Worklist& graph, Review review) {
   const std::vector<Candidate> candidates = candidates_in(graph);
   graph.commit();
+  std::string against_chain;
+  if (const std::optional<Seed> seed = chain_seed(graph, candidates)) {
+    KernelBuilder built(graph, *seed);
+    against_chain = review(built.kernel, static_cast<int>(built.tiled_products.size()));
+    if (against_chain.empty()) return std::move(built.kernel);
+    graph.undo();
+  }
   for (std::string objection;; graph.undo()) {
     const Seed seed = seed_from(graph, candidates, objection);
     KernelBuilder built(graph, seed);
     const std::string reason = crosses_as_seeded(built, seed)
                                    ? review(built.kernel, static_cast<int>(built.tiled_products.size()))
                                    : "its columns need a kernel of their own";
+    if (!against_chain.empty())
+      built.kernel.boundaries.push_back("its product is not chained to the one before, since " + against_chain);
     if (reason.empty()) return std::move(built.kernel);
     if (!objection.empty()) fail("internal error: a plain kernel is refused, since ", reason);
     objection = ", since " + reason;

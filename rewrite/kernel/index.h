@@ -8,13 +8,14 @@
 
 namespace onepass {
 
-/// A kernel's axes. A layout spreads the first two over threads, or the first three; the others go by blocks.
+/// A kernel's axes. A layout spreads the first two, three or four over threads; the others go by blocks.
 enum : int {
   kRows,      ///< What the kernel's reductions keep.
   kElements,  ///< Of a row: what its reductions and scans run along.
   kDepth,     ///< What a reduction runs along that is nested in each element.
-  kBatch,     ///< Rows for which nothing beneath a nested reduction is the same.
+  kWidth,     ///< Of a reduction along the elements that has several results for each row. See chain.h.
   kPart,      ///< The parts of a reduction that is split.
+  kBatch,     ///< Rows for which nothing beneath a nested reduction is the same.
   kAxisCount
 };
 using Extents = std::array<int64_t, kAxisCount>;

@@ -13,6 +13,7 @@ int64_t Kernel::points(AxisSet axes) const {
 }
 
 Dependence::Dependence(std::span<const UOp> roots) : nodes_(toposort(roots)) {
+  constexpr AxisSet kOfResults = ~(set_of(kDepth) | set_of(kWidth));
   for (const UOp& u : nodes_) {
     Facts facts;
     for (const UOp& source : u.src()) {
@@ -20,8 +21,9 @@ Dependence::Dependence(std::span<const UOp> roots) : nodes_(toposort(roots)) {
       facts = {facts.axes | beneath.axes, std::max(facts.pass, beneath.pass)};
     }
     if (u.is(Op::Axis)) facts.axes = set_of(u.arg<arg::Coordinate>().axis);
-    if (u.is(Op::Reduce) || u.is(Op::Threshold)) facts.axes = ~(u.arg<arg::Reduction>().axes | set_of(kDepth));
-    if (u.is(Op::Scan) || u.is(Op::Sort)) facts.axes = ~set_of(kDepth);
+    if (u.is(Op::Reduce) || u.is(Op::Threshold)) facts.axes = kOfResults & ~u.arg<arg::Reduction>().axes;
+    if (u.is(Op::Reduce)) facts.axes |= axes(u.src(u.arg<arg::Reduction>().value_index)) & set_of(kWidth);
+    if (u.is(Op::Scan) || u.is(Op::Sort)) facts.axes = kOfResults;
     if (reduces(u, kElements) || u.is(Op::Threshold)) ++facts.pass;
     facts_.emplace(u, facts);
   }

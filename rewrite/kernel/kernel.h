@@ -14,9 +14,10 @@ namespace onepass {
 ///     softmax       y(row, element) = f(x(row, element), reduce over elements of x)
 ///     product       c(row, element) = reduce over depth of a(row, depth) * b(element, depth)
 ///     neighbour     best(row) = reduce over elements of (reduce over depth of f(x(row, depth), y(element, depth)))
+///     chain         o(row, width) = reduce over elements of f(c(row, element)) * v(element, width)
 ///     norm, back    dx(row, element) as in a softmax, and dw(element) = reduce over rows of g * x
 struct Kernel {
-  Extents extents = {1, 1, 1, 1, 1};
+  Extents extents = {1, 1, 1, 1, 1, 1};
   UOps stores;  ///< The roots of its graph.
   /// The axis whose reductions give a state for each part, which is a block's share of it. See `split`.
   std::optional<int> split_axis;
@@ -36,7 +37,8 @@ class Dependence {
   explicit Dependence(std::span<const UOp> roots);
 
   [[nodiscard]] const std::vector<UOp>& nodes() const { return nodes_; }
-  /// The axes along which a node may vary.
+  [[nodiscard]] bool contains(const UOp& u) const { return facts_.contains(u); }
+  /// The axes along which a node may vary. Of the members of one reduction, only some may have a width.
   [[nodiscard]] AxisSet axes(const UOp& u) const { return facts_.at(u).axes; }
   [[nodiscard]] bool varies(const UOp& u, int axis) const { return has_axis(axes(u), axis); }
   /// Whether it has a value for each element, rather than one for the row.

@@ -59,11 +59,44 @@ UOp scaled_back(const UOp& x, const UOp& room) {
   return where(is_near, min(max(x, -limit), limit), x) * room;
 }
 
+/// The summand of a chain: weights that are rounded to a narrow float, times values.
+struct Rounding {
+  static std::optional<Rounding> of(const UOp& summand) {
+    for (size_t i = 0; summand.is(Op::Mul) && i < 2; ++i) {
+      const UOp& widened = summand.src(i);
+      const UOp& values = summand.src(1 - i);
+      if (!widened.is(Op::Cast) || !widened.src(0).is(Op::Cast)) continue;
+      const UOp& rounded = widened.src(0);
+      if (is_half(rounded.dtype()) && rounded.src(0).dtype() == summand.dtype() &&
+          Dependence({&values, 1}).varies(values, kWidth))
+        return Rounding{rounded.src(0), rounded.dtype(), values};
+    }
+    return std::nullopt;
+  }
+
+  UOp weights;  ///< Before they are rounded.
+  DType dtype;
+  UOp values;
+};
+
+/// `exp_sum` whose weights are scaled and rounded, in whichever tile they are first measured.
+CombinerPtr with_rounded_weights(const Combiner& exp_sum, const UOp& scale, DType dtype) {
+  const auto summarise = [&](const UOps& /*element*/) {
+    return transform(exp_sum.summarise, [&](const UOp& u, UOps src) {
+      const UOp same = u.with_src(std::move(src));
+      return u.is(Op::Exp) ? cast(cast(same * scale, dtype), u.dtype()) : same;
+    });
+  };
+  return Combiner::make("rounded_exp_sum", exp_sum.identity, exp_sum, summarise);
+}
+
 /// A weight w with w(x - m) = w(x - m') * w(m' - m) can be summed from a running maximum m', and corrected when that
-/// moves. A factor that is linear in shifted values is kept centred on their running maxima.
+/// moves. A factor that is linear in shifted values is kept centred on their running maxima. The weights of a chain are
+/// rounded before the row's scale meets them, rather than after.
 UOp online_weighted_sum(const UOp& summand) {
   using namespace normal_form;
-  const std::optional<Summand> form = Summand::of(summand);
+  const std::optional<Rounding> rounding = Rounding::of(summand);
+  const std::optional<Summand> form = Summand::of(rounding ? rounding->weights : summand);
   if (!form) return {};
   const UOp one = constant_like(summand, 1);
   const UOp nothing = constant_like(summand, -0.0);
@@ -77,7 +110,11 @@ UOp online_weighted_sum(const UOp& summand) {
   const auto [shifted, early] = take(terms, Op::Add, is_early, nothing);
   if (exponent.is(Op::Add) || !is_linear(exponent) || (is_centred && !is_linear(shifted))) return {};
 
-  const UOp room = factor == one ? one : headroom(summand);
+  // A float16 has room only for weights that are at most 1, and its products are far from overflowing.
+  const bool has_short_range = rounding && rounding->dtype == DType::Float16;
+  if ((rounding && factor != one) || (has_short_range && !exponent.is(Op::Param))) return {};
+
+  const UOp room = (rounding ? has_short_range : factor == one) ? one : headroom(summand);
   const auto scaled_down = [&](const UOp& u) { return u * (one / room); };
   Variables variables;
   combiners::Weighting weighting{.exponent = variables.function_of(exponent, one)};
@@ -88,8 +125,10 @@ UOp online_weighted_sum(const UOp& summand) {
     sources.push_back(is_uniform(variable) ? form->value(variable) : form->value(variable).src(0));
   }
   if (is_centred) sources.push_back(one);
-  sources.push_back(scaled_down(form->value(is_centred ? early : factor)));
-  const UOps state = reduce(combiners::exp_sum(weighting), sources, set_of(kElements));
+  sources.push_back(rounding ? rounding->values : scaled_down(form->value(is_centred ? early : factor)));
+  const CombinerPtr plain = combiners::exp_sum(weighting);
+  const UOps state =
+      reduce(rounding ? with_rounded_weights(*plain, one / room, rounding->dtype) : plain, sources, set_of(kElements));
 
   // From the maxima to the shifts that the user wrote.
   const auto at_maxima = [&](const UOp& function, UOp (*from)(const UOp&)) {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <deque>
-#include <set>
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/frame.h"
+#include "rewrite/kernel/row_digits.h"
 #include "rewrite/rules.h"
 #include "uop/build.h"
 
@@ -16,92 +16,12 @@ namespace {
 
 constexpr size_t kMostSearched = 256;  // More nodes would not fit in a kernel.
 
-/// The rows of a kernel, cut wherever one of some nodes cuts them, and which of those digits each node reads.
-class RowDigits {
- public:
-  using Set = uint64_t;
-
-  RowDigits(int64_t rows, const UOps& nodes) {
-    std::set<int64_t> cuts = {1, rows};
-    for (const UOp& u : toposort(nodes)) {
-      if (is_row_digit(u)) cuts.insert({u.arg<arg::Digit>().divisor, std::min(end_of(u), rows)});
-    }
-    cuts_.assign(cuts.begin(), cuts.end());
-    // Digits that do not fit into each other can only be taken together.
-    if (std::ranges::adjacent_find(cuts_, [](int64_t low, int64_t high) { return high % low != 0; }) != cuts_.end())
-      cuts_ = {1, rows};
-    for (const UOp& u : toposort(nodes)) {
-      Set& read = reads_[u];
-      for (const UOp& source : u.src()) read |= reads_.at(source);
-      if (is_row_digit(u)) read = between(u.arg<arg::Digit>().divisor, end_of(u));
-    }
-  }
-
-  [[nodiscard]] Set all() const { return between(1, cuts_.back()); }
-  [[nodiscard]] Set read_by(const UOp& u) const { return reads_.at(u); }
-  /// The digits that overlap the part of a row's number from the divisor `low` up to `high`.
-  [[nodiscard]] Set between(int64_t low, int64_t high) const {
-    Set digits = 0;
-    for (size_t i = 0; i + 1 < cuts_.size(); ++i) digits |= cuts_[i] < high && low < cuts_[i + 1] ? Set{1} << i : 0;
-    return digits;
-  }
-  [[nodiscard]] int64_t size(Set digits) const {
-    int64_t count = 1;
-    for (size_t i = 0; i + 1 < cuts_.size(); ++i) count *= (digits >> i & 1) != 0 ? cuts_[i + 1] / cuts_[i] : 1;
-    return count;
-  }
-  /// Their share of a row's number, where they count along a new axis.
-  [[nodiscard]] Index along(int axis, Set digits) const {
-    Index row;
-    for (size_t i = 0; i + 1 < cuts_.size(); ++i) {
-      const Set own = digits & Set{1} << i;
-      if (own != 0) row = row + Index::axis(axis, size(digits)).digit(size(digits & (own - 1)), size(own)) * cuts_[i];
-    }
-    return row;
-  }
-
-  /// The digits that only the one side reads, and only the other. Empty unless every operand belongs to a side.
-  [[nodiscard]] std::optional<std::array<Set, 2>> sides(UOps operands) const {
-    std::ranges::stable_sort(operands, std::greater(), [&](const UOp& u) { return std::popcount(read_by(u)); });
-    std::array<Set, 2> widest = {};
-    const auto is_within = [&](const UOp& u, Set side) { return (read_by(u) & ~side) == 0; };
-    for (const UOp& u : operands) {
-      const auto side = std::ranges::find_if(widest, [&](Set s) { return is_within(u, s) || s == 0; });
-      if (side == widest.end()) return std::nullopt;
-      *side |= read_by(u);
-    }
-    const std::array only = {widest[0] & ~widest[1], widest[1] & ~widest[0]};
-    return only[0] != 0 && only[1] != 0 ? std::optional(only) : std::nullopt;
-  }
-
- private:
-  static bool is_row_digit(const UOp& u) { return u.is(Op::Digit) && Index(u).span(kRows) > 1; }
-  static int64_t end_of(const UOp& digit) { return digit.arg<arg::Digit>().divisor * digit.arg<arg::Digit>().extent; }
-
-  std::vector<int64_t> cuts_;
-  UOpMap<Set> reads_;
-};
-
 /// The nodes nearest to a ReduceAxis that are the same for several of its results, and the elements that it reads of
 /// them.
 struct Repeated {
   UOps nodes;
   UOps indices;
 };
-
-/// An element in terms of the node beneath views and widening casts, as far as those cost no division.
-std::pair<UOp, Index> beneath_views(UOp node, Index at) {
-  while (node.is(Op::View) || ir::is_widening(node)) {
-    Index beneath;
-    define_element(node, at, [&](const UOp& source, const Index& from) {
-      beneath = from;
-      return source;
-    });
-    if (!beneath.is_regular()) break;
-    std::tie(node, at) = std::pair(node.src(0), beneath);
-  }
-  return {node, at};
-}
 
 /// Empty if something that it loads is read for one result alone.
 std::optional<Repeated> repeated_beneath(const UOp& reduction) {
@@ -164,7 +84,7 @@ std::optional<Pairs> pairs_by_shape(const UOp& u) {
   const auto sides = digits.sides(repeated->indices);
   if (!sides) return std::nullopt;
   const auto [rows, columns] = *sides;
-  Pairs pairs{{digits.size(rows), digits.size(columns), Frame(u).length(), digits.size(~(rows | columns)), 1}};
+  Pairs pairs{{digits.size(rows), digits.size(columns), Frame(u).length(), 1, 1, digits.size(~(rows | columns))}};
   for (size_t i = 0; i < repeated->nodes.size(); ++i) {
     pairs.operands.push_back(
         {repeated->nodes[i], (digits.read_by(repeated->indices[i]) & columns) != 0 ? kElements : kRows});
@@ -218,7 +138,7 @@ const RuleSet& pair_rules() {
 std::optional<Pairs> find_pairs(const UOp& u) {
   if (!has_fixed_grouping(u)) return pairs_by_shape(u);
   if (grouping_of(u) != Grouping::OfProduct) return std::nullopt;
-  Pairs pairs = pairs_by_shape(u).value_or(Pairs{{1, u.size(), Frame(u).length(), 1, 1}});
+  Pairs pairs = pairs_by_shape(u).value_or(Pairs{{1, u.size(), Frame(u).length(), 1, 1, 1}});
   pairs.is_tiled = true;
   return pairs;
 }
@@ -285,7 +205,7 @@ std::optional<Kernel> nest(const Kernel& kernel) {
   const RowDigits::Set batch = digits.all() & ~(rows | columns);
 
   Kernel nested = kernel;
-  nested.extents = {digits.size(rows), digits.size(columns), kernel.extents[kElements], digits.size(batch), 1};
+  nested.extents = {digits.size(rows), digits.size(columns), kernel.extents[kElements], 1, 1, digits.size(batch)};
   const Index row = digits.along(kRows, rows) + digits.along(kElements, columns) + digits.along(kBatch, batch);
   nested.stores = transform(substitute_axes(kernel.stores, {row, nested.axis(kDepth)}), [](const UOp& u, UOps src) {
     if (!u.is(Op::Reduce)) return u.with_src(std::move(src));
@@ -298,7 +218,10 @@ std::optional<Kernel> nest(const Kernel& kernel) {
 
 Kernel cut_batch(const Kernel& kernel) {
   const Dependence graph(kernel.stores);
-  const UOps terms = graph.terms(kDepth);
+  UOps terms = graph.terms(kDepth);
+  std::ranges::copy_if(graph.nodes(), std::back_inserter(terms), [&](const UOp& u) {
+    return u.is(Op::Affine) && graph.per_element(u) && graph.varies(u, kWidth);
+  });
   const RowDigits digits(kernel.extents[kRows], terms);
   RowDigits::Set batch = 0;
   for (const UOp& u : toposort(terms)) {

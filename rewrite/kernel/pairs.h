@@ -40,6 +40,7 @@ bool is_rounded_product(const UOp& u);
 std::optional<Kernel> nest(const Kernel& kernel);
 
 /// For a kernel with a depth: the kernel with a batch of those digits of its rows that both sides vary along.
+/// In a chain, so are those that its values vary along.
 Kernel cut_batch(const Kernel& kernel);
 
 }  // namespace onepass

@@ -11,13 +11,6 @@ namespace {
 
 using namespace ir;
 
-/// Whether a cast keeps every value of an index.
-bool is_position(const UOp& cast) {
-  if (!cast.src(0).is(Op::Affine) || (cast.dtype() != DType::Int32 && cast.dtype() != DType::Int64)) return false;
-  const Index index(cast.src(0));
-  return std::max(-index.min(), index.max()) <= static_cast<int64_t>(highest_of(cast.dtype()));
-}
-
 UOp difference(const UOp& a, const UOp& b) { return (Index(a.src(0)) + Index(b.src(0)) * -1).uop(); }
 
 RuleSet make_range_rules() {
@@ -83,6 +76,12 @@ bool is_idle(const UOp& clamp, const Facts& facts) {
 }
 
 }  // namespace
+
+bool is_position(const UOp& cast) {
+  if (!cast.src(0).is(Op::Affine) || (cast.dtype() != DType::Int32 && cast.dtype() != DType::Int64)) return false;
+  const Index index(cast.src(0));
+  return std::max(-index.min(), index.max()) <= static_cast<int64_t>(highest_of(cast.dtype()));
+}
 
 const RuleSet& range_rules() {
   static const auto* const rules = new RuleSet(make_range_rules());

@@ -18,6 +18,8 @@ UOps gate_loads(const UOps& stores);
 /// piece. No choice is then left, and what the pieces have in common is loaded and computed once.
 Kernel unroll_pieces(Kernel kernel);
 
+/// Whether a Cast keeps every value of an Affine.
+bool is_position(const UOp& cast);
 /// Whether `u` says that an Affine is negative, which is the normal form of a comparison of positions.
 inline bool is_range_test(const UOp& u) { return u.is(Op::Less) && u.src(0).is(Op::Affine); }
 

@@ -4,22 +4,23 @@
 #include <numeric>
 
 #include "rewrite/cost.h"
+#include "rewrite/kernel/chain.h"
 #include "uop/build.h"
 
 namespace onepass {
 namespace {
 
 /// The axis of the least stride in the largest load.
-int axis_in_memory(const UOp& factor, int side) {
+int axis_in_memory(const UOp& factor, int side, int summed) {
   Index largest;
   for (const UOp& u : toposort(factor)) {
     if (u.is(Op::Load) && Index(u.src(1)).span() > largest.span()) largest = Index(u.src(1));
   }
   for (const Index::Term& term : largest.by_stride()) {
     if (term.is_on(side)) return side;
-    if (term.is_on(kDepth)) break;
+    if (term.is_on(summed)) break;
   }
-  return kDepth;
+  return summed;
 }
 
 /// The side of an operand. Where there is one pair, it goes by the operand's place in the product.
@@ -27,6 +28,10 @@ int side_of(const UOp& operand, const Survey& kernel) {
   if (kernel.length > 1) return kernel.graph.per_element(operand) ? kElements : kRows;
   const UOps factors = factors_of(kernel.graph.reductions(kDepth)[0]);
   return !factors.empty() && factors[1] == operand ? kElements : kRows;
+}
+
+const TensorCore* core_for(const UOp& widened) {
+  return widened.is(Op::Cast) ? find_tensor_core(widened.src(0).dtype(), widened.dtype()) : nullptr;
 }
 
 /// The instruction that can take every nested reduction, as a product of two operands that were widened for it.
@@ -42,7 +47,7 @@ const TensorCore* tensor_core_for(const Survey& kernel, const UOps& nested) {
     };
     if (!has_side(kRows) || !has_side(kElements)) return nullptr;
     for (const UOp& factor : factors) {
-      const TensorCore* own = factor.is(Op::Cast) ? find_tensor_core(factor.src(0).dtype(), factor.dtype()) : nullptr;
+      const TensorCore* own = core_for(factor);
       if (own == nullptr || (core != nullptr && own != core)) return nullptr;
       core = own;
     }
@@ -51,14 +56,15 @@ const TensorCore* tensor_core_for(const Survey& kernel, const UOps& nested) {
 }
 
 Staging::Factor describe(const UOp& value, int side, DType dtype, const Survey& kernel, const DeviceLimits& limits) {
-  const int along = axis_in_memory(value, side);
+  const int summed = side == kWidth ? kElements : kDepth;
+  const int along = axis_in_memory(value, side, summed);
   Vectors vectors{along,
                   static_cast<int>(std::gcd(limits.vector_bytes / size_of(dtype), kernel.kernel.extents[along]))};
   if (value.is(Op::Load))
     vectors.lanes = kernel.lane_step(value.src(1), vectors) == 1 ? kernel.aligned_lanes(value, vectors) : 1;
   const bool fetched =
       value.is(Op::Load) && value.dtype() == dtype && vectors.lanes * size_of(dtype) >= kNarrowestFetch;
-  return {value, side, along, vectors.lanes, fetched};
+  return {value, side, summed, along, vectors.lanes, fetched};
 }
 
 }  // namespace
@@ -86,7 +92,7 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
                   .tensor_core = limits.gpu ? tensor_core_for(kernel, nested) : nullptr};
   const auto is_of_pair = [&](const UOp& u) {
     return (graph.varies(u, kRows) && graph.varies(u, kElements)) ||
-           (kernel.has_fixed_grouping() && std::ranges::count(terms, u) > 0);
+           ((kernel.has_fixed_grouping() || kernel.is_chain()) && std::ranges::count(terms, u) > 0);
   };
   const auto is_operand = [&](const UOp& u) { return !is_of_pair(u) || !is_elementwise(u.op()) || u.is(Op::Check); };
   UOps operands;
@@ -113,6 +119,18 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
     staging.factors.push_back(describe(value, side_of(u, kernel), staging.factor_type, kernel, limits));
   }
   std::ranges::stable_sort(staging.factors, {}, &Staging::Factor::side);
+  if (!kernel.is_chain()) return staging;
+
+  const std::optional<RunningState> state = RunningState::of(graph);
+  const auto suits_core = [&](const UOp& u) {
+    return staging.tensor_core != nullptr && core_for(u) == staging.tensor_core;
+  };
+  if (!state ||
+      (limits.gpu ? !suits_core(state->weights) || !suits_core(state->values)
+                  : staging.factor_type != state->values.dtype() || staging.state_type != staging.factor_type))
+    return std::nullopt;
+  const UOp& values = limits.gpu ? state->values.src(0) : state->values;
+  staging.factors.push_back(describe(values, kWidth, staging.factor_type, kernel, limits));
   return staging;
 }
 

@@ -26,6 +26,7 @@ Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
       rows(kernel.extents[kRows]),
       length(kernel.extents[kElements]),
       depth(kernel.extents[kDepth]),
+      width(kernel.extents[kWidth]),
       graph(kernel.stores),
       main(main_access(kernel, graph)) {
   const Index::Terms digits = Index(main.src(1)).by_stride();

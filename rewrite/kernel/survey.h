@@ -8,13 +8,17 @@ namespace onepass {
 
 /// How the operands of a kernel's nested reductions pass through shared memory, a tile of each at a time.
 struct Staging {
-  /// A value that varies along the depth, but not along both the rows and the elements.
+  /// A value that varies along the depth, but not along both the rows and the elements; or, in a chain, one that varies
+  /// along the elements and the width.
   struct Factor {
     UOp value;
-    int side;      ///< kRows or kElements.
-    int along;     ///< The axis on which it has neighbours in memory: its side, or kDepth.
+    int side;      ///< kRows, kElements or kWidth.
+    int summed;    ///< kDepth; or kElements, if its side is kWidth.
+    int along;     ///< Which of those two axes it has neighbours in memory on.
     int lanes;     ///< How many of them a GPU's thread takes at once. An edge never falls among those.
     bool fetched;  ///< They go to shared memory as they are, without passing through registers.
+
+    [[nodiscard]] AxisSet axes() const { return set_of(side) | set_of(summed); }
   };
 
   std::vector<Factor> factors;
@@ -40,6 +44,7 @@ struct Survey {
   [[nodiscard]] bool is_streamed(const UOp& access) const;
   [[nodiscard]] bool communicates() const { return reduced_bytes + scanned_bytes > 0; }
   [[nodiscard]] bool crosses() const { return crossing_bytes > 0; }
+  [[nodiscard]] bool is_chain() const { return width > 1; }
   [[nodiscard]] bool has_fixed_grouping() const { return grouping != Grouping::Free; }
   /// Whether all its reductions run along the elements.
   [[nodiscard]] bool is_plain() const { return depth == 1 && !crosses(); }
@@ -57,6 +62,7 @@ struct Survey {
   int64_t rows;
   int64_t length;
   int64_t depth;
+  int64_t width;
   Dependence graph;
   UOp main;                 ///< See `main_access`.
   bool columns = false;     ///< In memory, the main access has neighbouring rows closer than neighbouring positions.

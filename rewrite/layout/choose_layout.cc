@@ -14,6 +14,7 @@ std::vector<RegisterLayout> choose_layouts(const Survey& kernel, const DeviceLim
   std::vector<RegisterLayout> layouts;
   const auto wishes = kernel.is_plain() && follows_keys(kernel.graph) ? keyed_layouts
                       : selects(kernel.graph)                         ? selection_layouts
+                      : kernel.is_chain()                             ? chain_layouts
                       : kernel.staging                                ? staged_layouts
                       : kernel.has_fixed_grouping()                   ? fixed_layouts
                       : !limits.gpu                                   ? cpu_layouts

@@ -16,6 +16,7 @@ std::vector<RegisterLayout> layouts_for(const Survey& kernel, const DeviceLimits
 std::vector<RegisterLayout> gpu_layouts(const Survey& kernel, const DeviceLimits& limits);
 std::vector<RegisterLayout> cpu_layouts(const Survey& kernel, const DeviceLimits& limits);
 std::vector<RegisterLayout> staged_layouts(const Survey& kernel, const DeviceLimits& limits);
+std::vector<RegisterLayout> chain_layouts(const Survey& kernel, const DeviceLimits& limits);
 /// For a GPU's kernel with a depth that is not staged, and for one with reductions along its rows.
 std::vector<RegisterLayout> nested_layouts(const Survey& kernel, const DeviceLimits& limits);
 std::vector<RegisterLayout> crossing_layouts(const Survey& kernel, const DeviceLimits& limits);

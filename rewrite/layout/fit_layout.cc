@@ -157,8 +157,8 @@ std::optional<int> axis_to_split(const RegisterLayout& layout, const Survey& ker
   if (!kernel.staging && !splits_rows(kernel, limits)) return std::nullopt;
   if (!kernel.communicates()) return layout.extent(kDepth, Level::Grid) > 1 ? std::optional<int>(kDepth) : std::nullopt;
   // A CPU takes the rows of a tile in turn, so from tile to tile their states wait in memory.
-  const int64_t parts =
-      layout.extent(kElements, Level::Grid) * (limits.gpu ? 1 : layout.extent(kElements, Level::Loop));
+  const int64_t parts = layout.extent(kElements, Level::Grid) *
+                        (limits.gpu || kernel.is_chain() ? 1 : layout.extent(kElements, Level::Loop));
   return parts > 1 ? std::optional<int>(kElements) : std::nullopt;
 }
 
@@ -184,10 +184,11 @@ std::string refusal(const RegisterLayout& layout, const Survey& kernel, const De
 }
 
 RegisterLayout fit_pinned(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  if (layout.rank() != (kernel.depth > 1 ? 3 : 2)) {
+  if (layout.rank() != (kernel.is_chain() ? 4 : kernel.depth > 1 ? 3 : 2)) {
     fail<ValueError>("pin: the layout ", layout.str(),
-                     kernel.depth > 1 ? " needs three axes: rows, elements and depth"
-                                      : " needs two axes, rows and their elements: this kernel is no matrix product");
+                     kernel.is_chain()  ? " needs four axes: rows, elements, depth and width"
+                     : kernel.depth > 1 ? " needs three axes: rows, elements and depth"
+                                        : " needs two axes, rows and their elements: this kernel is no matrix product");
   }
   RegisterLayout covering = cover(layout, kernel, limits);
   if (const std::string reason = refusal(covering, kernel, limits); !reason.empty()) {

@@ -11,7 +11,7 @@ namespace {
 int64_t staged_lanes(const Survey& kernel, const DeviceLimits& limits) {
   const auto is_wide = [&](const UOp& u) {
     return (u.dtype() == DType::Float64 || u.dtype() == DType::Int64) &&
-           (kernel.graph.per_element(u) || kernel.graph.varies(u, kDepth));
+           ((kernel.graph.per_element(u) && !kernel.is_chain()) || kernel.graph.varies(u, kDepth));
   };
   if (limits.gpu) return limits.vector_bytes / size_of(kernel.staging->factor_type);
   return limits.vector_bytes / (std::ranges::any_of(kernel.graph.nodes(), is_wide) ? 8 : 4);
@@ -24,6 +24,30 @@ int64_t stored_lanes(const Survey& kernel, int64_t held) {
   while (kernel.length % lanes != 0 || kernel.aligned_lanes(kernel.kernel.stores[0], {kElements, lanes}) < lanes)
     lanes /= 2;
   return lanes;
+}
+
+std::string chain_refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  constexpr int64_t kMostRegisters = 192;
+  if (tile_extent(layout, kWidth) < kernel.width) return "a tile of a chain must have all of its width";
+  if (!limits.gpu)
+    return state_registers(layout, kernel, limits) > 8 * kMostStateRegisters ? "a thread has no room for its sums" : "";
+  if (layout.extent(kElements, Level::Warp) > 1 || layout.extent(kWidth, Level::Warp) > 1 ||
+      tile_extent(layout, kDepth) < kernel.depth)
+    return "each warp of a chain must have all of a tile's elements, depth and width";
+  const auto is_too_small = [&](const Staging::Factor& factor) {
+    return tile_elements(layout, factor) < tile_threads(layout) * staged_lanes(kernel, limits);
+  };
+  if (std::ranges::any_of(kernel.staging->factors, is_too_small))
+    return "its threads need a vector of each factor to load";
+  return state_registers(layout, kernel, limits) > kMostRegisters ? "a thread has no room for its sums" : "";
+}
+
+std::string tile_refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  if (state_registers(layout, kernel, limits) > kMostStateRegisters * (limits.gpu ? 1 : 4))
+    return "a thread has no room for its sums";
+  if (const int64_t least = least_depth(layout, kernel, limits); limits.gpu && tile_extent(layout, kDepth) < least)
+    return absl::StrCat("its threads need tiles at least ", least, " deep, to have a vector each to load");
+  return "";
 }
 
 }  // namespace
@@ -51,36 +75,58 @@ RegisterLayout epilogue_layout(const RegisterLayout& layout, const Survey& kerne
           {{vector, Vector}, {lanes, Lane}, {registers, Register}, {warps_along, Warp}}};
 }
 
+int64_t multiplied_extent(const RegisterLayout& layout, int axis, const Survey& kernel) {
+  const int64_t held = layout.step(axis, Level::Warp);
+  if (!kernel.is_chain() || axis < kDepth || kernel.staging->tensor_core == nullptr) return held;
+  const int64_t step = kernel.staging->tensor_core->left.size(1);
+  return std::min(held, ceil_div(kernel.kernel.extents[axis], step) * step);
+}
+
 SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits)
     // With this much more than a row, the rows that a warp writes at once fall in different banks.
     : state_pitch(tile_extent(layout, kElements) + 8) {
   constexpr int64_t kLargeStage = 24576;
   const Staging& staging = *kernel.staging;
   for (const Staging::Factor& factor : staging.factors)
-    stage_elements += tile_extent(layout, factor.side) * tile_extent(layout, kDepth);
+    (has_axis(factor.axes(), staged_axis(kernel)) ? stage_elements : fixed_elements) += tile_elements(layout, factor);
   const int64_t stage_bytes = stage_elements * size_of(staging.factor_type);
-  const int64_t wanted = !staging.fetches() ? 2 : stage_bytes >= kLargeStage ? 3 : 4;
-  stages = std::clamp<int64_t>(limits.shared_bytes_on_request / stage_bytes, 2, wanted);
+  const int64_t fixed_bytes = fixed_elements * size_of(staging.factor_type);
+  // A stage of a chain lasts for two products, so fewer hide the same latency.
+  const int64_t wanted = !staging.fetches() ? 2 : (stage_bytes >= kLargeStage ? 3 : 4) - (kernel.is_chain() ? 1 : 0);
+  stages = std::clamp<int64_t>((limits.shared_bytes_on_request - fixed_bytes) / stage_bytes, 2, wanted);
   const int64_t state_bytes = staging.states * tile_extent(layout, kRows) * state_pitch * size_of(staging.state_type);
-  bytes = std::max(stages * stage_bytes, converts(kernel, limits) ? state_bytes : 0);
+  bytes = std::max(stages * stage_bytes + fixed_bytes, converts(kernel, limits) ? state_bytes : 0);
 }
 
 RegisterLayout unit_layout(const Survey& kernel, const DeviceLimits& limits) {
   using enum Level;
   const int64_t lanes = staged_lanes(kernel, limits);
+  if (!limits.gpu && kernel.is_chain()) return {{}, {{lanes, Vector}}, {}, {{lanes, Vector}}};
   if (!limits.gpu) return {{}, {{lanes, Vector}}, {}};
   const TensorCore* core = kernel.staging->tensor_core;
   if (core == nullptr) return {{{lanes, Vector}, {8, Lane}}, {{lanes, Vector}, {4, Lane}}, {{lanes, Vector}}};
   // One Fragment holds the right factor for two instructions.
   const RegisterLayout& sums = core->sums;
-  return {{{sums.extent(0, Lane), Lane}, {sums.extent(0, Register), Register}},
-          {{sums.extent(1, Vector), Vector}, {sums.extent(1, Lane), Lane}, {2, Register}},
-          {{core->left.size(1), Vector}}};
+  std::vector<std::vector<RegisterLayout::Digit>> axes = {
+      {{sums.extent(0, Lane), Lane}, {sums.extent(0, Register), Register}},
+      {{sums.extent(1, Vector), Vector}, {sums.extent(1, Lane), Lane}, {2, Register}},
+      {{core->left.size(1), Vector}}};
+  if (kernel.is_chain()) axes.push_back(axes[kElements]);
+  return RegisterLayout(axes);
 }
 
 int64_t state_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  const int64_t states = layout.step(kRows, Level::Warp) * layout.step(kElements, Level::Warp) * kernel.staging->states;
+  const int64_t in_row = layout.step(kElements, Level::Warp) * kernel.staging->states +
+                         (kernel.is_chain() ? multiplied_extent(layout, kWidth, kernel) : 0);
+  const int64_t states = layout.step(kRows, Level::Warp) * in_row;
   return states * size_of(kernel.staging->state_type) / 4 / (limits.gpu ? kWarpLanes : 1);
+}
+
+int64_t fixed_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  constexpr int64_t kMostHeld = 160;
+  const int64_t bytes = SharedPlan(layout, kernel, limits).fixed_elements * size_of(kernel.staging->factor_type);
+  const int64_t registers = bytes / 4 / tile_threads(layout);
+  return state_registers(layout, kernel, limits) + registers <= kMostHeld ? registers : 0;
 }
 
 int64_t least_depth(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
@@ -92,7 +138,7 @@ std::string staged_refusal(const RegisterLayout& layout, const Survey& kernel, c
                            int64_t ladder_bytes) {
   const RegisterLayout unit = unit_layout(kernel, limits);
   RegisterLayout expected = unit;
-  for (const int axis : {kRows, kElements, kDepth}) {
+  for (int axis = 0; axis < unit.rank(); ++axis) {
     const int64_t tile = tile_extent(layout, axis);
     const int64_t shortest = limits.gpu ? tile_extent(unit, axis) : unit.size(kElements);
     if (tile != ceil_pow2(std::min(tile, kLongestTile)) || tile < shortest)
@@ -101,19 +147,17 @@ std::string staged_refusal(const RegisterLayout& layout, const Survey& kernel, c
                              std::max(layout.extent(axis, Level::Register), unit.extent(axis, Level::Register)));
     const int outermost = kernel.communicates() ? kElements : kDepth;
     for (const Level level : {Level::Warp, Level::Grid, Level::Loop}) {
-      const bool is_free =
-          level == Level::Loop ? axis >= outermost : axis != kDepth || (level == Level::Grid && axis == outermost);
+      const bool is_free = level == Level::Loop ? axis >= outermost
+                                                : axis < kDepth || (axis == kWidth && level == Level::Warp) ||
+                                                      (level == Level::Grid && axis == outermost);
       if (is_free) expected = expected.with(axis, level, layout.extent(axis, level));
     }
   }
   if (expected != layout)
     return absl::StrCat("it must be ", unit.str(), ", with more registers, or warps on the first two axes");
-  if (state_registers(layout, kernel, limits) > kMostStateRegisters * (limits.gpu ? 1 : 4))
-    return "a thread has no room for its sums";
-  if (!limits.gpu) return "";
-  if (tile_threads(layout) > limits.threads_per_block) return "it has more warps than a block can";
-  if (const int64_t least = least_depth(layout, kernel, limits); tile_extent(layout, kDepth) < least)
-    return absl::StrCat("its threads need tiles at least ", least, " deep, to have a vector each to load");
+  if (limits.gpu && tile_threads(layout) > limits.threads_per_block) return "it has more warps than a block can";
+  std::string reason = (kernel.is_chain() ? chain_refusal : tile_refusal)(layout, kernel, limits);
+  if (!reason.empty() || !limits.gpu) return reason;
   const int64_t bytes = SharedPlan(layout, kernel, limits).bytes + ladder_bytes;
   if (bytes <= limits.shared_bytes_on_request && ladder_bytes <= limits.shared_bytes_per_block) return "";
   return absl::StrCat("it needs ", bytes, " bytes of shared memory, and a block has ", limits.shared_bytes_on_request);
@@ -124,9 +168,18 @@ LaunchShape staged_launch(const RegisterLayout& layout, const Survey& kernel, co
   // Unless it holds the most states, a thread needs about 128 registers: a few more should not cost a second block.
   constexpr int64_t kMostThreadsOfTwo = 256;
   const bool holds_most = kernel.staging->holds_most_states();
-  return {.threads = static_cast<int>(tile_threads(layout)),
-          .resident_blocks = !holds_most && tile_threads(layout) <= kMostThreadsOfTwo ? 2 : 1,
-          .requested_shared_bytes = static_cast<int>(SharedPlan(layout, kernel, limits).bytes)};
+  LaunchShape launch{.threads = static_cast<int>(tile_threads(layout)),
+                     .resident_blocks = !holds_most && tile_threads(layout) <= kMostThreadsOfTwo ? 2 : 1,
+                     .requested_shared_bytes = static_cast<int>(SharedPlan(layout, kernel, limits).bytes)};
+  if (!kernel.is_chain()) return launch;
+  // As many blocks of a chain as fit, so that one multiplies while another works on its weights.
+  constexpr int64_t kWorkingRegisters = 56;
+  const int64_t registers = state_registers(layout, kernel, limits) + fixed_registers(layout, kernel, limits) +
+                            kWorkingRegisters * (holds_most ? 1 : 2);
+  const int64_t fitting = std::min<int64_t>(limits.registers_per_multiprocessor / (registers * launch.threads),
+                                            limits.shared_bytes_on_request / launch.requested_shared_bytes);
+  launch.resident_blocks = static_cast<int>(std::clamp<int64_t>(fitting, 1, 8));
+  return launch;
 }
 
 }  // namespace onepass

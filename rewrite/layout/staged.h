@@ -5,7 +5,8 @@
 
 /// The layout of a kernel that stages the operands of its nested reductions. On the rows and the elements it says who
 /// holds each state; a block has one tile of them at a time. On the depth it says how much of the operands a block
-/// keeps in shared memory. A CPU's warps take turns.
+/// keeps in shared memory. A CPU's warps take turns. A chain has a fourth axis, the width; on a GPU, each of its warps
+/// holds whole rows of a tile, and all of the depth and the width.
 namespace onepass {
 
 /// How far a block's tile reaches along an axis.
@@ -18,10 +19,18 @@ inline int64_t tile_threads(const RegisterLayout& layout) {
 
 /// Whether the states pass through memory into another layout, `epilogue_layout`, for the rest of the kernel.
 inline bool converts(const Survey& kernel, const DeviceLimits& limits) {
-  return kernel.staging && (!limits.gpu || !kernel.communicates());
+  return kernel.staging && !kernel.is_chain() && (!limits.gpu || !kernel.communicates());
 }
 /// It covers one tile. A GPU stores whole cache lines in it, and a CPU takes a row at a time.
 RegisterLayout epilogue_layout(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+
+/// The axis along which a block moves from one stage of its factors to the next.
+inline int staged_axis(const Survey& kernel) { return kernel.is_chain() ? kElements : kDepth; }
+/// How much of an axis a warp multiplies. A chain leaves out the instructions past the end of its depth and its width.
+int64_t multiplied_extent(const RegisterLayout& layout, int axis, const Survey& kernel);
+inline int64_t tile_elements(const RegisterLayout& layout, const Staging::Factor& factor) {
+  return tile_extent(layout, factor.side) * tile_extent(layout, factor.summed);
+}
 
 /// What a GPU's block keeps in shared memory: first tiles of the factors, in `stages` sets, and perhaps then its
 /// states.
@@ -30,6 +39,7 @@ struct SharedPlan {
 
   int64_t stage_elements = 0;
   int64_t stages;
+  int64_t fixed_elements = 0;  ///< After the stages, for the factors that are the same in all of them.
   int64_t state_pitch;
   int64_t bytes;
 };
@@ -38,6 +48,8 @@ struct SharedPlan {
 RegisterLayout unit_layout(const Survey& kernel, const DeviceLimits& limits);
 /// The 32-bit registers that the states of one thread take.
 int64_t state_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+/// Those of the fragments of factors that are the same in all stages; 0 if a thread has no room to keep them.
+int64_t fixed_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 /// The depth at which each thread of a GPU has a vector of each factor to load.
 int64_t least_depth(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 

@@ -29,6 +29,9 @@ class Loop {
     resumed_ = earlier.result(earlier.carried_);
   }
 
+  /// Counts its trips from `first` rather than from 0.
+  void start_at(UOp first) { first_trip_ = std::move(first); }
+
   [[nodiscard]] bool repeats() const { return static_cast<bool>(range_); }
   [[nodiscard]] UOp trip() const { return repeats() ? ir::plus(range_, first_trip_) : ir::index(0); }
   /// `x`, which the linearizer then cannot move out of this loop or those around it.

@@ -4,6 +4,7 @@
 //       for each pass, for elements     states along the elements are carried here, and then climb the ladder
 //         for depth                     states along the depth are carried here
 //
+// The loop of a chain stages its factors along the elements, and has a scope of the width beside that of the depth.
 // Staged states that change their layout are first folded for the block's whole tile, and the nest runs over that.
 
 #include "rewrite/lower/lower.h"
@@ -12,6 +13,7 @@
 #include "rewrite/kernel/selections.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
+#include "rewrite/lower/chain.h"
 #include "rewrite/lower/keys.h"
 #include "rewrite/lower/ladder.h"
 #include "rewrite/lower/prefetcher.h"
@@ -51,7 +53,11 @@ class LoopNest {
   UOp run(absl::FunctionRef<void(Scope&)> then = [](Scope& /*rows*/) {}) {
     prefetch_later_rows(context_, rows_);
     if (const UOp sort = sort_in(graph_)) rows_.prologue.push_back(sorted.emplace(sort_rows(context_, sort)).effects);
-    for (context_.pass = 0; context_.pass < kernel_.passes; ++context_.pass) run_pass();
+    if (kernel_.is_chain()) {
+      run_chain_on_gpu(context_, rows_, row_loop_, ladder, stores(set_of(kRows) | set_of(kWidth)));
+    } else {
+      for (context_.pass = 0; context_.pass < kernel_.passes; ++context_.pass) run_pass();
+    }
     then(rows_);
     rows_.write(stores(set_of(kRows)), set_of(kRows), rows_.leader);
     UOp all_rows = table_.finish(row_loop_.close(rows_.take_body()));
@@ -67,10 +73,11 @@ class LoopNest {
   [[nodiscard]] UOps due(const UOps& nodes) const {
     return filter(nodes, [&](const UOp& u) { return kernel_.pass_of(u) == context_.pass; });
   }
-  /// The stores that have a value for each index of just these of the rows and the elements.
+  /// The stores that have a value for each index of just these of the rows, the elements and the width.
   [[nodiscard]] UOps stores(AxisSet axes) const {
     const AxisSet implied = kernel_.crosses() ? 0 : set_of(kRows);
-    return filter(kernel_.kernel.stores, [&](const UOp& u) { return ((graph_.axes(u) | implied) & kPair) == axes; });
+    return filter(kernel_.kernel.stores,
+                  [&](const UOp& u) { return ((graph_.axes(u) | implied) & (kPair | set_of(kWidth))) == axes; });
   }
 
   /// A mask costs a CPU more than the load that it guards, so the trips whose tiles lie wholly inside the row get a
@@ -268,7 +275,9 @@ Lowered lower(const Survey& kernel, const RegisterLayout& layout, const DeviceLi
   Context context{kernel, limits, {kernel, layout, limits}};
   const Placement& threads = context.threads;
   Lowered lowered{.launch = threads.launch, .blocks = block_count(layout, kernel)};
-  if (converts(kernel, limits)) {
+  if (kernel.is_chain() && !limits.gpu) {
+    lowered.sink = run_chain_on_cpu(context);
+  } else if (converts(kernel, limits)) {
     Loop tiles(context.ids, threads.trips(kElements));
     const SharedStates shared = (limits.gpu ? share_states_on_gpu : share_states_on_cpu)(context, tiles);
     const Placement within = threads.within_tile(epilogue_layout(layout, kernel, limits), tiles.trip());

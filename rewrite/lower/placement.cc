@@ -2,6 +2,7 @@
 
 #include "rewrite/kernel/keys.h"
 #include "rewrite/layout/fit_layout.h"
+#include "rewrite/layout/staged.h"
 #include "rewrite/lower/lanes.h"
 
 namespace onepass {
@@ -67,6 +68,7 @@ void Placement::number_threads() {
   };
   number(Level::Lane, 1, kernel.columns ? kRows : kElements);
   if (gpu) number(Level::Warp, kWarpLanes, kElements);
+  digits_[kWidth][static_cast<size_t>(Level::Lane)] = digit(kElements, Level::Lane);
 }
 
 void Placement::number_blocks() {
@@ -97,13 +99,15 @@ void Placement::number_blocks() {
   const UOp per_band = size(Role::Count, kBand * across);
   const UOp top = times(tile / per_band, kBand);
   const UOp height = max(min(size(Role::Extent, down) - top, index(kBand)), index(1));
-  set(kRows, Level::Grid, top + tile % per_band % height);
+  const UOp row = top + tile % per_band % height;
+  // Under a causal mask the last rows of a chain take the longest, so they start first.
+  set(kRows, Level::Grid, kernel.is_chain() ? size(Role::Extent, down) - index(1) - row : row);
   // The bound changes nothing, but shows that the column fits a narrow index.
   set(kElements, Level::Grid, min(tile % per_band / height, per_band / index(kBand)));
 }
 
 UOp Placement::extent(int axis) const {
-  constexpr std::array kRoles = {Role::Rows, Role::Length, Role::Depth};
+  constexpr std::array kRoles = {Role::Rows, Role::Length, Role::Depth, Role::Extent};
   return size(kRoles.at(axis), kernel.kernel.extents[axis]);
 }
 
@@ -138,7 +142,7 @@ UOp Placement::trips(int axis, int pass) const {
   const int64_t most = layout.extent(axis, Level::Loop);
   const UOp count = size(Role::Trips, most);
   if (launch.phases > 1 && axis == kElements) return where(equals(phase, pass), count, index(0));
-  if (axis == kDepth && kernel.staging) return count;
+  if (kernel.staging && (axis == kDepth || axis == staged_axis(kernel))) return count;
   if (most == 1) return {};
   return corner_[0] ? steps(axis, corner_.at(axis), layout.step(axis, Level::Loop), most) : count;
 }
@@ -153,10 +157,12 @@ UOp Placement::origin(int axis, const UOp& trip) const {
   const UOp& part = digit(axis, Level::Grid);
   const int64_t count = layout.extent(axis, Level::Loop);
   // On a GPU the blocks of a row advance side by side. Elsewhere a cache, or an order, wants a stretch for each.
-  const UOp tile = gpu && axis == kElements && !kernel.staging && (!kernel.is_ordered || kernel.scanned_bytes > 0)
-                       ? plus(times(trip, parts(axis)), part)
-                   : count == 1 ? plus(part, trip)
-                                : plus(times(part, size(Role::Trips, count)), trip);
+  // Those of a chain then also share whatever its bounds leave of the row.
+  const bool may_alternate =
+      kernel.staging ? kernel.is_chain() : gpu && (!kernel.is_ordered || kernel.scanned_bytes > 0);
+  const UOp tile = axis == kElements && may_alternate ? plus(times(trip, parts(axis)), part)
+                   : count == 1                       ? plus(part, trip)
+                                                      : plus(times(part, size(Role::Trips, count)), trip);
   return times(tile, layout.step(axis, Level::Grid));
 }
 
@@ -176,8 +182,9 @@ Chunks Placement::chunks_of_warp(int axis, const UOp& trip, const UOp& warp) con
   using enum Level;
   UOp start = plus(times(warp, layout.step(axis, Warp)), times(digit(axis, Lane), layout.step(axis, Lane)));
   if (corner_[0]) start = plus(start, times(trip, layout.step(axis, Loop)));
-  // Only one axis has vectors. On the others a thread holds that digit in registers too.
-  const int lanes = axis == vectors.axis ? vectors.lanes : 1;
+  // Only one axis has vectors, or in a chain one for each product. On the others a thread holds that digit in registers
+  // too.
+  const int lanes = axis == vectors.axis || axis == kWidth ? vectors.lanes : 1;
   Chunks all;
   for (int64_t k = 0; k < layout.extent(axis, Register); ++k) {
     for (int64_t i = 0; i < layout.extent(axis, Vector); i += lanes)

@@ -69,8 +69,8 @@ class Placement {
   [[nodiscard]] Chunks elements(const UOp& trip, const UOp& lead, bool whole) const;
   [[nodiscard]] Chunks edge(const UOp& first, const UOp& end, const UOp& gate) const;
 
-  std::array<std::array<UOp, kLevelCount>, kDepth + 1> digits_;
-  std::array<bool, kDepth + 1> overhangs_ = {};
+  std::array<std::array<UOp, kLevelCount>, kWidth + 1> digits_;
+  std::array<bool, kWidth + 1> overhangs_ = {};
   std::array<UOp, 2> corner_;  // Set within a tile.
 };
 

@@ -24,6 +24,10 @@ Scope::Scope(Scope& outer, int axis, Chunks chunks)
   bind(axis, std::move(chunks));
 }
 
+Scope::Scope(Scope& outer, const Vectors& vectors, Chunks chunks) : Scope(outer, vectors.axis, std::move(chunks)) {
+  vectors_ = vectors;
+}
+
 Scope& Scope::bind(int axis, Chunks chunks) {
   chunks_[axis] = std::move(chunks);
   own_axes_ |= set_of(axis);
@@ -41,7 +45,7 @@ Point Scope::counts(AxisSet axes) const {
 // The recursion is as deep as a kernel, which `fuse` keeps small.
 Tile Scope::value(const UOp& u) {
   if (const auto found = tiles_.find(u); found != tiles_.end()) return found->second;
-  if (outer_ != nullptr && (graph_.axes(u) & own_axes_) == 0) return outer_->value(u);
+  if (outer_ != nullptr && graph_.contains(u) && (graph_.axes(u) & own_axes_) == 0) return outer_->value(u);
   Tile tile = compute(u);
   return tiles_.insert_or_assign(u, std::move(tile)).first->second;
 }

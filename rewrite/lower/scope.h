@@ -26,6 +26,8 @@ class Scope {
   /// An outermost scope, with no axis yet but those that the block's number gives.
   Scope(Context& context, Vectors vectors);
   Scope(Scope& outer, int axis, Chunks chunks);
+  /// One whose vectors lie along its own axis instead. The scope around it must hold none.
+  Scope(Scope& outer, const Vectors& vectors, Chunks chunks);
   Scope& bind(int axis, Chunks chunks);
 
   [[nodiscard]] const Chunks& chunks(int axis) const { return chunks_[axis]; }
@@ -36,6 +38,7 @@ class Scope {
   [[nodiscard]] int width(const Point& point) const;
   [[nodiscard]] Point counts(AxisSet axes) const;
 
+  /// Of a node of the kernel, or of elementwise work on such nodes.
   Tile value(const UOp& u);
   std::vector<Tile> values(const UOps& nodes);
   void define(const UOp& u, Tile tile) { tiles_.insert_or_assign(u, std::move(tile)); }

@@ -17,12 +17,12 @@ struct SharedStates {
 SharedStates share_states_on_gpu(Context& context, const Loop& tiles);
 SharedStates share_states_on_cpu(Context& context, const Loop& tiles);
 
-/// A factor as shared memory holds it, for the chunks of a scope. Past the depth it is 0.
+/// A factor as shared memory holds it, for the chunks of a scope. Past the end of its sum it is 0.
 inline Tile staged_factor(const Staging::Factor& factor, DType dtype, Scope& scope) {
   const Tile tile = scope.value(factor.value).to(dtype);
-  return {scope.counts(set_of(factor.side) | set_of(kDepth)), [&](const Point& point) {
+  return {scope.counts(factor.axes()), [&](const Point& point) {
             const UOp& v = tile[point];
-            const UOp& mask = scope.chunk(kDepth, point).mask;
+            const UOp& mask = scope.chunk(factor.summed, point).mask;
             const bool zeroed = ir::is_constant(mask, 1) || (factor.value.is(Op::Load) && v.size() >= mask.size());
             return ir::widen(zeroed ? v : ir::where(mask, v, ir::constant_like(v, 0)),
                              scope.chunk(factor.along, point).lanes);

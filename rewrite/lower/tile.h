@@ -44,7 +44,7 @@ inline void for_each_point(const Point& counts, absl::FunctionRef<void(const Poi
 /// node does not vary it has one, which stands for all.
 class Tile {
  public:
-  static constexpr Point kSingle = {1, 1, 1, 1, 1};
+  static constexpr Point kSingle = {1, 1, 1, 1, 1, 1};
 
   explicit Tile(UOp value) : counts_(kSingle), values_{std::move(value)} {}
   Tile(const Point& counts, absl::FunctionRef<UOp(const Point&)> value) : counts_(counts) {

@@ -85,10 +85,11 @@ void apply_any(Builder& program) {
     int percent;
   };
   static constexpr auto kMoves = std::to_array<Weighted>(
-      {{apply_elementwise, 11}, {apply_product, 3},  {apply_pairs, 5},     {apply_crossing, 3}, {apply_cast, 4},
-       {apply_where, 3},        {apply_view, 9},     {apply_indexing, 7},  {apply_scatter, 4},  {apply_operator, 12},
-       {apply_selection, 5},    {apply_reducer, 7},  {apply_mergeable, 6}, {apply_assign, 6},   {apply_boundary, 3},
-       {apply_input, 2},        {apply_identity, 3}, {apply_scramble, 3},  {apply_update, 2},   {apply_chain, 2}});
+      {{apply_elementwise, 10},    {apply_product, 3},  {apply_pairs, 5},     {apply_crossing, 3}, {apply_cast, 4},
+       {apply_where, 3},           {apply_view, 9},     {apply_indexing, 7},  {apply_scatter, 4},  {apply_operator, 11},
+       {apply_selection, 5},       {apply_reducer, 7},  {apply_mergeable, 6}, {apply_assign, 6},   {apply_boundary, 3},
+       {apply_input, 2},           {apply_identity, 3}, {apply_scramble, 3},  {apply_update, 2},   {apply_chain, 2},
+       {apply_weighted_product, 2}});
   int64_t percentile = program.choose().below(100);
   std::ranges::find_if(kMoves, [&](const Weighted& move) { return (percentile -= move.percent) < 0; })->apply(program);
 }

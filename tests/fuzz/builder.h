@@ -134,6 +134,7 @@ void apply_update(Builder& program);
 void apply_reducer(Builder& program);
 void apply_product(Builder& program);
 void apply_pairs(Builder& program);
+void apply_weighted_product(Builder& program);
 void apply_crossing(Builder& program);
 void apply_scatter(Builder& program);
 void apply_selection(Builder& program);

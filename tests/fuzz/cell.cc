@@ -171,6 +171,7 @@ Cell cast(const Cell& a, DType from, DType to) {
   }
   Cell result = monotonic(a, Cell::of(0), convert);
   result.fusible = result.fusible && is_float(to);
+  result.is_weight = a.is_weight && is_float(to);
   return result;
 }
 
@@ -236,7 +237,9 @@ Cell logarithm(const Cell& a, const Cell& /*b*/, DType t) {
 }
 
 Cell exponential(const Cell& a, const Cell& /*b*/, DType t) {
-  return monotonic(a, Cell::of(0), [&](Real x, Real) { return approximately(std::exp(x), t); });
+  Cell result = monotonic(a, Cell::of(0), [&](Real x, Real) { return approximately(std::exp(x), t); });
+  result.is_weight = true;
+  return result;
 }
 
 }  // namespace onepass::fuzz

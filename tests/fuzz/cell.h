@@ -22,6 +22,8 @@ struct Cell {
   bool fusible = false;
   /// It is infinite only because an element less its row's maximum overflowed. A sum over it is then unspecified.
   bool overflowed = false;
+  /// It is an exponential or a softmax weight, which a matrix product may round to 16 bits at another scale.
+  bool is_weight = false;
 
   static Cell of(Real value) { return std::isnan(value) ? Cell{.nan = true} : Cell{value, value}; }
   static Cell anything(DType dtype);

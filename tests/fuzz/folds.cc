@@ -267,7 +267,11 @@ Slice weights(const Slice& x, DType t, Real rate) {
 
 Slice softmax(const Slice& x, DType t) {
   const Cell total = total_weight(x, t);
-  return mapped(weights(x, t), [&](const Cell& weight) { return divide(weight, total, t); });
+  return mapped(weights(x, t), [&](const Cell& weight) {
+    Cell share = divide(weight, total, t);
+    share.is_weight = true;
+    return share;
+  });
 }
 
 Slice log_softmax(const Slice& x, DType t) {

@@ -49,10 +49,20 @@ Value right_factor(Builder& program, const Array& left) {
   return new_matrix(program, shape, left.dtype());
 }
 
+/// A factor in the dtype of the sums. A weight may have been rounded before it was normalised, rather than after.
+Array widened_factor(const Array& x, DType wide) {
+  if (!is_half(x.dtype())) return x.to(wide);
+  const Format narrow(x.dtype());
+  return Array::map(wide, {x}, [&](std::span<const Cell> v) {
+    const Cell cell = cast(v[0], x.dtype(), wide);
+    return cell.is_weight ? blurred(cell, wide, 2 * narrow.unit(), 2 * narrow.unit() * narrow.smallest_normal) : cell;
+  });
+}
+
 Array product_of(const Array& a, const Array& b) {
   const DType wide = is_float(a.dtype()) ? compute_type(a.dtype()) : DType::Int64;
-  const std::vector<folds::Slice> rows = a.to(wide).slices({a.rank() - 1});
-  const std::vector<folds::Slice> columns = b.to(wide).slices({b.rank() - 2});
+  const std::vector<folds::Slice> rows = widened_factor(a, wide).slices({a.rank() - 1});
+  const std::vector<folds::Slice> columns = widened_factor(b, wide).slices({b.rank() - 2});
   Shape shape = a.shape();
   shape.back() = b.shape().back();
   Array::Cells cells;
@@ -80,7 +90,75 @@ void reduce_pairs(Builder& program, const Value& pairs) {
   emit_gather(program, scores, program.any_axis(scores.array));
 }
 
+/// `scores`, with `fill` in place of those that lie past a diagonal, or before it.
+Value banded(Builder& program, const Value& scores, Real fill) {
+  Choices& choose = program.choose();
+  const int64_t length = scores->shape()[2];
+  const int64_t offset = choose.between(0, length + 8) - 8;
+  const bool is_upper = choose.chance(30);
+  const Array masked = Array::generate(scores->dtype(), scores->shape(), [&](const Shape& at) {
+    return (at[2] <= at[1] + offset) != is_upper ? scores->at(at) : Cell::of(fill);
+  });
+  const Value number = {Array(scores->dtype(), {}, {Cell::of(fill)})};
+  return program.emit(is_upper
+                          ? CODE(a.masked_fill(arange(j, {}, device) <= arange(i, {}, device).unsqueeze(1) + k, number))
+                          : CODE(where(arange(j, {}, device) - arange(i, {}, device).unsqueeze(1) <= k, a, number)),
+                      {scores, number}, {.i = scores->shape()[1], .j = length, .k = offset}, masked);
+}
+
+Value softmax_of_rows(Builder& program, const Value& x) {
+  const DType wide = compute_type(x->dtype());
+  std::vector<folds::Slice> rows = x->to(wide).slices({2});
+  for (folds::Slice& row : rows) row = folds::softmax(row, wide);
+  return program.emit(CODE(a.softmax(2)), {x}, {}, x->with_slices(wide, 2, rows).to(x->dtype()));
+}
+
 }  // namespace
+
+// A product whose left factor comes from another, as in attention.
+void apply_weighted_product(Builder& program) {
+  using enum Data;
+  Choices& choose = program.choose();
+  const DType dtype = choose.one_of({DType::BFloat16, DType::BFloat16, DType::Float16, DType::Float16, DType::Float32});
+  const int64_t batch = choose.between(1, 2);
+  const int64_t length = choose.one_of({24, 32, 33, 64, 72, 136, 200});
+  const int64_t rows = std::min<int64_t>(choose.one_of({1, 3, 16, 17, 40, 72}), kMostElements / 2 / batch / length);
+  const int64_t depth = choose.one_of({16, 16, 20, 24});
+  const auto factor = [&](int64_t height, int64_t width, std::optional<Data> data) {
+    const int64_t count = choose.chance(70) ? batch : 1;
+    return choose.chance(50) ? program.new_input({count, height, width}, dtype, data)
+                             : transposed(program, program.new_input({count, width, height}, dtype, data));
+  };
+  const auto times = [&](const Value& a, const Value& b) {
+    const Array right = b->expand({batch, b->shape()[1], b->shape()[2]});
+    return program.emit(CODE(matmul(a, b)), {a, b}, {}, product_of(a.array, right));
+  };
+
+  const auto bias_for = [&](const Value& x) {
+    return choose.chance(30) ? program.number(x->dtype())
+                             : program.new_input({choose.chance(50) ? rows : 1, length}, x->dtype(),
+                                                 choose.one_of({Whole, Normal, Masked, Least}));
+  };
+
+  const Value queries =
+      program.new_input({batch, rows, depth}, dtype, choose.one_of({Whole, Factors, Sparse, Normal, Spiked}));
+  Value weights = times(queries, factor(depth, length, choose.one_of({Factors, Sparse, Normal})));
+  if (choose.chance(60)) weights = program.converted(weights, DType::Float32);
+  if (choose.chance(40)) weights = emit_elementwise(program, CODE(x - y), subtract, weights, bias_for(weights));
+  const bool is_softmax = choose.chance(75);
+  const int64_t masks = choose.one_of({0, 1, 1, 2});
+  for (int64_t i = 0; i < masks; ++i)
+    weights = banded(program, weights,
+                     !is_softmax         ? 0
+                     : choose.chance(80) ? -INFINITY
+                                         : Format(weights->dtype()).lowest);
+  if (is_softmax) weights = softmax_of_rows(program, weights);
+  weights = program.converted(weights, dtype);
+  // Masked values may be skipped, so they are finite.
+  const std::optional<Data> data =
+      masks > 0 || choose.chance(50) ? std::optional(choose.one_of({Whole, Normal, Negative})) : std::nullopt;
+  times(weights, factor(length, choose.one_of({16, 17, 24, 40}), data));
+}
 
 void apply_product(Builder& program) {
   // A factor that is computed is not 0 past the edge of its tile, unless the kernel sees to it.

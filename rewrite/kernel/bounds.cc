@@ -1,0 +1,77 @@
+#include "rewrite/kernel/bounds.h"
+
+#include <algorithm>
+
+#include "rewrite/kernel/ranges.h"
+#include "rewrite/rules.h"
+#include "uop/build.h"
+
+namespace onepass {
+namespace {
+
+/// How far an integer moves from each element to the next, if that is always the same and it cannot wrap.
+std::optional<int64_t> slope_of(const UOp& u, const Dependence& graph) {
+  if (!is_integer(u.dtype()) && u.dtype() != DType::Index) return std::nullopt;
+  if (!graph.per_element(u)) return 0;
+  if (u.is(Op::Cast) && (is_position(u) || u.dtype() == DType::Int64)) return slope_of(u.src(0), graph);
+  if (!u.is(Op::Affine)) return std::nullopt;
+  std::optional<int64_t> slope;
+  for (const Index index(u); const Index::Term& term : index.terms()) {
+    if (!graph.per_element(term.base)) continue;
+    if (!term.is_on(kElements) || term.divisor > 1 || !term.is_top()) return std::nullopt;
+    slope = term.stride;
+  }
+  return slope;
+}
+
+/// What `simplify_rules` leave to the device, where it is exact on any.
+const RuleSet& masked_rules() {
+  static const auto* const rules = [] {
+    const Pat b = Pat::any([](const UOp& u) { return u.dtype() == DType::Bool; });
+    const auto vanishes = [](const char* name, Op op) { return equation(name, Pat::of(op, {-INFINITY}), 0); };
+    return new RuleSet(simplify_rules() + RuleSet{equation("and_false", Pat::of(Op::And, {b, 0}), 0),
+                                                  equation("or_true", Pat::of(Op::Or, {b, 1}), 1),
+                                                  vanishes("masked_exp", Op::Exp), vanishes("masked_exp2", Op::Exp2),
+                                                  vanishes("masked_sigmoid", Op::Sigmoid)});
+  }();
+  return *rules;
+}
+
+/// Whether an element adds nothing to the state where `test` has this value.
+bool is_masked(const RunningState& state, const UOp& test, bool value) {
+  UOps terms;
+  for (size_t member = 0; member < state.folds.size(); ++member)
+    terms.push_back(member == state.product ? state.weights : state.folds[member].src(0));
+  // Weights are measured from a finite number, and those of -inf do not depend on which.
+  const auto is_centre = [&](const UOp& u) {
+    const size_t member = std::ranges::find(state.folds, u) - state.folds.begin();
+    return member < state.folds.size() && state.is_maximum(member);
+  };
+  terms = masked_rules()(transform(terms, [&](const UOp& u, UOps src) {
+    return u == test ? ir::boolean(value) : is_centre(u) ? ir::constant_like(u, 0) : u.with_src(std::move(src));
+  }));
+  return std::ranges::equal(terms, combiner_of(state.reduction).identity, [](const UOp& term, const UOp& identity) {
+    return term.is(Op::Const) && term.arg<Bits>() == identity.arg<Bits>();
+  });
+}
+
+}  // namespace
+
+std::vector<Bound> bounds_of(const RunningState& state, const Dependence& graph) {
+  // Bad data is an error even where it is masked.
+  if (std::ranges::any_of(graph.nodes(), [&](const UOp& u) { return u.is(Op::Check) && graph.per_element(u); }))
+    return {};
+  std::vector<Bound> bounds;
+  for (const UOp& test : graph.nodes()) {
+    if (!test.is(Op::Less) && !test.is(Op::LessEqual)) continue;
+    const std::optional<int64_t> left = slope_of(test.src(0), graph);
+    const std::optional<int64_t> right = slope_of(test.src(1), graph);
+    if (!left || !right || std::abs(*left) + std::abs(*right) != 1) continue;
+    const int slack = test.is(Op::LessEqual) ? 1 : 0;
+    if (is_masked(state, test, false)) bounds.push_back({test.src(0), test.src(1), slack, *left > *right});
+    if (is_masked(state, test, true)) bounds.push_back({test.src(1), test.src(0), 1 - slack, *right > *left});
+  }
+  return bounds;
+}
+
+}  // namespace onepass

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "rewrite/kernel/chain.h"
+
+namespace onepass {
+
+/// A comparison of integers, `left < right + slack`, without which an element adds nothing to a running state. One side
+/// moves by 1 from each element to the next, and the other is any value of the row: a causal mask, the edge of a
+/// window, or a length that is data.
+struct Bound {
+  UOp left;
+  UOp right;
+  int slack;
+  bool is_end;  ///< It holds up to some element, rather than from one on.
+};
+
+/// An element that a bound leaves out has a weight of 0. Its values are not read, so a NaN among them may not show.
+std::vector<Bound> bounds_of(const RunningState& state, const Dependence& graph);
+
+}  // namespace onepass

@@ -1,0 +1,107 @@
+#include "rewrite/kernel/chain.h"
+
+#include <algorithm>
+
+#include "rewrite/cost.h"
+#include "rewrite/kernel/frame.h"
+#include "rewrite/kernel/row_digits.h"
+#include "rewrite/kernel/staging.h"
+#include "rewrite/pattern.h"
+#include "uop/build.h"
+
+namespace onepass {
+namespace {
+
+bool is_float_product(const UOp& u) {
+  return u.is(Op::ReduceAxis) && !has_fixed_grouping(u) && u.dtype() == DType::Float32 && !factors_of(u).empty();
+}
+
+/// The product from one of whose results each element of `u` is worked out; null if there is none.
+UOp product_beneath(const UOp& u) {
+  constexpr size_t kMostNodes = 256;  // More would not fit in a kernel.
+  size_t visited = 0;
+  const auto is_leaf = [&](const UOp& v) {
+    return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > kMostNodes;
+  };
+  for (const UOp& v : toposort({&u, 1}, is_leaf)) {
+    if (v.size() == u.size() && is_float_product(v)) return v;
+  }
+  return {};
+}
+
+/// A sum of no terms is nothing, even where it is scaled by an infinity.
+const RuleSet& empty_sum_rules() {
+  static const auto* const rules = [] {
+    const Pat x = Pat::any();
+    const Pat y = Pat::any();
+    return new RuleSet{equation("scale_nothing", x * 0, 0), equation("add_nothing", x + 0, x),
+                       equation("accumulate_nothing", Pat::of(Op::MulAcc, {x, y, 0}), x * y)};
+  }();
+  return *rules;
+}
+
+}  // namespace
+
+std::optional<Chain> find_chain(const UOp& u, bool is_for_gpu) {
+  if (!is_float_product(u)) return std::nullopt;
+  const Frame frame(u);
+  UOps factors;
+  UOps indices;
+  define_element(u.src(0), frame.element(frame.row()), [&](const UOp& factor, const Index& at) {
+    const auto [node, element] = beneath_views(factor, at);
+    factors.push_back(node);
+    indices.push_back(element.uop());
+    return UOp(Op::Param, factor.dtype(), {});
+  });
+  if (is_for_gpu && !std::ranges::all_of(factors, is_half, &UOp::dtype)) return std::nullopt;
+  const RowDigits digits(u.size(), indices);
+  std::optional<Chain> best;
+  for (const int weights : {0, 1}) {
+    const RowDigits::Set rows = digits.read_by(indices[weights]);
+    const Chain chain{digits.size(rows), frame.length(), digits.size(~rows),
+                      digits.along(kRows, rows) + digits.along(kWidth, ~rows), factors[1 - weights]};
+    const UOp first = product_beneath(factors[weights]);
+    if (first && first.size() == chain.rows * chain.length && (!best || chain.rows > best->rows) &&
+        cost::may_chain(Frame(first).length(), chain.length, chain.width, is_for_gpu))
+      best = chain;
+  }
+  return best;
+}
+
+std::optional<RunningState> RunningState::of(const Dependence& graph) {
+  const UOps reductions = graph.reductions(kElements);
+  if (reductions.size() != 1) return std::nullopt;
+  const UOp& reduction = reductions[0];
+  const CombinerPtr& combiner = reduction.arg<arg::Reduction>().combiner;
+  RunningState state{reduction, combiner->summarise.empty() ? ir::reduce(combiner, reduction.src())
+                                                            : ir::instantiate(combiner->summarise, reduction.src())};
+  const Dependence tile(state.folds);
+  for (size_t member = 0; member < state.folds.size(); ++member) {
+    const UOp& fold = state.folds[member];
+    if (!fold.is(Op::Reduce) || fold.dtype() != DType::Float32) return std::nullopt;
+    const bool is_sum = combiner_of(fold).single_op() == Op::Add;
+    if (!is_sum && !(state.is_maximum(member) && fold.src(0) == reduction.src(member))) return std::nullopt;
+    if (!tile.varies(fold, kWidth)) continue;
+    UOps factors = factors_of(fold);
+    if (state.weights || factors.empty()) return std::nullopt;
+    if (tile.varies(factors[0], kWidth)) std::swap(factors[0], factors[1]);
+    if (tile.varies(factors[0], kWidth) || tile.varies(factors[1], kRows) || !tile.per_element(factors[1]))
+      return std::nullopt;
+    std::tie(state.product, state.weights, state.values) = std::tuple(member, factors[0], factors[1]);
+  }
+  return state.weights ? std::optional(state) : std::nullopt;
+}
+
+UOps RunningState::moved(const UOps& state, UOps maxima) const {
+  const Combiner& combiner = combiner_of(reduction);
+  UOps parameters;
+  for (size_t i = 0; i < 2 * folds.size(); ++i) {
+    const bool is_empty = i >= folds.size() && !is_maximum(i - folds.size());
+    parameters.push_back(is_empty ? ir::constant(0, DType::Float32)
+                                  : UOp(Op::Param, DType::Float32, {}, {}, arg::Id{static_cast<int64_t>(i)}));
+  }
+  maxima.insert(maxima.begin(), state.begin(), state.end());
+  return ir::instantiate(empty_sum_rules()(ir::instantiate(combiner.combine, parameters)), maxima);
+}
+
+}  // namespace onepass

@@ -1,0 +1,99 @@
+// A block of a chain reads all the factors along its rows, so it takes as many rows as registers allow. With few rows
+// it is bound by memory instead, and blocks share the elements out.
+
+#include <algorithm>
+
+#include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/staged.h"
+
+namespace onepass {
+namespace {
+
+struct ChainTile {
+  int64_t rows;  ///< Of one warp.
+  int64_t warps;
+  int64_t elements;
+};
+
+/// No larger than the kernel needs.
+RegisterLayout layout_of(const ChainTile& tile, const Survey& kernel, const DeviceLimits& limits) {
+  const RegisterLayout unit = unit_layout(kernel, limits);
+  const int64_t warps = std::min(
+      {tile.warps, ceil_pow2(ceil_div(kernel.rows, tile.rows)), int64_t{limits.threads_per_block / kWarpLanes}});
+  RegisterLayout layout = unit.with(kRows, Level::Warp, warps);
+  const auto hold = [&](int axis, int64_t most) {
+    const int64_t extent = std::max(std::min(most, ceil_pow2(kernel.kernel.extents[axis])), unit.size(axis));
+    layout = layout.with(axis, Level::Register, extent / unit.step(axis, Level::Register));
+  };
+  hold(kRows, tile.rows);
+  hold(kElements, tile.elements);
+  hold(kDepth, kLongestTile);
+  hold(kWidth, kLongestTile);
+  return layout;
+}
+
+/// Whether a thread has the registers for its share of what cannot be fetched, which it holds for a whole trip.
+bool has_room_to_stage(const RegisterLayout& layout, const Survey& kernel) {
+  constexpr int64_t kMostRegisters = 32;
+  int64_t registers = 0;
+  for (const Staging::Factor& factor : kernel.staging->factors) {
+    if (!factor.fetched && factor.side != kRows) registers += tile_elements(layout, factor) / std::min(factor.lanes, 2);
+  }
+  return registers <= kMostRegisters * tile_threads(layout);
+}
+
+/// As many as fill the device once. A part's state should be small beside the factors that it comes from.
+int64_t parts_of_chain(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  constexpr int64_t kCores = 16;
+  const int64_t shortest = limits.gpu ? 64 : 512;
+  const int64_t rows = tile_extent(layout, kRows);
+  const int64_t blocks = kernel.kernel.extents[kBatch] * ceil_div(kernel.rows, rows);
+  const int64_t room =
+      !limits.gpu ? kCores : int64_t{limits.multiprocessors} * staged_launch(layout, kernel, limits).resident_blocks;
+  const int64_t most = kernel.length / std::max(shortest, 4 * std::min(rows, kernel.rows));
+  const int64_t tiles = ceil_div(kernel.length, tile_extent(layout, kElements));
+  return ceil_div(tiles, ceil_div(tiles, std::max<int64_t>(std::min(room / blocks, most), 1)));
+}
+
+std::vector<RegisterLayout> chain_layouts_on_gpu(const Survey& kernel, const DeviceLimits& limits) {
+  const bool is_wide = std::max(kernel.depth, kernel.width) > 128;
+  const int64_t elements = is_wide || kernel.rows <= 16 ? 32 : 64;
+  std::vector<RegisterLayout> all;
+  for (const ChainTile& tile : std::initializer_list<ChainTile>{{16, 4, elements},
+                                                                {16, 4, elements / 2},
+                                                                {16, 4, 2 * elements},
+                                                                {32, 4, elements},
+                                                                {32, 4, elements / 2},
+                                                                {16, 8, elements},
+                                                                {16, 1, 16}}) {
+    const RegisterLayout layout = layout_of(tile, kernel, limits);
+    if (has_room_to_stage(layout, kernel)) all.push_back(layout);
+  }
+  return all;
+}
+
+/// Those of the first product, in whose turns the second takes its width.
+std::vector<RegisterLayout> chain_layouts_on_cpu(const Survey& kernel, const DeviceLimits& limits) {
+  using enum Level;
+  std::vector<RegisterLayout> all;
+  for (const RegisterLayout& first : staged_layouts(kernel, limits)) {
+    RegisterLayout layout = unit_layout(kernel, limits);
+    for (const int axis : {kRows, kElements, kDepth})
+      layout = layout.with(axis, Register, first.extent(axis, Register)).with(axis, Warp, first.extent(axis, Warp));
+    const int64_t vectors = ceil_pow2(ceil_div(kernel.width, layout.size(kWidth)));
+    const int64_t held = std::min(vectors, layout.extent(kElements, Register));
+    all.push_back(layout.with(kWidth, Register, held).with(kWidth, Warp, vectors / held));
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<RegisterLayout> chain_layouts(const Survey& kernel, const DeviceLimits& limits) {
+  std::vector<RegisterLayout> all = (limits.gpu ? chain_layouts_on_gpu : chain_layouts_on_cpu)(kernel, limits);
+  const int64_t parts = all.empty() ? 1 : parts_of_chain(all[0], kernel, limits);
+  for (RegisterLayout& layout : all) layout = layout.with(kElements, Level::Grid, parts);
+  return all;
+}
+
+}  // namespace onepass

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "rewrite/layout/staged.h"
+#include "rewrite/lower/shared_tile.h"
+
+namespace onepass {
+
+/// A loop along `staged_axis`, for which a GPU's block keeps tiles of the factors in a ring of stages in shared memory.
+/// While it works on one stage, the next ones are on their way, and one barrier a trip both publishes the stage that
+/// has arrived and frees the one before it. A factor that is the same on every trip is staged once.
+class Ring {
+ public:
+  /// It makes `count` trips from trip `first` on, inside `outer`.
+  Ring(Context& context, const Loop& outer, UOp first, UOp count);
+
+  [[nodiscard]] UOp trip() const { return ir::plus(first_, loop.trip()); }
+  /// What a scope holds of a factor's current tile.
+  [[nodiscard]] Tile read(const UOp& factor, const Scope& scope) const;
+  /// The Fragments of a factor's current tile, for the depth of one matrix instruction. Each is the left operand of one
+  /// instruction, or the right operands of two.
+  [[nodiscard]] UOps fragments(const UOp& factor, int64_t position) const;
+  /// Adds the current tiles' products to the `sums` of each nested reduction, and gives the steps of that work.
+  [[nodiscard]] UOps multiply_nested(std::vector<UOps>& sums) const;
+
+  /// The effect of all trips, given the work of one in steps between which the next stage is fetched.
+  UOp close(const UOps& steps);
+
+  const UOp memory;
+  Loop loop;
+
+ private:
+  /// What fills one stage. A factor that cannot be fetched is loaded early, and computed and stored late.
+  struct Filling {
+    UOps early;
+    UOps fetches;
+    UOps late;
+  };
+
+  [[nodiscard]] bool is_fixed(size_t factor) const { return !has_axis(staging_.factors[factor].axes(), axis_); }
+  [[nodiscard]] size_t number_of(const UOp& factor) const;
+  [[nodiscard]] UOp stage_of(const UOp& trip) const;
+  [[nodiscard]] UOp settle(UOps effects, int64_t under_way) const;
+  [[nodiscard]] Chunks share(int axis, const UOp& trip, int lanes, int64_t distance, int64_t sharers) const;
+  [[nodiscard]] Filling fill(const UOp& into, const UOp& trip, const UOp& stage, bool with_fixed = false) const;
+
+  Context& context_;
+  const Placement& t_;
+  const Staging& staging_;
+  const SharedPlan plan_;
+  const Loop& outer_;
+  const int axis_;
+  const UOp first_;
+  const UOp count_;
+  const UOp thread_ = ir::special(arg::Special::Thread);
+  std::vector<SharedTile> tiles_;
+  UOps prologue_;
+  UOp arrived_;  // The memory once the current stage is in it,
+  UOp fixed_;    // and where the fixed factors are read.
+};
+
+}  // namespace onepass
