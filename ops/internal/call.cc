@@ -235,9 +235,10 @@ Tensor make_tensor(Place place, UOp value, DType dtype, Window window, bool read
 
 Tensor with_hint(Call call, const Tensor& x, const arg::Hint& hint) {
   const Tensor::Impl& impl = call.take_concrete(x);
-  if (hint.layout && hint.layout->rank() != 2 && hint.layout->rank() != 3) {
+  if (hint.layout && (hint.layout->rank() < 2 || hint.layout->rank() > 4)) {
     call.fail("the layout ", hint.layout->str(),
-              " needs two axes, the kernel's rows and then the elements of a row, or three for a matrix product");
+              " needs two axes, the kernel's rows and then the elements of a row; three for a matrix product, or four "
+              "for a chain of two");
   }
   // A window that only drops or splits axes stays outside, so that the hint sits on the computation itself.
   UOp value = impl.base->value();

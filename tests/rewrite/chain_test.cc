@@ -142,6 +142,19 @@ DEVICE_TEST("chain: any sizes and strides, grouped heads and computed factors") 
   check_chain(computed, causal_softmax);
 }
 
+DEVICE_TEST("chain: every layout gives them") {
+  const Heads heads = random_heads({70, 100, 32, 32}, device);
+  const KernelInfo kernel = explain(heads.chained(causal_softmax)).kernels[0];
+  CHECK(kernel.alternatives.size() >= 3);
+  for (size_t i = 0; i < (device == kCpu ? 1 : kernel.alternatives.size()); ++i)
+    check_chain(heads, causal_softmax, kernel.alternatives[i]);
+  check_chain(heads, causal_softmax,
+              kernel.layout.with(0, Level::Warp, 2).with(1, Level::Register, 4).with(1, Level::Grid, 3));
+  CHECK_REFUSED(
+      pin(heads.chained(causal_softmax), kernel.layout.with(3, Level::Register, 1).with(3, Level::Warp, 1)).realize(),
+      "pin: the layout");
+}
+
 DEVICE_TEST("chain: few rows are split over their elements") {
   const Heads heads = random_heads({5, 1100, 16, 24}, device, 2);
   const Explanation plan = explain(heads.chained(plain_softmax));
