@@ -33,7 +33,8 @@ std::array<Kernel, 2> split(const Kernel& kernel, int axis, int64_t parts, NewBu
   UOps state_stores;
   // What a chain has once for each row is the same for so many results.
   const auto repeats = [&](const UOp& u) { return Dependence({&u, 1}).varies(u, kWidth) ? 1 : kernel.extents[kWidth]; };
-  for (const UOp& reduction : Dependence(kernel.stores).reductions(axis)) {
+  const Dependence graph(kernel.stores);
+  for (const UOp& reduction : graph.reductions(axis)) {
     const OriginScope origin(reduction.origin());
     UOps states;
     for (const UOp& member : ir::members_of(reduction)) {
@@ -55,8 +56,9 @@ std::array<Kernel, 2> split(const Kernel& kernel, int axis, int64_t parts, NewBu
   });
   for (size_t i = 0; i < endings.size(); ++i) {
     UOps sources = endings[i].src();
-    // The parts of a chain would all repeat a store that waits for none of them.
-    const bool is_late = endings[i] != kernel.stores[i] || kernel.extents[kWidth] > 1;
+    // All parts would repeat a store of a whole row's value, or any store of a chain, that waits for none of them.
+    const bool is_of_row = axis == kElements && kernel.extents[kDepth] == 1 && !graph.per_element(kernel.stores[i]);
+    const bool is_late = endings[i] != kernel.stores[i] || is_of_row || kernel.extents[kWidth] > 1;
     if (is_late && repeats(kernel.stores[i]) > 1)
       sources.push_back(ir::less((kernel.axis(kWidth) + Index(-1)).uop(), ir::index(0)));
     (is_late ? second : first).stores.push_back(endings[i].with_src(std::move(sources)));

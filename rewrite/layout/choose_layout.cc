@@ -7,6 +7,7 @@
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/fixed_layouts.h"
 #include "rewrite/layout/selection_layouts.h"
+#include "rewrite/layout/thin_layouts.h"
 
 namespace onepass {
 
@@ -15,6 +16,7 @@ std::vector<RegisterLayout> choose_layouts(const Survey& kernel, const DeviceLim
   const auto wishes = kernel.is_plain() && follows_keys(kernel.graph) ? keyed_layouts
                       : selects(kernel.graph)                         ? selection_layouts
                       : kernel.is_chain()                             ? chain_layouts
+                      : is_thin(kernel)                               ? thin_layouts
                       : kernel.staging                                ? staged_layouts
                       : kernel.has_fixed_grouping()                   ? fixed_layouts
                       : !limits.gpu                                   ? cpu_layouts

@@ -145,8 +145,11 @@ RegisterLayout cover(const RegisterLayout& layout, const Survey& kernel, const D
     const Level level = by_blocks ? Level::Grid : Level::Loop;
     // A GPU takes what is left over after the last whole vector as single elements, beside the tile.
     const bool has_edges = limits.gpu && axis == kElements && kernel.is_plain();
-    const int64_t size =
-        kernel.kernel.extents[axis] - (has_edges ? kernel.length % layout.extent(axis, Level::Vector) : 0);
+    int64_t size = kernel.kernel.extents[axis] - (has_edges ? kernel.length % layout.extent(axis, Level::Vector) : 0);
+    // The parts of a fixed grouping begin at the same terms, however deep a tile is.
+    if (const int64_t parts = covering.extent(axis, Level::Grid);
+        axis == kDepth && parts > 1 && kernel.has_fixed_grouping())
+      size = ceil_div(size, parts * kLongestTile) * parts * kLongestTile;
     covering = covering.with(axis, level, std::max<int64_t>(size - 1, 0) / covering.step(axis, level) + 1);
   }
   return covering;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "rewrite/layout/thin_layouts.h"
+
 namespace onepass {
 namespace {
 
@@ -88,11 +90,14 @@ SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const
   constexpr int64_t kLargeStage = 24576;
   const Staging& staging = *kernel.staging;
   for (const Staging::Factor& factor : staging.factors)
-    (has_axis(factor.axes(), staged_axis(kernel)) ? stage_elements : fixed_elements) += tile_elements(layout, factor);
+    (has_axis(factor.axes(), staged_axis(kernel)) ? stage_elements : fixed_elements) +=
+        elements_in_stage(factor, layout, kernel);
   const int64_t stage_bytes = stage_elements * size_of(staging.factor_type);
   const int64_t fixed_bytes = fixed_elements * size_of(staging.factor_type);
   // A stage of a chain lasts for two products, so fewer hide the same latency.
-  const int64_t wanted = !staging.fetches() ? 2 : (stage_bytes >= kLargeStage ? 3 : 4) - (kernel.is_chain() ? 1 : 0);
+  const int64_t wanted = !staging.fetches() ? 2
+                         : is_thin(kernel)  ? thin_stages(layout, kernel, limits)
+                                            : (stage_bytes >= kLargeStage ? 3 : 4) - (kernel.is_chain() ? 1 : 0);
   stages = std::clamp<int64_t>((limits.shared_bytes_on_request - fixed_bytes) / stage_bytes, 2, wanted);
   const int64_t state_bytes = staging.states * tile_extent(layout, kRows) * state_pitch * size_of(staging.state_type);
   bytes = std::max(stages * stage_bytes + fixed_bytes, converts(kernel, limits) ? state_bytes : 0);

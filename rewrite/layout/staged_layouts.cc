@@ -37,6 +37,9 @@ class TileChooser {
         if (extent >= shortest(axis)) tiles.emplace_back(best)[axis] = extent;
       }
     }
+    // Without a layout that fits, a fixed grouping would be lost.
+    if (limits_.gpu && kernel_.has_fixed_grouping())
+      tiles.push_back({shortest(kRows), shortest(kElements), shortest(kDepth)});
     const int reduced = kernel_.communicates() ? kElements : kDepth;
     const int64_t parts = kernel_.communicates() ? parts_of_row(best) : parts_of_depth_;
     std::vector<RegisterLayout> all;

@@ -19,10 +19,6 @@ int64_t warps_in_block(const RegisterLayout& unit, const Survey& kernel, const D
                               int64_t{limits.threads_per_block / kWarpLanes}}));
 }
 
-int64_t elements_in_stage(const Staging::Factor& factor, const RegisterLayout& layout, const Survey& kernel) {
-  return stage_extent(layout, kernel, factor.side) * tile_extent(layout, kDepth);
-}
-
 /// A full block takes nearly all of a multiprocessor's shared memory. A smaller one leaves half to the next kernel of
 /// a CUDA graph, which fills its own ring meanwhile.
 int64_t room_for_stages(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
@@ -81,6 +77,10 @@ int64_t stage_extent(const RegisterLayout& layout, const Survey& kernel, int axi
   // Each thread still needs a vector to load.
   const int64_t lanes = kWidestFetch / size_of(kernel.staging->factor_type);
   return std::min(std::max(ceil_pow2(kernel.rows), tile_threads(layout) * lanes / tile_extent(layout, kDepth)), whole);
+}
+
+int64_t elements_in_stage(const Staging::Factor& factor, const RegisterLayout& layout, const Survey& kernel) {
+  return stage_extent(layout, kernel, factor.side) * tile_extent(layout, factor.summed);
 }
 
 }  // namespace onepass

@@ -17,5 +17,6 @@ int64_t thin_stages(const RegisterLayout& layout, const Survey& kernel, const De
 /// How far a stage of any staged kernel reaches along an axis: as far as its tile, except that a thin one leaves out
 /// rows that do not exist.
 int64_t stage_extent(const RegisterLayout& layout, const Survey& kernel, int axis);
+int64_t elements_in_stage(const Staging::Factor& factor, const RegisterLayout& layout, const Survey& kernel);
 
 }  // namespace onepass

@@ -1,6 +1,7 @@
 #include "rewrite/lower/ring.h"
 
 #include "rewrite/kernel/staging.h"
+#include "rewrite/layout/thin_layouts.h"
 #include "rewrite/lower/matrix_instructions.h"
 #include "rewrite/lower/stages.h"
 
@@ -60,7 +61,7 @@ Ring::Ring(Context& context, const Loop& outer, UOp first, UOp count)
   for (const Staging::Factor& factor : staging_.factors) {
     int64_t& start = is_fixed(tiles_.size()) ? after_stages : in_stage;
     tiles_.push_back(swizzled(factor, start, staging_, t_.layout));
-    start += tile_elements(t_.layout, factor);
+    start += elements_in_stage(factor, t_.layout, context.kernel);
   }
   const int64_t ahead = plan_.stages - 1;
   for (int64_t trip = 0; trip < ahead; ++trip) {
@@ -76,9 +77,12 @@ Ring::Ring(Context& context, const Loop& outer, UOp first, UOp count)
 UOp Ring::close(const UOps& steps) {
   const int64_t ahead = plan_.stages - 1;
   const UOp later = loop.trip() + index(ahead);
-  const Filling filling = fill(arrived_, later, stage_of(later));
+  // A thin kernel's warp runs alone and would wait for each fetch that it issues, so it skips those past the end.
+  const bool skips = is_thin(context_.kernel) && staging_.is_direct();
+  Loop refill(context_.ids, skips ? where(less(later, count_), index(1), index(0)) : UOp(), &loop);
+  const Filling filling = fill(skips ? refill.inside(arrived_) : arrived_, later, stage_of(later));
   UOps body = {group(filling.early)};
-  append(body, interleave(steps, filling.fetches));
+  append(body, skips ? UOps{refill.close(filling.fetches), group(steps)} : interleave(steps, filling.fetches));
   append(body, filling.late);
   UOps effects = prologue_;
   effects.push_back(loop.close({settle(body, ahead - 1)}));
@@ -100,7 +104,7 @@ Chunks Ring::share(int axis, const UOp& trip, int lanes, int64_t distance, int64
   const UOp own = times(digit(thread_, distance, sharers, t_.launch.threads), lanes);
   const UOp along = axis == axis_ ? plus(first_, trip) : axis == kElements ? outer_.trip() : index(0);
   Chunks chunks;
-  for (int64_t first = 0; first < tile_extent(t_.layout, axis); first += sharers * lanes) {
+  for (int64_t first = 0; first < stage_extent(t_.layout, context_.kernel, axis); first += sharers * lanes) {
     Chunk& chunk = chunks.emplace_back(t_.chunk(axis, along, {own, first}, lanes));
     if (axis == axis_) chunk.mask = chunk.readable = both(less(trip, count_), chunk.mask);
   }
@@ -147,6 +151,9 @@ UOps Ring::fragments(const UOp& factor, int64_t position) const {
   const bool transposes = tile.along == side;
   UOp& line = transposes ? deep : outer;
   line = line + bits(1, piece);
+  // Rows that are not staged repeat those that are. Their sums are never stored.
+  if (const int64_t staged = stage_extent(t_.layout, context_.kernel, side); staged < tile_extent(t_.layout, side))
+    outer = outer % index(staged);
 
   UOps all;
   for (int64_t first = 0; first < multiplied_extent(t_.layout, side, context_.kernel); first += 2 * piece) {
