@@ -59,16 +59,22 @@ std::vector<Kernel> by_columns(const Survey& kernel, int64_t count, NewBuffer ne
   const int64_t rows_in_run = kernel.columns ? kernel.run : 1;
   const auto [run, row_in_run] = rest.axis(kRows).divide(rows_in_run);
   const Index column = (run * count + rest.axis(kElements).digit(1, count)) * rows_in_run + row_in_run;
-  UOpMap<UOp> loaded;
+  const Index first_column = run * count * rows_in_run + row_in_run;
+  UOpMap<UOp> buffers;
   for (const UOp& u :
        toposort(rest.stores, [&](const UOp& v) { return is_early_result(v) && v.dtype() != DType::Index; })) {
     if (!is_early_result(u) || u.dtype() == DType::Index) continue;
     const UOp buffer = new_buffer(u.dtype(), kernel.rows * count);
     first.stores.push_back(store(buffer, column, u));
-    loaded.emplace(u, load(buffer, column));
+    buffers.emplace(u, buffer);
   }
   rest.stores = transform(rest.stores, [&](const UOp& u, UOps src) {
-    return loaded.contains(u) ? loaded.at(u) : u.with_src(std::move(src));
+    // What is the same for a whole row has to stay so, or each of its elements would store it.
+    const bool is_of_row = !graph.per_element(u) && !u.is(Op::Reduce);
+    for (size_t i = 0; i < src.size(); ++i) {
+      if (buffers.contains(u.src(i))) src[i] = load(buffers.at(u.src(i)), is_of_row ? first_column : column);
+    }
+    return u.with_src(std::move(src));
   });
   rest.unmerged = {};
   rest.origins = origins_of(rest.stores);

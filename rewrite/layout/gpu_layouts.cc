@@ -335,8 +335,11 @@ class GpuChooser {
     // A scan's tiles are fetched ahead, so smaller ones keep as many loads under way.
     const bool has_half_tile = kernel_.columns ? kernel_.scanned_bytes > 0 : dividing;
     r.registers = chunks_in(has_half_tile ? kThreadTile / 2 : kThreadTile, r.vector);
-    constexpr int64_t kBusyElements = 32;  // More would take the registers that other warps need.
-    if (is_busy() && !kernel_.columns) r.registers = std::min(r.registers, kBusyElements / r.vector);
+    // An exact division keeps each dividend beside its quotient, which takes the registers that other warps need.
+    constexpr int64_t kBusyElements = 32;
+    const auto divides = [&](const UOp& u) { return u.is(Op::Div) && !u.is_fast() && kernel_.graph.per_element(u); };
+    if (!kernel_.columns && (is_busy() || std::ranges::any_of(kernel_.graph.nodes(), divides)))
+      r.registers = std::min(r.registers, kBusyElements / r.vector);
     if (straddles() && kernel_.passes > 1 && r.lanes <= 2 && row_groups(r) >= 16 && block_warps_ >= 8) r.row_warps = 4;
     // Threads that hold a full tile beside a large state need twice the registers, and half as many of them will do.
     const bool wide = r.vector * kernel_.widest_element >= 4 &&

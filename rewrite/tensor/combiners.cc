@@ -61,12 +61,19 @@ CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
         const UOp count = a[0] + b[0];
         // Exactly 1 after an empty state: a mean must not move when it is merged with nothing.
         const UOp one = constant(1, dtype);
-        const UOp two = constant(2, dtype);
-        const UOp twice_share = where(less(a[0], one), two, fast_div(b[0], count) * two);
-        const auto half_gap = [&](size_t i) { return scaled_gap(b[i], a[i], 0.5); };
+        const UOp share = where(less(a[0], one), one, fast_div(b[0], count));
+        // The gap between two means is halved, so that it stays finite. That can round a tiny one, which only the huge
+        // gap of another variable could show: so with two variables, a gap that is finite stays whole.
+        UOps gaps;
+        UOps sizes;
         UOps merged = {count};
-        for (size_t i = 1; i <= last_mean; ++i) merged.push_back(mulacc(half_gap(i), twice_share, a[i]));
-        merged.push_back(mulacc(half_gap(1) * (twice_share * a[0]) * half_gap(last_mean), two, a.back() + b.back()));
+        for (size_t i = 1; i <= last_mean; ++i) {
+          const UOp is_whole = variables > 1 ? less(abs(b[i] - a[i]), constant(INFINITY, dtype)) : boolean(false);
+          gaps.push_back(where(is_whole, b[i] - a[i], scaled_gap(b[i], a[i], 0.5)));
+          sizes.push_back(where(is_whole, one, constant(2, dtype)));
+          merged.push_back(mulacc(gaps.back(), share * sizes.back(), a[i]));
+        }
+        merged.push_back(mulacc(gaps[0] * (share * sizes[0] * a[0]) * gaps.back(), sizes.back(), a.back() + b.back()));
         return merged;
       },
       [&](const UOps& x) {

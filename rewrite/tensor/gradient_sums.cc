@@ -51,6 +51,9 @@ class GradientSums::Expansion {
   // Past these, a gradient is summed as it is.
   static constexpr int kMostVisits = 64;
   static constexpr size_t kMostTerms = 8;
+  /// A small gradient may keep a product finite until it meets a zero, as where a mask's log-probability is weighted
+  /// first. So a body of more than two factors, or with a divisor, starts from this in the gradient's place.
+  static constexpr double kSmallUnit = 0x1p-24;
 
   /// Where a term has its gradient.
   enum class Kind : uint8_t {
@@ -67,6 +70,9 @@ class GradientSums::Expansion {
     const Scatter* scatter = nullptr;
     bool is_negated = false;
     bool is_masked = false;  ///< Its body has zeros that stay 0 even if the coefficient is not finite.
+    /// The body of a Broadcast, computed from kSmallUnit rather than 1, and how many steps that takes.
+    UOp small_body;
+    int steps = 0;
   };
   using Terms = absl::InlinedVector<Term, 2>;
 
@@ -83,13 +89,18 @@ class GradientSums::Expansion {
       return term.kind == Kind::Broadcast && other.coefficient == term.coefficient && other.body && term.body;
     });
     if (like == terms.end()) return terms.push_back(std::move(term));
-    like->body = like->is_negated == term.is_negated ? like->body + term.body : like->body - term.body;
+    const auto both = [&](const UOp& a, const UOp& b) { return like->is_negated == term.is_negated ? a + b : a - b; };
+    like->body = both(like->body, term.body);
+    if (like->small_body && term.small_body) like->small_body = both(like->small_body, term.small_body);
+    like->steps = std::max(like->steps, term.steps);
     like->is_masked = like->is_masked || term.is_masked;
   }
 
   [[nodiscard]] UOp total_of_body(const Term& term) const {
     if (term.kind == Kind::Scattered) return summed(term.body, axes_ & varying_axes(term.body.shape()));
     if (term.kind == Kind::Dense) return notes_.dense_sum(expand(term.body, shape_), axes_);
+    if (term.steps > 2 && !is_narrow_float(term.body.dtype()))
+      return summed(expand(term.small_body, shape_), axes_) * constant_like(term.body, 1 / kSmallUnit);
     if (term.body) return summed(expand(term.body, shape_), axes_);
     const DType dtype = term.coefficient.dtype();
     return scalar(encode(reduced_size(shape_, axes_), dtype), dtype);
@@ -172,7 +183,12 @@ class GradientSums::Expansion {
     }
     Terms merged;
     for (Term& term : terms) add_like(merged, std::move(term));
-    for (Term& term : merged) term.body = apply(term.body, operand_for(term, factor));
+    for (Term& term : merged) {
+      term.body = apply(term.body, operand_for(term, factor));
+      if (term.kind != Kind::Broadcast) continue;
+      term.small_body = apply(term.small_body ? term.small_body : constant_like(factor, kSmallUnit), factor);
+      term.steps += op == Op::Mul ? 1 : 3;
+    }
     return merged;
   }
 
@@ -183,7 +199,9 @@ class GradientSums::Expansion {
     for (Term& term : terms) {
       UOps operands = {operand_for(term, u.src(0)), u.src(1), u.src(2)};
       operands[kept] = term.body ? term.body : constant_like(u, 1);
-      term.body = elementwise(Op::Where, std::move(operands));
+      term.body = elementwise(Op::Where, operands);
+      operands[kept] = term.small_body ? term.small_body : constant_like(u, kSmallUnit);
+      if (term.kind == Kind::Broadcast) term.small_body = elementwise(Op::Where, std::move(operands));
       term.is_masked = true;
     }
     return terms;

@@ -139,6 +139,29 @@ def test_the_backward_pass_of_a_loss_reduces_no_row_again(fast, hardware, backwa
     assert [op for op, shape in backward_ops() if op in ("sum", "mean") and shape == logits.shape] == []
 
 
+@pytest.mark.parametrize("through", ["backend", "jit"])
+def test_a_weighted_entropy_of_masked_logits_has_a_finite_gradient(fast, hardware, through):
+    def loss(logits, weights):
+        log_p = logits.masked_fill(weights > 2.5, torch.finfo(logits.dtype).min).log_softmax(-1)
+        return -(log_p.exp() * log_p * weights).sum(-1).mean()
+
+    inputs = draw(6, 200, device=hardware).requires_grad_(), torch.linspace(0, 3, 200, device=hardware)
+    compiled = fast(loss) if through == "backend" else onepass.jit(loss)
+    torch.testing.assert_close(outcome(compiled, *inputs), outcome(loss, *inputs))
+
+
+def test_a_returned_mean_may_be_written(fast):
+    def step(var_mean):
+        variance, mean = var_mean(x)
+        return torch.autograd.grad((variance + mean.mul_(2)).sum(), x)
+
+    def var_mean(x):
+        return torch.var_mean(x, -1, keepdim=True)
+
+    x = draw(6, 200).requires_grad_()
+    torch.testing.assert_close(step(fast(var_mean)), step(var_mean))
+
+
 def test_the_sums_of_a_group_norms_gradients_share_a_pass(fast, monkeypatch):
     def norm(x, weight):
         variance, mean = torch.var_mean(x.view(4, 2, -1), -1, keepdim=True)
@@ -188,6 +211,19 @@ class TestUnusedResults:
             return torch.autograd.grad(loss.mul_(2) + logits.sin().mean() if uses_logits else loss, inputs)
 
         torch.testing.assert_close(step(fast(head)), step(head), rtol=1e-4, atol=1e-4)
+
+    def test_an_argument_that_is_written_and_returned_stays_itself(self, fast, inputs):
+        hidden = inputs[0] @ inputs[1]
+        assert fast(lambda h: (h.add_(1).sum(), h.float()))(hidden)[1] is hidden
+
+    def test_a_graph_may_end_with_gradients_off(self, fast, inputs):
+        def head(*inputs):
+            results = self.head(*inputs)
+            torch.set_grad_enabled(False)
+            return results
+
+        with torch.enable_grad():
+            assert all(y.requires_grad for y in fast(head)(*inputs))
 
     def test_under_compiled_autograd(self, fast, inputs):
         loss, _ = fast(self.head)(*inputs)

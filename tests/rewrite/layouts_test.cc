@@ -141,6 +141,14 @@ DEVICE_TEST("layouts: rows that take turns in memory are reduced by columns") {
   }
 }
 
+TEST_CASE("layouts: a result of the second pass over such rows is stored once") {
+  const Device small = add_simulator({.multiprocessors = 1, .threads_per_block = 32, .threads_per_multiprocessor = 32});
+  const auto spread = [](const Tensor& x) { return abs(x - x.amax(0)).sum(0) + x.amax(0); };
+  const Tensor x = counting({300, 2}, small);
+  CHECK(explain(spread(x)).kernels.size() == 3);
+  CHECK(holds(spread(x), spread(x.to(kCpu)).to_vector<double>()));
+}
+
 TEST_CASE("layouts: a long row waits in shared memory, and is read once") {
   const Tensor x = stand_in({2048, 200000}, DType::BFloat16);
   const KernelInfo kernel = explain(x.softmax(1)).kernels.at(0);

@@ -126,6 +126,14 @@ DEVICE_TEST("merge: one huge value does not overflow the mean of a co-moment") {
   CHECK(holds(var(y), {kInf}));
 }
 
+DEVICE_TEST("merge: a co-moment keeps the least difference of one variable beside a large one of the other") {
+  const Tensor x = vector_on(device, {0, 0, 0x1p40, 0x1p40}).view({2, 2});
+  const Tensor y = vector_on(device, {-0x1p-149, -0x1p-149, 0x1p-149, 0x1p-149}).view({2, 2});
+  const Tensor terms = (x - mean(x, 0, true)) * (y - mean(y, 0, true));
+  const char* one_at_a_time = device == kCpu ? "[][loop 2]" : "[lane 32][loop 2]";
+  CHECK(holds(pin(sum(terms, 0), RegisterLayout::parse(one_at_a_time)), {0x1p-109, 0x1p-109}));
+}
+
 DEVICE_TEST("merge: a co-moment is finite where the difference of two values is not") {
   for (const int64_t length : {2, 5, 300, 70000}) {
     for (const int64_t place : {int64_t{1}, length - 1}) {

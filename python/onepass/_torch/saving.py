@@ -61,7 +61,7 @@ def split_passes(joint: fx.GraphModule, *args: Any, num_fwd_outputs: int, **kwar
 def _reuse_means(joint: fx.Graph) -> None:
     """PyTorch's derivative of `var_mean` takes the mean again."""
     for both in joint.find_nodes(op="call_function", target=aten.var_mean.correction):
-        means = [user for user in both.users if user.args[1:] == (1,)]
+        means = [user for user in both.users if user.args[1:] == (1,) and not _is_returned(user)]
         for again in list(both.args[0].users) if means and both.kwargs.get("keepdim") else ():
             if (
                 again.target is aten.mean.dim
@@ -70,6 +70,11 @@ def _reuse_means(joint: fx.Graph) -> None:
                 and not again.kwargs
             ):
                 again.replace_all_uses_with(means[0])
+
+
+def _is_returned(node: fx.Node) -> bool:
+    """The caller may then write to it before the backward pass."""
+    return any(user.op == "output" or (is_view(user) and _is_returned(user)) for user in node.users)
 
 
 def _gradients_in(graph: fx.Graph) -> set[fx.Node]:

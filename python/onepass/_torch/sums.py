@@ -20,6 +20,7 @@ _SCATTERS = (aten.scatter.value, aten.scatter.src, aten.scatter_add.default)
 _ADD, _MUL, _SUM = aten.add.Tensor, aten.mul.Tensor, aten.sum.dim_IntList
 _MOST_TERMS = 8
 _DEEPEST_FORMULA = 16
+_SMALL_UNIT = 2.0**-24
 
 
 def shorten_sums(joint: fx.Graph, gradients: set[fx.Node]) -> None:
@@ -39,7 +40,7 @@ class _Sum:
         self._axis = node.args[1][0] % len(self._shape)
         self._column = [*self._shape[: self._axis], 1, *self._shape[self._axis + 1 :]]
         self._factors: dict[fx.Node, tuple[Any, Any] | None] = {}
-        self._one: fx.Node | None = None
+        self._unit: Any = None  # What stands for the gradient in those.
 
     def shorten(self) -> None:
         # The rows' other readers still check their indices.
@@ -78,10 +79,19 @@ class _Sum:
         return source if _has_shape(source, self._column) else None
 
     def _scaled_sum(self, node: Any) -> Any:
-        gradient, values = self._factored(node, _DEEPEST_FORMULA) or (None, None)
-        if not _has_shape(values, self._shape):
-            return None
-        return self._call(_MUL, gradient, self._call(_SUM, values, [self._axis], True))
+        """A small gradient may keep a product finite until it meets a zero. So a small number stands for it in all
+        but a product of two values, whose sum the forward pass often has anyway."""
+        for unit in (1, _SMALL_UNIT):
+            like = node.meta["val"]
+            self._unit = self._call(aten.scalar_tensor.default, unit, dtype=like.dtype, device=like.device)
+            self._factors.clear()
+            gradient, values = self._factored(node, _DEEPEST_FORMULA) or (None, None)
+            if not _has_shape(values, self._shape):
+                return None
+            if values < self._unit or (values.target is _MUL and all(x < self._unit for x in values.all_input_nodes)):
+                break
+        total = self._call(_SUM, values, [self._axis], True)
+        return self._call(_MUL, gradient, total if unit == 1 else self._call(_MUL, total, 1 / unit))
 
     def _factored(self, node: Any, depth: int) -> tuple[Any, Any] | None:
         """A gradient that is the same along the row, and values without one, whose product it is."""
@@ -94,8 +104,7 @@ class _Sum:
     def _factor(self, node: Any, depth: int) -> tuple[Any, Any] | None:
         like, from_end = node.meta["val"], self._axis - len(self._shape)
         if like.ndim < -from_end or statically_known_true(like.shape[from_end] == 1):
-            self._one = self._one or self._call(aten.scalar_tensor.default, 1, dtype=like.dtype, device=like.device)
-            return node, self._one
+            return node, self._unit
         if node.target is aten.expand.default:
             return self._factored(node.args[0], depth - 1)
         carriers = [source for source in node.args if isinstance(source, fx.Node) and source in self._gradients]
@@ -112,7 +121,7 @@ class _Sum:
         if found.keys() != set(carriers) or len({gradient for gradient, _ in found.values()}) > 1:
             return None
         args: Any = fx.map_arg(node.args, lambda source: found[source][1] if source in found else source)
-        others = [x for x in args if x is not self._one]
+        others = [x for x in args if x is not self._unit or x.args != (1,)]
         is_copy = node.target is _MUL and len(others) == 1 and isinstance(others[0], fx.Node)
         values = others[0] if is_copy else self._call(node.target, *args)
         return (found[carriers[0]][0], values) if getattr(values.meta["val"], "dtype", None) == like.dtype else None

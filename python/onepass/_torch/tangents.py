@@ -37,7 +37,8 @@ def marking_unused_results(compiled: Callable[..., Sequence[Any]]) -> Callable[.
         first_node = torch._C._autograd._get_sequence_nr()
         results = compiled(*arguments)
         wanted = [y for y in results if isinstance(y, Tensor) and y.requires_grad]
-        if len(wanted) < 2 or not _are_new(wanted, first_node) or max(y.nbytes for y in wanted) < _LARGE:
+        may_pass = len(wanted) > 1 and torch.is_grad_enabled() and _are_new(wanted, first_node)
+        if not may_pass or max(y.nbytes for y in wanted) < _LARGE:
             return results
         passed = dict(zip(map(id, wanted), _Results.apply(*wanted), strict=True))  # type: ignore[no-untyped-call]
         return [passed.get(id(y), y) for y in results]
@@ -51,7 +52,7 @@ def _are_new(results: Sequence[Any], first_node: int) -> bool:
         type(y) is Tensor
         and y.layout is torch.strided
         and not y._is_view()
-        and y.grad_fn is not None
+        and type(y.grad_fn).__name__ == "CompiledFunctionBackward"
         and y.grad_fn._sequence_nr() >= first_node
         for y in results
     )
