@@ -44,6 +44,8 @@ constexpr int64_t kFewestRowsInBatch = 16;
 
 // Nested reductions.
 
+/// The cores of a CPU that tiles should keep busy.
+constexpr int64_t kCores = 16;
 /// From this depth on, their operands are worth staging in shared memory.
 constexpr int64_t kStagedDepth = 16;
 /// Past this one, a thread reads them by itself only to save storing many pairs.
@@ -63,8 +65,10 @@ constexpr int kMostTiledProducts = 2;
 /// them in each row. A warp holds whole rows of both, and fewer results than that depth are cheap to store.
 /// A CPU takes each row by itself, which pays only for a few vectors or more.
 constexpr bool may_chain(int64_t depth, int64_t length, int64_t width, bool gpu) {
-  return std::min(depth, width) >= kStagedDepth && std::max(depth, width) <= 256 && length >= depth &&
-         (gpu || length >= 64);
+  constexpr int64_t kLongestHeldRow = 256;
+  constexpr int64_t kShortestOnCpu = 64;
+  return std::min(depth, width) >= kStagedDepth && std::max(depth, width) <= kLongestHeldRow && length >= depth &&
+         (gpu || length >= kShortestOnCpu);
 }
 /// With nothing to reduce between them, two products store their results once. Past this depth and width together,
 /// that costs less than the smaller tiles of a chain do.

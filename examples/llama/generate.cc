@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace llama {
@@ -13,8 +14,11 @@ using namespace onepass;
 /// A long prompt is read in pieces of this many tokens, which bounds the memory for its attention.
 constexpr int64_t kLongestPiece = 512;
 
-/// Rounds a number of places up, for aligned rows and so that more requests share a plan.
-int64_t rounded(int64_t places) { return (places + 63) / 64 * 64; }
+/// Attention covers the cache up to the next of 256, 1024, 2048, 4096, ... places, and masks those that are still
+/// empty.
+int64_t span_for(int64_t length, int64_t places) {
+  return std::min<int64_t>(length <= 256 ? 256 : std::bit_ceil(std::max<uint64_t>(length, 1024)), places);
+}
 
 /// Returns the length of the longest prompt.
 int64_t checked_length(const Config& config, const std::vector<Tokens>& prompts, const Options& options) {
@@ -44,40 +48,46 @@ int64_t checked_length(const Config& config, const std::vector<Tokens>& prompts,
 }  // namespace
 
 Generator::Generator(const Model& model, const std::vector<Tokens>& prompts, const Options& options)
-    : options_(options), end_tokens_(options.stops_at_end_token ? model.config().end_tokens : Tokens()) {
-  const int64_t length = checked_length(model.config(), prompts, options);
+    : options_(options),
+      end_tokens_(options.stops_at_end_token ? model.config().end_tokens : Tokens()),
+      length_(checked_length(model.config(), prompts, options)) {
   const Device device = model.device();
   const int64_t batch = std::ssize(prompts);
+  const int64_t places = length_ + options.tokens - 1;
   Tokens lengths;
   Tokens padded;
   for (const Tokens& prompt : prompts) {
     padded.insert(padded.end(), prompt.begin(), prompt.end());
-    padded.insert(padded.end(), length - lengths.emplace_back(std::ssize(prompt)), 0);
+    padded.insert(padded.end(), length_ - lengths.emplace_back(std::ssize(prompt)), 0);
   }
-  cache_ = model.new_cache(batch, rounded(length + options.tokens - 1));
+  cache_ = model.new_cache(batch, (places + 63) / 64 * 64);  // Aligned rows, and fewer plans for other requests.
   tokens_ = zeros({batch, 1}, DType::Int64, device);
   if (options.keeps_logits) logits_ = zeros({batch, model.config().vocabulary}, DType::Float32, device);
 
-  const Tensor given = tensor(padded, {batch, length}, DType::Int64, device);
+  const auto span = [&](int64_t length) { return span_for(length, cache_.rotations.size(0)); };
+  const Tensor given = tensor(padded, {batch, length_}, DType::Int64, device);
   const Tensor ends = tensor(lengths, {batch, 1}, DType::Int64, device);
   Tensor last;  // The hidden state of each prompt's last token.
-  for (int64_t start = 0; start < length; start += kLongestPiece) {
-    const int64_t end = std::min(start + kLongestPiece, length);
-    const Tensor states = model.read(given.slice(1, start, end), cache_, rounded(end));
+  for (int64_t start = 0; start < length_; start += kLongestPiece) {
+    const int64_t end = std::min(start + kLongestPiece, length_);
+    const Tensor states = model.read(given.slice(1, start, end), cache_, span(end));
     const Tensor place = (ends - (start + 1)).unsqueeze(2);
     const Tensor own = gather(states, 1, clamp(place, 0, end - start - 1).expand({batch, 1, states.size(2)}));
     last = (start == 0 ? own : where(place >= 0, own, last)).realize();
   }
   // What the padding has left in the cache is masked until it is overwritten.
-  if (std::ranges::count(lengths, length) < batch) cache_.length = ends;
+  if (std::ranges::count(lengths, length_) < batch) cache_.length = ends;
   draw(model.next_logits(last).realize());
 
-  if (options.tokens == 1) return;
-  step_ = Replay(device, {}, {}, [&](const Tensors& /*none*/) {
-    draw(model.next_logits(model.read(tokens_, cache_, cache_.rotations.size(0))));
-    return Tensors();
-  });
-  static_cast<void>(step_->workspace_bytes());  // This compiles it.
+  for (int64_t length = length_; length < places;) {
+    length = span(length + 1);
+    const Replay step(device, {}, {}, [&](const Tensors& /*none*/) {
+      draw(model.next_logits(model.read(tokens_, cache_, length)));
+      return Tensors();
+    });
+    static_cast<void>(step.workspace_bytes());  // This compiles it.
+    steps_.emplace(length, step);
+  }
 }
 
 void Generator::draw(const Tensor& logits) const {
@@ -101,7 +111,7 @@ void Generator::run(const Emit& emit) {
   for (int64_t step = 0; step < options_.tokens; ++step) {
     if (step > 0) {
       const auto start = std::chrono::steady_clock::now();
-      step_->run({}, {}, {});
+      steps_.upper_bound(length_++)->second.run({}, {}, {});
       host_time_ += std::chrono::steady_clock::now() - start;
       synchronize(tokens_.device());  // It throws if the step has met bad data.
     }

@@ -25,7 +25,7 @@ class Generator {
   /// Gets a token for each sequence that has not ended. An end token is not among them.
   using Emit = std::function<void(const std::vector<std::optional<int64_t>>& tokens)>;
 
-  /// Reads the prompts, and compiles the step that follows.
+  /// Reads the prompts, and compiles the later steps.
   Generator(const Model& model, const std::vector<Tokens>& prompts, const Options& options);
 
   /// Calls `emit` after each step, until the last. It can run once.
@@ -41,10 +41,11 @@ class Generator {
 
   Options options_;
   Tokens end_tokens_;
+  int64_t length_;
   Cache cache_;
   Tensor tokens_;
   Tensor logits_;
-  std::optional<onepass::Replay> step_;  ///< It serves every length of the cache.
+  std::map<int64_t, onepass::Replay> steps_;  ///< By the places of the cache that each attends to.
   std::chrono::nanoseconds host_time_{};
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "rewrite/cost.h"
 #include "rewrite/layout/choose_layout.h"
 #include "rewrite/layout/staged.h"
 
@@ -44,12 +45,12 @@ bool has_room_to_stage(const RegisterLayout& layout, const Survey& kernel) {
 
 /// As many as fill the device once. A part's state should be small beside the factors that it comes from.
 int64_t parts_of_chain(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  constexpr int64_t kCores = 16;
   const int64_t shortest = limits.gpu ? 64 : 512;
   const int64_t rows = tile_extent(layout, kRows);
   const int64_t blocks = kernel.kernel.extents[kBatch] * ceil_div(kernel.rows, rows);
-  const int64_t room =
-      !limits.gpu ? kCores : int64_t{limits.multiprocessors} * staged_launch(layout, kernel, limits).resident_blocks;
+  const int64_t room = !limits.gpu
+                           ? cost::kCores
+                           : int64_t{limits.multiprocessors} * staged_launch(layout, kernel, limits).resident_blocks;
   const int64_t most = kernel.length / std::max(shortest, 4 * std::min(rows, kernel.rows));
   const int64_t tiles = ceil_div(kernel.length, tile_extent(layout, kElements));
   return ceil_div(tiles, ceil_div(tiles, std::max<int64_t>(std::min(room / blocks, most), 1)));

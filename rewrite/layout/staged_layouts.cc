@@ -21,7 +21,7 @@ class TileChooser {
         extents_(kernel.kernel.extents),
         limits_(limits),
         element_bytes_(size_of(staging_.factor_type)),
-        processors_(limits.gpu ? limits.multiprocessors : kCores),
+        processors_(limits.gpu ? limits.multiprocessors : cost::kCores),
         parts_of_depth_(parts_of_depth(kernel)),
         unit_(unit_layout(kernel, limits)) {}
 
@@ -49,8 +49,6 @@ class TileChooser {
   }
 
  private:
-  static constexpr int64_t kCores = 16;
-
   [[nodiscard]] int64_t shortest(int axis) const {
     return limits_.gpu ? tile_extent(unit_, axis) : unit_.size(kElements);
   }
