@@ -85,7 +85,8 @@ Compiled compile_for(const std::optional<InGraph>& graph, Kernel kernel, const D
   if (!kernel.unmerged.empty()) finish_stage("fused", Stage::Fused, toposort(kernel.unmerged), name);
   finish_stage("merged", Stage::Fused, survey.graph.nodes(), name);
   const std::vector<RegisterLayout> layouts = layouts_for(survey, limits);
-  const Lowered lowered = legalize(lower(survey, layouts[0], limits));
+  Lowered lowered = legalize(lower(survey, layouts[0], limits));
+  if (limits.gpu) lowered.sink = hide_negations(lowered.sink);
   const bool starts_early = graph && graph->starts_early && !lowered.launch.cooperative;
   Program program =
       linearize(name_of(kernel), lowered.launch, starts_early ? with_aliased_memory(lowered.sink) : lowered.sink);

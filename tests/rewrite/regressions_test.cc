@@ -49,6 +49,29 @@ DEVICE_TEST("regressions: a bad index is reported even where every choice has th
   CHECK_REFUSED(ones({2, 1}, DType::Float32, device).realize().gather(1, index).to_vector<double>(), "5");
 }
 
+DEVICE_TEST("regressions: extremes of negated integers keep every sign") {
+  for (const DType dtype : {DType::Int8, DType::Int32}) {
+    const Tensor x = round(randn({16, 64}, DType::Float32, device, 1) * 30).to(dtype).realize();
+    const Tensor zero = zeros_like(x).realize();
+    const auto extremes = [](const Tensor& y) {
+      const Tensor lesser = where(y[0] < y[1], y[0], y[1]);
+      return cat({y.argmin(0), y.to(DType::Int64).amax(0), y.amin(1), where(lesser < y[2], lesser, y[2])});
+    };
+    for (const auto& negated : std::initializer_list<std::function<Tensor()>>{
+             [&] { return -x; }, [&] { return zero - zero - x; }, [&] { return abs(x); }})
+      CHECK(holds(extremes(negated()), extremes(negated().realize()).to_vector<double>()));
+  }
+}
+
+TEST_CASE("regressions: a GPU's assembler is shown no negation beneath an integer extreme") {
+  const Tensor x = empty({16, 64}, DType::Int32, kSim);
+  const auto is_hidden = [](const Tensor& y) {
+    return explain(y.amin(0)).kernels.at(0).source.find("^ extent") != std::string::npos;
+  };
+  CHECK(is_hidden(-x));
+  CHECK(!is_hidden(x));
+}
+
 DEVICE_TEST("regressions: a large state is one kernel, which prints its combiner only a few times") {
   constexpr int kCount = 40;
   const Reducer greatest("greatest", std::vector<Scalar>(kCount, -kInf), [](const Tensors& a, const Tensors& b) {
