@@ -62,7 +62,8 @@ DEVICE_TEST("selection: a shortlist of many long rows gives the tokens that the 
       add_simulator({.multiprocessors = 1, .threads_per_multiprocessor = 1024, .blocks_per_cluster = 1});
   const Device on = device.kind == Device::Kind::Sim ? small : device;
   const int64_t rows = device.kind == Device::Kind::Sim ? 6 : device.kind == Device::Kind::Cpu ? 24 : 1500;
-  for (const auto& [length, dtype] : {std::pair(3072, DType::BFloat16), {3001, DType::Float32}}) {
+  for (const int64_t length : {3072, 3001}) {
+    const DType dtype = length % 2 == 0 ? DType::BFloat16 : DType::Float32;
     CAPTURE(length);
     // Rows with no ties, with some, with nothing else, and with fewer unmasked logits than are kept.
     const Tensor kind = arange(rows, DType::Int64, on).view({-1, 1}) % 4;

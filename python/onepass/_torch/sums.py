@@ -86,7 +86,7 @@ class _Sum:
             self._unit = self._call(aten.scalar_tensor.default, unit, dtype=like.dtype, device=like.device)
             self._factors.clear()
             gradient, values = self._factored(node, _DEEPEST_FORMULA) or (None, None)
-            if not _has_shape(values, self._shape):
+            if values is None or not _has_shape(values, self._shape):
                 return None
             if values < self._unit or (values.target is _MUL and all(x < self._unit for x in values.all_input_nodes)):
                 break

@@ -52,6 +52,7 @@ def _are_new(results: Sequence[Any], first_node: int) -> bool:
         type(y) is Tensor
         and y.layout is torch.strided
         and not y._is_view()
+        and y.grad_fn is not None
         and type(y.grad_fn).__name__ == "CompiledFunctionBackward"
         and y.grad_fn._sequence_nr() >= first_node
         for y in results
