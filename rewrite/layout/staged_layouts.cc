@@ -84,7 +84,9 @@ class TileChooser {
     constexpr int64_t kFewestBytes = 16384;
     constexpr int64_t kCpuDepth = 64;
     int64_t depth_bytes = 0;
-    for (const Staging::Factor& factor : staging_.factors) depth_bytes += tile[factor.side] * element_bytes_;
+    for (const Staging::Factor& factor : staging_.factors) {
+      if (factor.summed == kDepth) depth_bytes += tile[factor.side] * element_bytes_;
+    }
     const int64_t on_gpu = std::max(cost::kCacheLine / element_bytes_, floor_pow2(kFewestBytes / depth_bytes)) /
                            (staging_.is_direct() ? 1 : 2);
     tile[kDepth] = std::clamp(ceil_pow2(kernel_.depth), shortest(kDepth),
