@@ -11,8 +11,9 @@ import warnings
 
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing._internal.common_methods_invocations import op_db
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 import onepass
 
@@ -44,6 +45,8 @@ def reason_to_leave_out(op, arguments, keywords):
         return "PyTorch leaves the integer of a float that is out of range to the hardware"
     if any(isinstance(x, complex) or (isinstance(x, torch.dtype) and x.is_complex) for x in leaves):
         return "real tensors do not convert to complex ones"
+    if keywords.get("dropout_p"):
+        return "each library draws its own mask; test_attention.py checks ours"
     return None
 
 
@@ -68,7 +71,12 @@ def spellings(op):
 
 
 OPS = [op for op in op_db if spellings(op) and op.variant_test_name != "complex"]
+(ATTENTION,) = (op for op in OPS if name_of(op) == "scaled_dot_product_attention")
 every_op = pytest.mark.parametrize("op", OPS, ids=lambda op: f"{op.name} {op.variant_test_name}".strip())
+
+
+def dtypes_of(op):
+    return [dtype for dtype in DTYPES if op.supports_dtype(dtype, "cpu")]
 
 
 def samples_of(op, dtype, most=None, requires_grad=False):
@@ -185,7 +193,7 @@ def quiet():
 @every_op
 def test_values(op):
     compared = 0
-    for dtype in (dtype for dtype in DTYPES if op.supports_dtype(dtype, "cpu")):
+    for dtype in [torch.float64] if op is ATTENTION else dtypes_of(op):
         for arguments, keywords in samples_of(op, dtype, None if dtype == torch.float32 else FEW):
             expected = reference(op, arguments, keywords)
             ours = tree_map(to_ours, (arguments, keywords))
@@ -194,6 +202,21 @@ def test_values(op):
                     check(name_of(op), actual, candidates, describe(arguments, keywords), **tolerance(op, arguments))
                 compared += 1
     assert compared > 0
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in dtypes_of(ATTENTION) if dtype != torch.float64], ids=str)
+def test_attention_is_within_twice_pytorchs_distance_from_float64(dtype):
+    """With scores of tens, PyTorch's own results are further from the truth than its default tolerance."""
+    ours, theirs = [], []
+    for sample in samples_of(ATTENTION, dtype):
+        arguments, keywords = tree_map_only(torch.Tensor, lambda x: x.double() if x.dtype == dtype else x, sample)
+        exact = ATTENTION(*arguments, **keywords)
+        expected = ATTENTION(*sample[0], **sample[1])
+        actual = to_torch(*call(ATTENTION, onepass.scaled_dot_product_attention, *tree_map(to_ours, sample)))
+        assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), describe(*sample)
+        ours.append((actual - exact).flatten())
+        theirs.append((expected - exact).flatten())
+    assert torch.cat(ours).abs().max() <= 2 * torch.cat(theirs).abs().max()
 
 
 @pytest.mark.parametrize(
@@ -210,7 +233,9 @@ def test_first_and_second_derivatives(op):
             for x, y in zip(tree_leaves([arguments, keywords]), tree_leaves(ours), strict=True)
             if getattr(x, "requires_grad", False)
         ]
-        expected, results = tree_leaves(op(*arguments, **keywords)), call(op, spellings(op)[0], *ours)
+        with sdpa_kernel(SDPBackend.MATH):  # PyTorch's fused attention has no second derivative.
+            expected = tree_leaves(op(*arguments, **keywords))
+        results = call(op, spellings(op)[0], *ours)
         for order in (1, 2) if op.supports_gradgrad else (1,):
             pairs = [
                 (x, y)
