@@ -79,9 +79,10 @@ std::string extreme(Op op, const std::string& a, const std::string& b, DType dty
 
 std::string cast(const std::string& x, DType from, DType to) {
   if (to == DType::Bool) return compared(x, "!=", Substitute("SPLAT($0, 0)", vector_type(from)), from);
-  if (from == DType::Float32 && is_integer(to) && size_of(to) <= 4)
-    return converted(Substitute("low_words_of($0)", x), DType::Int32, to);
-  if (is_float(from) && !is_float(to)) return "";
+  if (is_float(from) && !is_float(to)) {
+    const DType whole = to == DType::Int64 || to == DType::Index ? DType::Int64 : DType::Int32;
+    return converted(Substitute("TRUNCATED($0, $1)", vector_type(whole), x), whole, to);
+  }
   return converted(from == DType::Bool ? "-" + x : x, from, to);
 }
 
@@ -101,7 +102,8 @@ std::string helper_call(const UOp& u, const std::string& x) {
     return converted(rounded_to_float8(x, u.dtype()), DType::UInt32, u.dtype());
   if (u.dtype() != DType::Float32) return u.is(Op::Exp) ? Substitute("exp_f64v($0)", x) : "";
   if (u.is(Op::Exp) && u.is_fast()) return Substitute("exp_roughly($0)", x);
-  constexpr std::array kOps = {Op::Exp, Op::Exp2, Op::Log, Op::Log2, Op::Log1p, Op::Sin, Op::Cos, Op::Tanh, Op::Erf};
+  constexpr std::array kOps = {Op::Exp,   Op::Exp2, Op::Log, Op::Log2, Op::Log10,
+                               Op::Log1p, Op::Sin,  Op::Cos, Op::Tanh, Op::Erf};
   return std::ranges::count(kOps, u.op()) > 0 ? Substitute("$0_f32v($1)", name_of(u.op()), x) : "";
 }
 
@@ -133,6 +135,7 @@ std::string on_vectors(const UOp& u, const Texts& x, DType dtype) {
     case Op::Sub: return arithmetic(x[0], "-", x[1], dtype);
     case Op::Mul: return arithmetic(x[0], "*", x[1], dtype);
     case Op::Div: return is_float(dtype) ? x[0] + " / " + x[1] : "";
+    case Op::Rem: return dtype == DType::Float32 ? Substitute("fmod_f32v($0, $1)", x[0], x[1]) : "";
     case Op::Max:
     case Op::Min: return extreme(u.op(), x[0], x[1], dtype);
     case Op::And: return x[0] + " & " + x[1];
@@ -164,6 +167,8 @@ std::string on_vectors(const UOp& u, std::span<const Value> operands) {
 std::string on_scalars(const UOp& u, std::span<const Value> operands) {
   Texts x;
   for (const Value& operand : operands) x.push_back(operand.lane());
+  if ((u.is(Op::Max) || u.is(Op::Min)) && is_float(u.dtype()))
+    return Substitute("EXTREME($0, $1, $2)", x[0], u.is(Op::Max) ? '>' : '<', x[1]);
   const std::string text = c_expression(u, x, scalar_type(u.dtype()), scalar_type(u.src(0).dtype()));
   if (u.is(Op::Cast) && u.src(0).dtype() == DType::Float64 && u.dtype() == DType::Float32)
     return Substitute("OPAQUE($0)", bare(text));

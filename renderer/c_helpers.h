@@ -32,6 +32,8 @@ VECTOR(f32v, float); VECTOR(f64v, double);
   return x != x ? 0 : x >= 0x1p63 ? __LONG_LONG_MAX__ : x < -0x1p63 ? -__LONG_LONG_MAX__ - 1 : OPAQUE((long long)x);
 }
 #define truncate_f32 truncate_f64)"},
+// Of scalar floats. In two steps it compiles to no branch, which data would mispredict.
+{"EXTREME", "#define EXTREME(a, beats, b) ({ const __auto_type winner = a beats b ? a : b; a != a ? a : winner; })"},
 {"rsqrt", "#define rsqrt(x) (1.0 / __builtin_sqrt(x))\n#define rsqrtf(x) (1.0f / __builtin_sqrtf(x))"},
 {"exp10", "double exp10(double);\nfloat exp10f(float);"},
 
@@ -183,9 +185,8 @@ VECTOR(f32v, float); VECTOR(f64v, double);
 #endif
 })"},
 {"magnitude_of", "HELPER f32v magnitude_of(f32v x) { return (f32v)((i32v)x & 0x7fffffff); }"},
-{"low_words_of", R"(HELPER i32v low_words_of(f32v x) {
-  return ALL_ON(magnitude_of(x) < 0x1p31f) ? CONVERT(i32v, x) : LANEWISE(i32v, (int)truncate_f32(x[i]));
-})"},
+{"TRUNCATED", R"(#define TRUNCATED(T, x) \
+  (ALL_ON(magnitude_of(CONVERT(f32v, x)) < 0x1p31f) ? CONVERT(T, CONVERT(i32v, x)) : LANEWISE(T, truncate_f64(x[i]))))"},
 });
 // clang-format on
 

@@ -51,19 +51,23 @@ inline constexpr auto kCMath = std::to_array<Helper>({
   return p * (f32v)((u32v)shifted << 23);
 })"},
 // x = 2^n (1 + f), with 1 + f within a factor of sqrt 2 of 1. For s = f / (2 + f), log(1 + f) = 2 atanh s and 2s = f - sf.
-{"logarithm", R"(HELPER f32v logarithm(f32v x, int is_binary) {
+// A base of 0 stands for e.
+{"logarithm", R"(HELPER f32v logarithm(f32v x, int base) {
   const i32v subnormal = x < 0x1p-126f;
   const u32v bits = (u32v)choose(subnormal, x * 0x1p23f, x);
   const i32v exponent = (i32v)(bits - (u32v)filled(0.707106781f)) >> 23;
   const f32v n = CONVERT(f32v, exponent - (subnormal & 23)), f = (f32v)(bits - ((u32v)exponent << 23)) - 1.0f;
   const f32v s = f / (f + 2.0f), z = s * s;
   const f32v p = MAD(MAD(MAD(z, filled(2.0f / 9), filled(2.0f / 7)), z, filled(2.0f / 5)), z, filled(2.0f / 3));
-  const f32v y = is_binary ? MAD(MAD(s, MAD(p, z, -f), f), filled(1.442695041f), n)
-                           : MAD(n, filled(0.693145752f), f + MAD(s, MAD(p, z, -f), n * 1.42860677e-6f));
+  const f32v q = MAD(p, z, -f), small = MAD(s * q, filled(0.434294482f), MAD(f, filled(-1.01031e-8f), n * 4.60503898e-6f));
+  const f32v y = base == 2    ? MAD(MAD(s, q, f), filled(1.442695041f), n)
+                 : base == 10 ? MAD(n, filled(0.301025391f), MAD(f, filled(0.434294492f), small))
+                              : MAD(n, filled(0.693145752f), f + MAD(s, q, n * 1.42860677e-6f));
   return choose(x > 0.0f, choose(x < INFINITY, y, x), choose(x == 0.0f, filled(-INFINITY), filled(NAN)));
 })"},
 {"log_f32v", "HELPER f32v log_f32v(f32v x) { return logarithm(x, 0); }"},
-{"log2_f32v", "HELPER f32v log2_f32v(f32v x) { return logarithm(x, 1); }"},
+{"log2_f32v", "HELPER f32v log2_f32v(f32v x) { return logarithm(x, 2); }"},
+{"log10_f32v", "HELPER f32v log10_f32v(f32v x) { return logarithm(x, 10); }"},
 // The second term makes up for the rounding of 1 + x.
 {"log1p_f32v", R"(HELPER f32v log1p_f32v(f32v x) {
   const f32v u = x + 1.0f, y = log_f32v(u);
@@ -101,6 +105,15 @@ inline constexpr auto kCMath = std::to_array<Helper>({
 })"},
 {"sin_f32v", "HELPER f32v sin_f32v(f32v x) { return sine_of(x, 0); }"},
 {"cos_f32v", "HELPER f32v cos_f32v(f32v x) { return sine_of(x, 1); }"},
+// Exact: a quotient below 2^23 is right or one too high, and neither leaves a rest that needs rounding.
+{"fmod_f32v", R"(HELPER f32v fmod_f32v(f32v x, f32v y) {
+  const f32v a = magnitude_of(x), b = magnitude_of(y), ratio = a / b;
+  const i32v is_plain = (ratio < 0x1p23f) & (b < INFINITY);
+  const f32v rest = fused_mul_add(-CONVERT(f32v, CONVERT(i32v, smaller(ratio, filled(0x1p23f)))), b, a);
+  f32v r = with_sign_of(choose(rest < 0.0f, rest + b, rest), x);
+  if (!ALL_ON(is_plain)) EACH_ON(~is_plain) r[i] = __builtin_fmodf(x[i], y[i]);
+  return r;
+})"},
 });
 // clang-format on
 

@@ -58,13 +58,55 @@ TEST_CASE("c: exp, log and tanh are accurate everywhere, and alike at every widt
   const Tensor x = tensor(floats, Float32, Device::cpu());
   CHECK(worst_ulps(floats, exp(x), expl) < 2);
   CHECK(worst_ulps(floats, log(x), logl) < 2);
+  CHECK(worst_ulps(floats, log10(x), log10l) < 2);
   CHECK(worst_ulps(floats, tanh(x), tanhl) < 2);
-  const auto mixed = [&] { return exp(x) + log(abs(x)) + tanh(x) + exp(x, true); };
+  const auto mixed = [&] { return exp(x) + log(abs(x)) + log10(abs(x)) + tanh(x) + exp(x, true); };
   CHECK(identical(mixed(), in_lanes(mixed(), 1)));
   CHECK(identical(mixed(), in_lanes(mixed(), 2)));
 
   const std::vector<double> doubles = all_sorts<double, uint64_t>();
   CHECK(worst_ulps(doubles, exp(tensor(doubles, Float64, Device::cpu())), expl) < 2);
+}
+
+TEST_CASE("c: the logarithm of a power of ten is whole [cpu]") {
+  Values powers;
+  Values exponents;
+  for (int exponent = -37; exponent <= 38; ++exponent) {
+    powers.push_back(std::pow(10.0, exponent));
+    exponents.push_back(exponent);
+  }
+  CHECK(identical(log10(vector_on(Device::cpu(), powers)), vector_on(Device::cpu(), exponents)));
+}
+
+TEST_CASE("c: fmod is exact, also beside a multiple and for any size of quotient [cpu]") {
+  const std::vector<float> floats = all_sorts<float, uint32_t>();
+  std::vector<float> dividends;
+  std::vector<float> divisors;
+  std::vector<float> expected;
+  for (size_t i = 0; i < floats.size(); ++i) {
+    const float y = floats[i];
+    const float multiple = y * static_cast<float>(i * i % (size_t{2} << i % 26));
+    for (const float x : {floats[i * 7919 % floats.size()], floats[i % 7], multiple, std::nextafter(-multiple, 0.0F)}) {
+      dividends.push_back(x);
+      divisors.push_back(y);
+      expected.push_back(std::fmod(x, y));
+    }
+  }
+  const auto on_cpu = [](const std::vector<float>& values) { return tensor(values, Float32, Device::cpu()); };
+  CHECK(identical(fmod(on_cpu(dividends), on_cpu(divisors)), on_cpu(expected)));
+}
+
+TEST_CASE("c: a vector of floats becomes integers as each float would alone [cpu]") {
+  for (const double edge : {100.5, 0x1p31 - 0.5, 0x1p31, 0x1p32 + 3, 0x1p63, kNan}) {
+    const Values values = {edge, 0.99, -0.99, -7.5, 1, 2, 3, 4, -edge, 300.9, -40'000.1, 0x1p30, 5, 6, 7, 8};
+    for (const DType from : {Float32, Float64}) {
+      const Tensor x = vector_on(Device::cpu(), values, from);
+      for (const DType to : {UInt8, Int16, Int32, Int64}) {
+        INFO(edge, " from ", std::string(name_of(from)), " to ", std::string(name_of(to)));
+        CHECK(all(in_lanes(x.to(to), 8).realize() == in_lanes(x.to(to), 1).realize()).item<bool>());
+      }
+    }
+  }
 }
 
 TEST_CASE("c: the rough exponential keeps the values that a softmax depends on [cpu]") {

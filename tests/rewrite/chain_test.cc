@@ -148,8 +148,9 @@ DEVICE_TEST("chain: every layout gives them") {
   CHECK(kernel.alternatives.size() >= 3);
   for (size_t i = 0; i < (device == kCpu ? 1 : kernel.alternatives.size()); ++i)
     check_chain(heads, causal_softmax, kernel.alternatives[i]);
+  const int64_t warps = device == kCpu ? 4 : 2;  // A CPU's tile has a row for each lane, and there may be 16.
   check_chain(heads, causal_softmax,
-              kernel.layout.with(0, Level::Warp, 2).with(1, Level::Register, 4).with(1, Level::Grid, 3));
+              kernel.layout.with(0, Level::Warp, warps).with(1, Level::Register, 4).with(1, Level::Grid, 3));
   CHECK_REFUSED(
       pin(heads.chained(causal_softmax), kernel.layout.with(3, Level::Register, 1).with(3, Level::Warp, 1)).realize(),
       "pin: the layout");
