@@ -60,7 +60,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
                                     const AttentionOptions& options) {
   api::Call call("scaled_dot_product_attention");
   check_attention(call, query, key, value, options);
-  const auto& [mask, dropout_p, is_causal, scale, enable_gqa] = options;
+  const auto& [mask, dropout_p, is_causal, scale, enable_gqa, seed] = options;
   const auto multiply = [&](const Tensor& a, const Tensor& b) {
     return options.enable_gqa ? grouped_matmul(a, b) : matmul(a, b);
   };
@@ -76,7 +76,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   if (is_causal) scores = where(positions(key) <= positions(query).unsqueeze(1), scores, -INFINITY);
   Tensor weights = key.size(-2) == 0 ? scores : softmax_or_zeros(scores);
   if (dropout_p > 0)
-    weights = where(rand_like(weights) < dropout_p, 0, weights * (dropout_p < 1 ? 1 / (1 - dropout_p) : 0));
+    weights = where(rand_like(weights, seed) < dropout_p, 0, weights * (dropout_p < 1 ? 1 / (1 - dropout_p) : 0));
   return multiply(weights.to(value.dtype()), value);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "random.h"
 #include "tensor.h"
 
 /// The activations, norms, attention and loss of torch.nn.functional. The 16-bit floats are computed in float32 and
@@ -30,10 +31,11 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const std::opt
 struct AttentionOptions {
   /// It broadcasts to the scores: bools that are true where a query may see a key, or floats to add to them.
   std::optional<Tensor> attn_mask = std::nullopt;
-  double dropout_p = 0;                        ///< The chance that a weight is dropped. It draws as `rand` does.
+  double dropout_p = 0;                        ///< The chance that a weight is dropped.
   bool is_causal = false;                      ///< Query i sees the keys up to i.
   std::optional<double> scale = std::nullopt;  ///< By default 1 / sqrt(the last size of `query`).
-  bool enable_gqa = false;  ///< On axis -3, a group of neighbouring heads of `query` shares each of `key` and `value`.
+  bool enable_gqa = false;   ///< On axis -3, a group of neighbouring heads of `query` shares each of `key` and `value`.
+  Seed seed = std::nullopt;  ///< For the dropout, as `rand` takes it.
 };
 
 /// softmax(query @ key^T * scale + mask) @ value, over the last two axes. A query that sees no key gets zeros. Scores

@@ -249,15 +249,16 @@ void bind_matmul(const Scope& scope) {
   scope.function(
       "scaled_dot_product_attention",
       [](const Tensor& query, const Tensor& key, const Tensor& value, const std::optional<Tensor>& mask,
-         double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa) {
-        return scaled_dot_product_attention(query, key, value, {mask, dropout_p, is_causal, scale, enable_gqa});
+         double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa, const Seed& seed) {
+        return scaled_dot_product_attention(query, key, value, {mask, dropout_p, is_causal, scale, enable_gqa, seed});
       },
       "`softmax(query @ key.mT * scale + mask) @ value`, over the last two axes.\n\n"
       "`attn_mask` holds bools that are true where a query may see a key, or floats to add to the scores. Under\n"
       "`is_causal`, query i sees the keys up to i. A query that sees none gets zeros. `scale` is by default\n"
-      "`1 / sqrt(query.shape[-1])`. Under `enable_gqa`, neighbouring heads of `query` share one of `key` and `value`.",
+      "`1 / sqrt(query.shape[-1])`. Under `enable_gqa`, neighbouring heads of `query` share one of `key` and `value`.\n"
+      "`seed` is for the dropout, as `rand` takes it.",
       "query"_a, "key"_a, "value"_a, "attn_mask"_a = nb::none(), "dropout_p"_a = 0, "is_causal"_a = false,
-      nb::kw_only(), "scale"_a = nb::none(), "enable_gqa"_a = false);
+      nb::kw_only(), "scale"_a = nb::none(), "enable_gqa"_a = false, "seed"_a = nb::none());
   scope.module.def(
       "einsum",
       [](const std::string& equation, const nb::args& given) {

@@ -2011,6 +2011,7 @@ def scaled_dot_product_attention(
     *,
     scale: float | None = None,
     enable_gqa: bool = False,
+    seed: Tensor | float | None = None,
 ) -> Tensor:
     """
     `softmax(query @ key.mT * scale + mask) @ value`, over the last two axes.
@@ -2018,6 +2019,7 @@ def scaled_dot_product_attention(
     `attn_mask` holds bools that are true where a query may see a key, or floats to add to the scores. Under
     `is_causal`, query i sees the keys up to i. A query that sees none gets zeros. `scale` is by default
     `1 / sqrt(query.shape[-1])`. Under `enable_gqa`, neighbouring heads of `query` share one of `key` and `value`.
+    `seed` is for the dropout, as `rand` takes it.
     """
 
 def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:

@@ -77,6 +77,16 @@ def test_dropout_drops_and_rescales_weights():
     torch.testing.assert_close(kept, torch.full_like(kept, 1 / 48), rtol=1e-6, atol=0)
 
 
+def test_a_traced_dropout_follows_its_seed(hardware):
+    def attend(x, seed):
+        return onepass.scaled_dot_product_attention(x, x, x, dropout_p=0.5, seed=seed)
+
+    traced, x = onepass.jit(attend, dynamic="seed"), drawn(ROWS, 16, seed=0).to(hardware)
+    for seed in (1, 2):
+        torch.testing.assert_close(traced(x, seed).cpu(), theirs(attend(onepass.from_dlpack(x), seed)))
+    assert not torch.allclose(traced(x, 1), traced(x, 2))
+
+
 def test_attention_to_no_keys_is_zero():
     result = onepass.scaled_dot_product_attention(onepass.ones(2, 4), onepass.ones(0, 4), onepass.ones(0, 3))
     assert result.tolist() == [[0, 0, 0]] * 2
