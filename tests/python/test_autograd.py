@@ -85,6 +85,27 @@ def test_gradients_that_are_not_in_memory():
     assert torch.autograd.grad(picked.sum(), x)[0].tolist() == [0, 4, 0]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("use", "cause"),
+    [
+        (lambda f, x: f(x.to_sparse()), "sparse_coo"),
+        (lambda f, x: f(torch.nested.as_nested_tensor([x, x[1:]])), "nested"),
+        (lambda f, x: f(torch.nested.as_nested_tensor([x, x[1:]], layout=torch.jagged)), "nested"),
+        (lambda f, x: torch.vmap(f)(x), "vmap"),
+        (lambda f, x: torch.func.grad(lambda x: f(x).sum())(x), "torch.func"),
+        (lambda f, x: torch.autograd.grad(f(x), x, torch.eye(3, dtype=x.dtype), is_grads_batched=True), "batched"),
+    ],
+)
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_tensor_without_plain_memory_is_refused_by_name(use, cause, is_warm):
+    doubled, x = onepass.jit(lambda x: x * 2), leaf(3)
+    for _ in range(3 * is_warm):
+        doubled(x).backward(x)
+    with pytest.raises(onepass.Error, match=cause):
+        use(doubled, x)
+
+
 def test_the_gradient_is_of_the_function_as_it_was_traced():
     scale = 2
     scaled = onepass.jit(lambda x: x * scale)

@@ -323,6 +323,15 @@ def test_autocast(fast, hardware):
     torch.testing.assert_close(actual, expected, rtol=0.03, atol=0.03)
 
 
+def test_a_batch_of_gradients_gives_the_jacobian(fast, hardware):
+    def function(x):
+        return (x * x).softmax(-1) + x.cumsum(0)
+
+    x, rows = draw(5, device=hardware).requires_grad_(), torch.eye(5, device=hardware)
+    ours, eager = (torch.autograd.grad(f(x), x, rows, is_grads_batched=True) for f in (fast(function), function))
+    torch.testing.assert_close(ours, eager)
+
+
 @pytest.mark.parametrize("checkpoints", [False, True])
 def test_dropout_can_draw_what_eager_does(fast, hardware, checkpoints):
     def block(x):

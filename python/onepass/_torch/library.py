@@ -57,8 +57,11 @@ class Torch(Library):
     def inspect(self, x: Any) -> tuple[int, Key]:
         if forward_ad._current_level >= 0:
             self.check(x)
-        address, has_sign = x.data_ptr(), x.is_neg() or x.is_conj()
-        return address, (x.dtype, x.shape, x.stride(), x.device, address % ALIGNMENT, has_sign, x.requires_grad)
+        try:
+            address, strides, has_sign = x.data_ptr(), x.stride(), x.is_neg() or x.is_conj()
+        except RuntimeError as error:
+            raise errors.ValueError(_why_not_in_memory(x)) from error
+        return address, (x.dtype, x.shape, strides, x.device, address % ALIGNMENT, has_sign, x.requires_grad)
 
     def will_write(self, arrays: Sequence[Any]) -> None:
         torch.autograd.graph.increment_version(arrays)
@@ -76,6 +79,9 @@ class Torch(Library):
         has_same_modes = _GUARDS.GlobalStateGuard().check
 
         def recognize(arrays: Sequence[Any]) -> list[int] | None:
+            for x in arrays:
+                if getattr(x, "is_nested", True):  # PyTorch's guard would abort the process.
+                    return None
             if len(arrays) != count or not (are_alike(*arrays) and has_same_modes()) or forward_ad._current_level >= 0:
                 return None
             addresses = []
@@ -139,8 +145,21 @@ class TorchSubclass(Torch):
 
     def inspect(self, x: Any) -> tuple[int, Key]:
         """It may have no address, and symbolic sizes, for which the key has the present ones."""
+        if x.is_nested:
+            raise errors.ValueError(_why_not_in_memory(x))
         shape, strides = tuple(map(example_of, x.shape)), tuple(map(example_of, x.stride()))
         return 0, (x.dtype, shape, strides, x.device, 0, x.is_neg() or x.is_conj(), x.requires_grad)
+
+
+def _why_not_in_memory(x: torch.Tensor) -> str:
+    if x.is_nested:
+        return "a tensor is nested; pass x.to_padded_tensor(0)"
+    if x.layout is not torch.strided:
+        return f"a tensor has the layout {x.layout}; pass x.to_dense()"
+    return (
+        "a tensor has no memory of its own, as under vmap, torch.func or is_grads_batched; "
+        'use torch.compile(backend="onepass") for those'
+    )
 
 
 def name_of(dtype: torch.dtype) -> str:

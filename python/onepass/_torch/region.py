@@ -56,10 +56,13 @@ class Region:
 
     def run(self, *inputs: Any) -> Sequence[Any]:
         addresses, keys = [], []
-        for x in inputs[: self._count]:
-            address, key = _TORCH.inspect(x)
-            addresses.append(address)
-            keys.append(key[:-1])
+        try:
+            for x in inputs[: self._count]:
+                address, key = _TORCH.inspect(x)
+                addresses.append(address)
+                keys.append(key[:-1])
+        except errors.ValueError:  # Such as a batch of gradients, which has no memory of its own.
+            return self._run_in_pytorch(inputs)
         program = self.program_for(tuple(keys), inputs[self._count :])
         return self._run_in_pytorch(inputs) if program is None else program.run(addresses)
 
