@@ -156,7 +156,7 @@ std::string on_vectors(const UOp& u, const Texts& x, DType dtype) {
 std::string on_vectors(const UOp& u, std::span<const Value> operands) {
   Texts x;
   for (const Value& operand : operands) x.push_back(operand.vector());
-  if (u.is(Op::Where) && u.src(0).size() == 1) return Substitute("$0 ? $1 : $2", operands[0].name, x[1], x[2]);
+  if (u.is(Op::Where) && u.src(0).size() == 1) return Substitute("OPAQUE($0) ? $1 : $2", operands[0].name, x[1], x[2]);
   const DType dtype = u.src().back().dtype();
   if (!is_half(dtype) || u.is(Op::Bitcast) || u.is(Op::Where)) return on_vectors(u, x, dtype);
   for (std::string& operand : x) operand = from_half(operand, dtype);

@@ -25,8 +25,9 @@ VECTOR(f32v, float); VECTOR(f64v, double);
 {"INFINITY", "#define INFINITY __builtin_inff()"},
 {"NAN", "#define NAN __builtin_nanf(\"\")"},
 {"BIT_CAST", "#define BIT_CAST(To, From, x) ((union { From from; To to; }){x}).to"},
-// For the result of a scalar cast that loses something. GCC 12 merges that with a cast back: a double that went by way of
-// a float keeps its digits, and a float that went by way of an integer can be -0.
+// Hides where a scalar came from. GCC 12 merges a cast that loses something with a cast back: a double that went by way
+// of a float keeps its digits, and a float that went by way of an integer can be -0. With AVX-512 it also crashes where
+// a test of a sign chooses between a vector and zeros.
 {"OPAQUE", R"(#define OPAQUE(x) ({ __auto_type hidden = x; __asm__("" : "+r"(hidden)); hidden; }))"},
 {"truncate_f", R"(HELPER long long truncate_f64(double x) {
   return x != x ? 0 : x >= 0x1p63 ? __LONG_LONG_MAX__ : x < -0x1p63 ? -__LONG_LONG_MAX__ - 1 : OPAQUE((long long)x);

@@ -163,6 +163,19 @@ TEST_CASE("c: vectors of every dtype agree with scalars [cpu]") {
   }
 }
 
+TEST_CASE("c: the sign of a scalar chooses between a vector and zeros [cpu]") {
+  for (const DType dtype : {Int16, Int64, Float32}) {
+    const Tensor x = arange(64, dtype, Device::cpu()).realize();
+    for (const double sign : {-1, 1}) {
+      const Tensor scalar = vector_on(Device::cpu(), {sign}, Int64);
+      for (const int lanes : {8, 16}) {
+        CHECK(identical(in_lanes(where(scalar < 0, zeros_like(x), x), lanes), x * (sign < 0 ? 0 : 1)));
+        CHECK(identical(in_lanes(where(scalar < 0, x, zeros_like(x)), lanes), x * (sign < 0 ? 1 : 0)));
+      }
+    }
+  }
+}
+
 TEST_CASE("c: a cast there and back loses what it would in two kernels [cpu]") {
   const Values values = {-0.25, 0.1, -0.0, 0.7, -1.3, 300.6, 16'777'217, -4e9, 1e-50, 1e50, 4e18, kNan};
   const Tensor source = vector_on(Device::cpu(), values, Float64).repeat({4});
