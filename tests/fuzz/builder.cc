@@ -177,12 +177,12 @@ Value Builder::operand(const Array& x, DType dtype, bool within) {
   return choose().chance(75) ? partner(x, dtype, within) : number(dtype);
 }
 
-// Every dtype that one of these is used with holds it exactly, so promotion plays no part.
+// Its dtype holds it exactly, so promotion plays no part. Only an 8-bit float has to round one of these.
 Value Builder::number(DType dtype) {
   constexpr auto kNumbers =
       std::to_array<Real>({1, 0, 2, 3, 7, 100, -1, -3, 0.5, -0.0L, 0.375, -INFINITY, INFINITY, NAN});
   const int64_t count = is_float(dtype) ? std::ssize(kNumbers) : dtype == Bool ? 2 : is_unsigned(dtype) ? 6 : 8;
-  return {{dtype, {}, {Cell::of(kNumbers.at(choose().below(count)))}}};
+  return {{dtype, {}, {Cell::of(round_to(dtype, kNumbers.at(choose().below(count))))}}};
 }
 
 Value Builder::converted(const Value& x, DType dtype) {
