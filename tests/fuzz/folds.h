@@ -9,9 +9,6 @@ namespace onepass::fuzz::folds {
 
 using Slice = std::vector<Cell>;
 
-/// A merged weighted sum runs scaled down by up to this, at the lengths that are drawn.
-constexpr Real kMostHeadroom = 0x1p20L;
-
 /// Below this, an exponential is 0 however it is computed.
 constexpr Real kVanishingExponent = -1e4;
 

@@ -49,15 +49,13 @@ Value right_factor(Builder& program, const Array& left) {
   return new_matrix(program, shape, left.dtype());
 }
 
-/// A factor in the dtype of the sums. A weight may have been rounded before it was normalised, rather than after,
-/// and a bfloat16 one while it was scaled down.
+/// A factor in the dtype of the sums. A weight may have been rounded before it was normalised, rather than after.
 Array widened_factor(const Array& x, DType wide) {
   if (!is_half(x.dtype())) return x.to(wide);
   const Format narrow(x.dtype());
-  const Real least_kept = narrow.smallest_normal * (x.dtype() == DType::BFloat16 ? folds::kMostHeadroom : 1);
   return Array::map(wide, {x}, [&](std::span<const Cell> v) {
     const Cell cell = cast(v[0], x.dtype(), wide);
-    return cell.is_weight ? blurred(cell, wide, 2 * narrow.unit(), 2 * narrow.unit() * least_kept) : cell;
+    return cell.is_weight ? blurred(cell, wide, 2 * narrow.unit(), 2 * narrow.unit() * narrow.smallest_normal) : cell;
   });
 }
 

@@ -304,10 +304,10 @@ Value emit_negated(Builder& program, const Value& x) {
   return program.emit(CODE(-a), {x}, {}, Array::map(x->dtype(), {x.array}, negate));
 }
 
-/// A weight times a factor. A merged sum of these is scaled down, and underflows sooner.
+/// A weight times a factor. A merged sum of these is scaled down by up to 2^20 at such lengths, and underflows sooner.
 Cell weighted(const Cell& weight, const Cell& factor, DType t) {
   const Cell term = multiply(weight, factor, t);
-  const Real least_kept = folds::kMostHeadroom * Format(t).smallest_normal;
+  const Real least_kept = 0x1p20L * Format(t).smallest_normal;
   const bool is_tiny =
       term.low < least_kept && term.high > -least_kept && weight.magnitude() > 0 && factor.magnitude() > 0;
   return is_tiny ? blurred(term, t, 0, 2 * Format(t).unit() * least_kept) : term;
