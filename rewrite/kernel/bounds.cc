@@ -31,6 +31,7 @@ const RuleSet& masked_rules() {
     const auto vanishes = [](const char* name, Op op) { return equation(name, Pat::of(op, {-INFINITY}), 0); };
     return new RuleSet(simplify_rules() + RuleSet{equation("and_false", Pat::of(Op::And, {b, 0}), 0),
                                                   equation("or_true", Pat::of(Op::Or, {b, 1}), 1),
+                                                  equation("invert_one", Pat::of(Op::Div, {1, 1}), 1),
                                                   vanishes("masked_exp", Op::Exp), vanishes("masked_exp2", Op::Exp2),
                                                   vanishes("masked_sigmoid", Op::Sigmoid)});
   }();
@@ -42,13 +43,10 @@ bool is_masked(const RunningState& state, const UOp& test, bool value) {
   UOps terms;
   for (size_t member = 0; member < state.folds.size(); ++member)
     terms.push_back(member == state.product ? state.weights : state.folds[member].src(0));
-  // Weights are measured from a finite number, and those of -inf do not depend on which.
-  const auto is_centre = [&](const UOp& u) {
-    const size_t member = std::ranges::find(state.folds, u) - state.folds.begin();
-    return member < state.folds.size() && state.is_maximum(member);
-  };
+  // Weights are measured from finite numbers, and those of -inf do not depend on which.
   terms = masked_rules()(transform(terms, [&](const UOp& u, UOps src) {
-    return u == test ? ir::boolean(value) : is_centre(u) ? ir::constant_like(u, 0) : u.with_src(std::move(src));
+    if (u == test) return ir::boolean(value);
+    return std::ranges::count(state.folds, u) > 0 ? ir::constant_like(u, 0) : u.with_src(std::move(src));
   }));
   return std::ranges::equal(terms, combiner_of(state.reduction).identity, [](const UOp& term, const UOp& identity) {
     return term.is(Op::Const) && term.arg<Bits>() == identity.arg<Bits>();

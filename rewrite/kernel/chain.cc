@@ -92,16 +92,24 @@ std::optional<RunningState> RunningState::of(const Dependence& graph) {
   return state.weights ? std::optional(state) : std::nullopt;
 }
 
-UOps RunningState::moved(const UOps& state, UOps maxima) const {
+std::vector<size_t> RunningState::row_sums() const {
+  std::vector<size_t> members;
+  for (size_t member = 0; member < folds.size(); ++member) {
+    if (!is_maximum(member) && member != product) members.push_back(member);
+  }
+  return members;
+}
+
+UOps RunningState::joined(const UOps& state, UOps tile) const {
   const Combiner& combiner = combiner_of(reduction);
   UOps parameters;
   for (size_t i = 0; i < 2 * folds.size(); ++i) {
-    const bool is_empty = i >= folds.size() && !is_maximum(i - folds.size());
+    const bool is_empty = i == folds.size() + product;
     parameters.push_back(is_empty ? ir::constant(0, DType::Float32)
                                   : UOp(Op::Param, DType::Float32, {}, {}, arg::Id{static_cast<int64_t>(i)}));
   }
-  maxima.insert(maxima.begin(), state.begin(), state.end());
-  return ir::instantiate(empty_sum_rules()(ir::instantiate(combiner.combine, parameters)), maxima);
+  tile.insert(tile.begin(), state.begin(), state.end());
+  return ir::instantiate(empty_sum_rules()(ir::instantiate(combiner.combine, parameters)), tile);
 }
 
 }  // namespace onepass

@@ -23,15 +23,18 @@ struct Chain {
 /// only what its tensor cores take.
 std::optional<Chain> find_chain(const UOp& u, bool is_for_gpu);
 
-/// The state of a chain's reduction, as maxima and as sums that are measured from them. A tile joins it in two steps:
-/// the state moves to the new maxima, and the tile's terms are then added to its sums.
+/// The state of a chain's reduction, as maxima and as sums that are measured from them. A tile's terms are measured from
+/// the state that the tile has already joined, and so need no correction of their own.
 struct RunningState {
   /// Empty if the kernel's reductions along the elements are of another form, or have no single sum of products.
   static std::optional<RunningState> of(const Dependence& graph);
 
   [[nodiscard]] bool is_maximum(size_t member) const { return combiner_of(folds[member]).single_op() == Op::Max; }
-  /// The state once it has met these maxima, which stand in the places of their members.
-  [[nodiscard]] UOps moved(const UOps& state, UOps maxima) const;
+  /// The members that are sums and have no width.
+  [[nodiscard]] std::vector<size_t> row_sums() const;
+  /// `state` once it has met the `folds` of a tile, all but that of the product, whose terms are still to be added. The
+  /// maxima of `tile` are the new ones, and the sums are measured from them.
+  [[nodiscard]] UOps joined(const UOps& state, UOps tile) const;
 
   UOp reduction;
   UOps folds;      ///< For each member, a Max or an Add over the tile.

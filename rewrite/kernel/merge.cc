@@ -79,17 +79,6 @@ struct Rounding {
   UOp values;
 };
 
-/// `exp_sum` whose weights are scaled and rounded, in whichever tile they are first measured.
-CombinerPtr with_rounded_weights(const Combiner& exp_sum, const UOp& scale, DType dtype) {
-  const auto summarise = [&](const UOps& /*element*/) {
-    return transform(exp_sum.summarise, [&](const UOp& u, UOps src) {
-      const UOp same = u.with_src(std::move(src));
-      return u.is(Op::Exp) ? cast(cast(same * scale, dtype), u.dtype()) : same;
-    });
-  };
-  return Combiner::make("rounded_exp_sum", exp_sum.identity, exp_sum, summarise);
-}
-
 /// A weight w with w(x - m) = w(x - m') * w(m' - m) can be summed from a running maximum m', and corrected when that
 /// moves. A factor that is linear in shifted values is kept centred on their running maxima. The weights of a chain are
 /// rounded before the row's scale meets them, rather than after.
@@ -110,25 +99,24 @@ UOp online_weighted_sum(const UOp& summand) {
   const auto [shifted, early] = take(terms, Op::Add, is_early, nothing);
   if (exponent.is(Op::Add) || !is_linear(exponent) || (is_centred && !is_linear(shifted))) return {};
 
-  // A float16 has room only for weights that are at most 1, and its products are far from overflowing.
-  const bool has_short_range = rounding && rounding->dtype == DType::Float16;
-  if ((rounding && factor != one) || (has_short_range && !exponent.is(Op::Param))) return {};
+  // A float16 has room only for weights that are at most 1.
+  if (rounding && (factor != one || (rounding->dtype == DType::Float16 && !exponent.is(Op::Param)))) return {};
 
-  const UOp room = (rounding ? has_short_range : factor == one) ? one : headroom(summand);
+  const UOp room = factor == one ? one : headroom(summand);
   const auto scaled_down = [&](const UOp& u) { return u * (one / room); };
   Variables variables;
   combiners::Weighting weighting{.exponent = variables.function_of(exponent, one)};
   if (is_centred) weighting.factor = variables.function_of(shifted, one / room);
+  if (rounding) weighting.rounded = rounding->dtype;
   UOps sources;
   for (const UOp& variable : variables.all) {
     weighting.is_shifted.push_back(!is_uniform(variable));
     sources.push_back(is_uniform(variable) ? form->value(variable) : form->value(variable).src(0));
   }
-  if (is_centred) sources.push_back(one);
+  if (is_centred || rounding) sources.push_back(one);
   sources.push_back(rounding ? rounding->values : scaled_down(form->value(is_centred ? early : factor)));
-  const CombinerPtr plain = combiners::exp_sum(weighting);
-  const UOps state =
-      reduce(rounding ? with_rounded_weights(*plain, one / room, rounding->dtype) : plain, sources, set_of(kElements));
+  const UOps state = reduce(combiners::exp_sum(weighting), sources, set_of(kElements));
+  const UOp& weights = state[variables.all.size()];
 
   // From the maxima to the shifts that the user wrote.
   const auto at_maxima = [&](const UOp& function, UOp (*from)(const UOp&)) {
@@ -142,10 +130,11 @@ UOp online_weighted_sum(const UOp& summand) {
   UOp total = state.back();
   if (is_centred) {
     const UOp rest = scaled_down(form->value(offset)) + at_maxima(weighting.factor, combiners::centre);
-    total = mulacc(rest, state[variables.all.size()], total);
+    total = mulacc(rest, weights, total);
   }
   const UOp correction = at_maxima(weighting.exponent, [](const UOp& maximum) { return maximum; });
-  total = total * (fast_exp(form->value(exponent_offset) + correction) * form->value(scale));
+  const UOp unit = rounding ? combiners::unit_of_weights(weights, rounding->dtype) : one;
+  total = total * (fast_exp(form->value(exponent_offset) + correction) * form->value(scale) * unit);
   return room == one ? total : scaled_back(total, room);
 }
 

@@ -95,18 +95,16 @@ class ChainOnStack {
     const auto fold = [&](size_t member) { return fold_tile(pairs, state_.folds[member], kElements).all[0]; };
     const UOp updated = set_all(rows, [&](const UOp& column) {
       UOps state;
-      UOps maxima;
+      for (size_t member = 0; member < members_.size(); ++member) state.push_back(get(member, rows.trip(), column));
+      UOps tile = state;
       for (size_t member = 0; member < members_.size(); ++member) {
-        state.push_back(get(member, rows.trip(), column));
-        maxima.push_back(state_.is_maximum(member) ? fold(member) : state.back());
+        if (!state_.is_maximum(member)) continue;
+        tile[member] = max(state[member], fold(member));
+        pairs.define(state_.folds[member], Tile(tile[member]));
       }
-      state = state_.moved(state, maxima);
-      for (size_t member = 0; member < members_.size(); ++member) {
-        if (state_.is_maximum(member)) pairs.define(state_.folds[member], Tile(state[member]));
-      }
-      for (size_t member = 0; member < members_.size(); ++member) {
-        if (!state_.is_maximum(member) && member != state_.product) state[member] = state[member] + fold(member);
-      }
+      for (const size_t member : state_.row_sums()) tile[member] = fold(member);
+      state = state_.joined(state, tile);
+      for (const size_t member : state_.row_sums()) pairs.define(state_.folds[member], Tile(state[member]));
       return state;
     });
 

@@ -37,8 +37,8 @@ class ChainLoop {
     const std::vector<Tile> carried = carry();
     UOps steps = multiply_nested();
     share_divisors();
-    std::vector<Tile> next = move_to_maxima(carried);
-    UOps rest = add_terms(next);
+    std::vector<Tile> next = join_tile(carried);
+    UOps rest = add_terms(next[state_.product]);
     for (size_t member = 0; member < next.size(); ++member) {
       for_each_point(counts_of(member), [&](const Point& point) {
         ring_.loop.update({carried[member][point]}, {rest.emplace_back(next[member][point])});
@@ -109,37 +109,36 @@ class ChainLoop {
     return fold_warp_tile(pairs_, u, across_lanes).member(0);
   }
 
-  /// The tile's terms are then measured from the running maxima, and need no correction of their own.
-  std::vector<Tile> move_to_maxima(const std::vector<Tile>& carried) {
-    std::vector<Tile> maxima = carried;
-    for (size_t member = 0; member < carried.size(); ++member) {
-      if (state_.is_maximum(member)) maxima[member] = fold(state_.folds[member]);
+  /// The maxima come first, since the sums are measured from them. The product's terms may be measured from both.
+  std::vector<Tile> join_tile(const std::vector<Tile>& carried) {
+    std::vector<Tile> tile = carried;
+    for (size_t member = 0; member < tile.size(); ++member) {
+      if (!state_.is_maximum(member)) continue;
+      tile[member] = Tile::map({carried[member], fold(state_.folds[member])}, [](UOps x) { return max(x[0], x[1]); });
+      pairs_.define(state_.folds[member], tile[member]);
     }
-    std::vector<Tile> moved;
-    for (size_t member = 0; member < carried.size(); ++member) {
-      moved.emplace_back(counts_of(member), [&](const Point& point) {
-        return state_.moved(Tile::at(carried, point), Tile::at(maxima, point))[member];
+    for (const size_t member : state_.row_sums()) tile[member] = fold(state_.folds[member]);
+    std::vector<Tile> next;
+    for (size_t member = 0; member < tile.size(); ++member) {
+      next.emplace_back(counts_of(member), [&](const Point& point) {
+        return state_.joined(Tile::at(carried, point), Tile::at(tile, point))[member];
       });
-      if (state_.is_maximum(member)) pairs_.define(state_.folds[member], moved.back());
     }
-    return moved;
+    for (const size_t member : state_.row_sums()) pairs_.define(state_.folds[member], next[member]);
+    return next;
   }
 
   /// Returns the steps of the second product.
-  UOps add_terms(std::vector<Tile>& state) {
-    for (size_t member = 0; member < state.size(); ++member) {
-      if (!state_.is_maximum(member) && member != state_.product)
-        state[member] = Tile::map({state[member], fold(state_.folds[member])}, [](UOps x) { return x[0] + x[1]; });
-    }
+  UOps add_terms(Tile& product) {
     const Tile left = weights();
     const Point counts = counts_of(state_.product);
-    std::vector<UOps> sums = {sums_of_tile(core_, state[state_.product], counts, kWidth)};
+    std::vector<UOps> sums = {sums_of_tile(core_, product, counts, kWidth)};
     UOps steps =
         multiply_in_steps(core_, tile_extent(t_.layout, kElements), sums, [&](size_t /*product*/, int64_t position) {
           return std::array{left_operands(core_, left, pair_counts(), position),
                             ring_.fragments(state_.values.src(0), position)};
         });
-    state[state_.product] = tile_of_sums(core_, sums[0], counts, kWidth);
+    product = tile_of_sums(core_, sums[0], counts, kWidth);
     return steps;
   }
 

@@ -92,6 +92,11 @@ CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
       });
 }
 
+UOp unit_of_weights(const UOp& sum, DType rounded) {
+  const UOp one = constant_like(sum, 1);
+  return rounded == DType::Float16 ? one : min(max(sum, one), constant_like(sum, 0x1p64));
+}
+
 CombinerPtr exp_sum(const Weighting& weighting) {
   const std::vector<bool>& is_shifted = weighting.is_shifted;
   const size_t s = is_shifted.size();
@@ -103,12 +108,16 @@ CombinerPtr exp_sum(const Weighting& weighting) {
   // A coefficient starts out finite, so that it can multiply the zeros of two empty states.
   for (const bool shifted : is_shifted)
     identity.push_back(shifted ? bottom : constant(dtype == DType::Float32 ? -FLT_MAX : -DBL_MAX, dtype));
-  identity.resize(weighting.factor ? t + 1 : t, zero);
+  identity.resize(weighting.factor || weighting.rounded ? t + 1 : t, zero);
 
   const auto apply = [&](const UOp& function, const UOps& coefficients, absl::FunctionRef<UOp(size_t)> shifted) {
     UOps arguments;
     for (size_t i = 0; i < s; ++i) arguments.push_back(is_shifted[i] ? shifted(i) : coefficients[i]);
     return instantiate({function}, arguments)[0];
+  };
+  const auto unit = [&](const UOps& state) { return unit_of_weights(state[s], *weighting.rounded); };
+  const auto in_units = [&](const UOp& x, const UOps& state) {
+    return unit(state).is(Op::Const) ? x : x * fast_div(constant(1, dtype), unit(state));
   };
   return Combiner::make(
       "exp_sum", identity,
@@ -129,6 +138,8 @@ CombinerPtr exp_sum(const Weighting& weighting) {
         };
         merged.push_back(mulacc(scale(a), a[s], scale(b) * b[s]));
         if (weighting.factor) merged.push_back(recentred(a) + recentred(b));
+        const auto share = [&](const UOps& old) { return in_units(scale(old) * unit(old), merged); };
+        if (weighting.rounded) merged.push_back(mulacc(share(a), a[t], share(b) * b[t]));
         return merged;
       },
       [&](const UOps& x) {
@@ -138,6 +149,8 @@ CombinerPtr exp_sum(const Weighting& weighting) {
         const UOp weight = fast_exp(apply(weighting.exponent, x, shifted));
         tile.push_back(reduce(Op::Add, weight * x[s]));
         if (weighting.factor) tile.push_back(reduce(Op::Add, weight * (x[t] + apply(weighting.factor, x, shifted))));
+        if (weighting.rounded)
+          tile.push_back(reduce(Op::Add, cast(cast(in_units(weight, tile), *weighting.rounded), dtype) * x[t]));
         return tile;
       });
 }

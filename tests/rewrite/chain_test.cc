@@ -224,6 +224,19 @@ DEVICE_TEST("chain: a mean of the greatest values does not overflow") {
   check_chain(heads, plain_softmax);
 }
 
+DEVICE_TEST("chain: the least weights count beside the greatest values") {
+  constexpr int64_t kKeys = 192;
+  Heads heads = random_heads({16, kKeys, 16, 16}, device);
+  for (const int64_t faint : {0, 100, 191}) {
+    INFO("the key with a weight of 2^-123 is ", faint);
+    const Tensor place = arange(kKeys, {}, device).unsqueeze(1);
+    heads.values = where(place == faint, 0x1p123, zeros_like(heads.values)).realize();
+    check_chain(heads, [&](const Tensor& s) {
+      return where(key_places(s) == 70, 0, where(key_places(s) == faint, s * 0 - 85, -kInf)).softmax(-1);
+    });
+  }
+}
+
 DEVICE_TEST("chain: float32 has the same answers") {
   check_chain(random_heads({20, 70, 16, 16, DType::Float32}, device), causal_softmax);
 }
