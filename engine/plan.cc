@@ -96,7 +96,7 @@ void Plan::run(Bindings& bindings) {
   };
   absl::InlinedVector<std::shared_ptr<Memory>, 4> scratch;
   for (const Scratch& part : scratch_) scratch.push_back(allocate(part.bytes));
-  for (const size_t shared : scratch_of_) bindings.slots.push_back(scratch[shared]);
+  for (const size_t shared : scratch_of_) bindings.slots.push_back(scratch[shared].get());
   absl::InlinedVector<std::shared_ptr<Memory>, 4> mailboxes;
   for (const Stage& stage : stages_)
     mailboxes.push_back(stage.mailbox_bytes() == 0 ? nullptr : allocate(stage.mailbox_bytes()));

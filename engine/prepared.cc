@@ -82,11 +82,13 @@ void Prepared::run(const Run& run) const {
   std::unique_lock writing(shared().memory, std::defer_lock);
   run.writes_tensors ? writing.lock() : reading.lock();
   {
+    // Only a call that has the memory's lock to itself can take a buffer's memory away.
     const std::lock_guard lock(shared().graph);
-    for (const UOp& buffer : buffers_) bindings.slots.push_back(buffer ? buffer.arg<arg::Storage>().memory : nullptr);
+    for (const UOp& buffer : buffers_)
+      bindings.slots.push_back(buffer ? buffer.arg<arg::Storage>().memory.get() : nullptr);
   }
-  for (const auto& [slot, index] : arrays_) bindings.slots[slot] = run.arrays[index];
-  bindings.slots.insert(bindings.slots.end(), run.results.begin(), run.results.end());
+  for (const auto& [slot, index] : arrays_) bindings.slots[slot] = run.arrays[index].get();
+  for (const auto& result : run.results) bindings.slots.push_back(result.get());
   bindings.scalars.assign(scalars_.begin(), scalars_.end());
   for (const auto& [slot, index] : numbers_) bindings.scalars[slot] = run.numbers[index];
   plan_->run(bindings);

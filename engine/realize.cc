@@ -55,7 +55,7 @@ class Call {
  public:
   Call(const Capture& capture, std::shared_ptr<Plan> plan, Device device)
       : plan_(std::move(plan)), assigns_(capture.assigns()) {
-    for (const UOp* input : capture.inputs()) bindings_.slots.push_back(storage(*input));
+    for (const UOp* input : capture.inputs()) inputs_.push_back(storage(*input));
     bindings_.scalars.assign(capture.scalars().begin(), capture.scalars().end());
     if (assigns_) find_endangered(capture);
     for (const UOp* output : capture.outputs()) results_.emplace_back(*output, arg::Storage());
@@ -66,14 +66,16 @@ class Call {
     for (size_t i = 0; i < results_.size(); ++i) {
       const UOp& node = results_[i].first;
       std::shared_ptr<Memory>& memory = results_[i].second.memory;
-      memory = plan_->overwrites(i) < 0 ? runtime.allocate(bytes_of(node)) : bindings_.slots[plan_->overwrites(i)];
-      bindings_.slots.push_back(memory);
+      memory = plan_->overwrites(i) < 0 ? runtime.allocate(bytes_of(node)) : inputs_[plan_->overwrites(i)];
     }
+    const size_t outputs = results_.size();
     for (const auto& [slot, old_value, taint] : endangered_) {
-      std::shared_ptr<Memory>& memory = bindings_.slots[slot];
+      std::shared_ptr<Memory>& memory = inputs_[slot];
       memory = snapshot(runtime, *memory);
       if (old_value) results_.emplace_back(old_value, arg::Storage{memory, taint});
     }
+    for (const auto& memory : inputs_) bindings_.slots.push_back(memory.get());
+    for (size_t i = 0; i < outputs; ++i) bindings_.slots.push_back(results_[i].second.memory.get());
     for (const auto& record : records_) bindings_.records.push_back(&record->open());
     plan_->run(bindings_);
     for (const auto& record : records_) launched(record);
@@ -117,7 +119,7 @@ class Call {
           is_target = true;
           needed = needed || outlives[slot];
         } else if (target >= 0) {
-          needed = needed || overlap(*bindings_.slots[slot], *bindings_.slots[target]);
+          needed = needed || overlap(*inputs_[slot], *inputs_[target]);
         }
       }
       const UOp& input = *capture.inputs()[slot];
@@ -127,6 +129,7 @@ class Call {
 
   std::shared_ptr<Plan> plan_;
   bool assigns_;
+  absl::InlinedVector<std::shared_ptr<Memory>, 6> inputs_;
   Bindings bindings_;
   Results results_;
   FaultRecords records_;

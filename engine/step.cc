@@ -60,7 +60,7 @@ void Step::start(const Bindings& bindings, Memory* mailbox) const {
   absl::InlinedVector<Argument, 16> arguments;
   for (const auto& [kind, value, is_written] : sources_) {
     switch (kind) {
-      case Source::Kind::Slot: arguments.push_back({bindings.slots[value].get(), 0, is_written}); break;
+      case Source::Kind::Slot: arguments.push_back({bindings.slots[value], 0, is_written}); break;
       case Source::Kind::Scalar: arguments.push_back({nullptr, bindings.scalars[value]}); break;
       case Source::Kind::Literal: arguments.push_back({nullptr, value}); break;
       case Source::Kind::Mailbox: arguments.push_back({mailbox}); break;

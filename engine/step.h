@@ -6,9 +6,9 @@ namespace onepass::engine {
 
 class Graphs;
 
-/// What one call gives a plan: a memory for each slot, and the user's scalars.
+/// What one call gives a plan: a memory for each slot, which the caller keeps alive, and the user's scalars.
 struct Bindings {
-  absl::InlinedVector<std::shared_ptr<Memory>, 6> slots;
+  absl::InlinedVector<Memory*, 12> slots;
   absl::InlinedVector<Bits, 6> scalars;
   absl::InlinedVector<Memory*, 2> records;  ///< Where the Checks write. See engine/faults.h.
   std::byte* workspace = nullptr;  ///< Null, or the caller's memory of `Plan::workspace_bytes`, aligned to 16 bytes.

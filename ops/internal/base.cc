@@ -143,7 +143,7 @@ bool Base::mark(bool marked) {
 UOp Base::lend(Writer writer) {
   for (;;) {
     UOp old = value();
-    engine::realize({&old, 1}, place_.device);
+    if (!engine::memory_of(old)) engine::realize({&old, 1}, place_.device);
     // Its holders are this function and the Base. Expressions on borrowed memory do see their owner's writes.
     if (read_only_ || old.use_count() <= 2) return old;
     if (writer == Writer::Library && engine::memory_of(old)->is_borrowed) return old;
