@@ -2,6 +2,9 @@
 
 # mypy: disable-error-code="import-not-found"
 
+from functools import cache, lru_cache
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -16,7 +19,8 @@ SYSTEMS = {
     "eager": System("PyTorch eager", "torch", "eager", 0),
     "compile": System("torch.compile", "torch", "inductor", 1 / 2),
     "liger": System("Liger", "liger_kernel", "liger", 1 / 16),
-    "quack": System("QuACK", "quack", "quack", 1 / 8),
+    "quack": System("QuACK", "quack", "quack", 1 / 4),
+    "tileops": System("TileOPs", "tileops", "tileops", 1 / 8),
 }
 
 
@@ -61,9 +65,57 @@ def liger(program: str, inputs: list[Tensor]) -> Function:
 
 def quack(program: str, inputs: list[Tensor]) -> Function:
     import quack as ops
+    from quack.linear_cross_entropy import chunked_linear_cross_entropy
+    from quack.rmsnorm import layernorm_bwd, layernorm_fwd
+    from quack.topk import topk
+
+    wide = cache(Tensor.float)  # Its layer norm takes float32 parameters, which a model would keep that way.
+
+    class LayerNorm(torch.autograd.Function):
+        @staticmethod
+        def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Any:
+            y, *statistics = layernorm_fwd(x, wide(weight), wide(bias), 1e-5, return_rstd=True, return_mean=True)
+            context.save_for_backward(x, weight, *statistics)
+            return y
+
+        @staticmethod
+        def backward(context: Any, *gradients: Tensor) -> Any:
+            x, weight, *statistics = context.saved_tensors
+            return layernorm_bwd(x, weight, gradients[0], *statistics)
 
     kernels: dict[str, Function] = {
-        "rms_norm": ops.rmsnorm,
+        "rms_norm": lambda x, weight: ops.rmsnorm(x, weight, eps=1e-6),
+        "layer_norm": LayerNorm.apply,
         "cross_entropy": lambda logits, labels: ops.cross_entropy(logits, labels, reduction="none"),
+        "route_to_experts": lambda logits: topk(logits, 8, softmax=True),
+        "linear_cross_entropy": lambda x, weight, y: chunked_linear_cross_entropy(x * 0.05, weight, y, tuned=False),
+    }
+    if inputs[0].shape[-1] % 2:  # It does not compile for 16-bit rows of odd length.
+        del kernels["cross_entropy"]
+    if inputs[0].shape[-1] <= 4096:  # Its top-k takes only short rows, and only a power of two of each.
+        kernels["top_50"] = lambda x: [part[:, :50] for part in topk(x, 64)]
+    return _shipped(program, kernels)
+
+
+def tileops(program: str, inputs: list[Tensor]) -> Function:
+    from tileops import elementwise, moe, norm, quantization
+
+    if any(x.requires_grad for x in inputs):
+        raise Failure("it has no backward pass")
+    row = tuple(inputs[0].shape[-1:])
+    quantize, swiglu = quantization.INT8QuantPerTokenGroupFwdOp(), elementwise.SiLUAndMulFwdOp()
+    # Its SwiGLU takes both halves in one tensor, which a model's projection would write that way.
+    packed = lru_cache(1)(lambda *halves: torch.cat(halves, -1))
+
+    def quantize_groups(x: Tensor) -> tuple[Tensor, ...]:
+        values, scale = quantize(x)
+        return values, scale[..., None]
+
+    kernels: dict[str, Function] = {
+        "rms_norm": norm.RMSNormFwdOp(row, 1e-6),
+        "layer_norm": norm.LayerNormFwdOp(row, 1e-5),
+        "quantize_groups": quantize_groups,
+        "swiglu": lambda gate, up: swiglu(packed(gate, up)),
+        "route_to_experts": moe.FusedTopKFwdOp(8, renormalize=True),
     }
     return _shipped(program, kernels)

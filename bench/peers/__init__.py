@@ -1,1 +1,1 @@
-"""Times PyTorch, JAX and tinygrad on the inputs that onepass had, with the stopwatch that timed it."""
+"""Times other compilers and libraries on the inputs that onepass had, with the stopwatch that timed it."""

@@ -37,7 +37,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
         if key not in SYSTEMS:
             parser.error(f"there is no peer '{key}'; use some of {','.join(SYSTEMS)}")
         if not find_spec(SYSTEMS[key].package):
-            parser.error(f"the peer '{key}' needs `pip install {SYSTEMS[key].package}`")
+            parser.error(f"the peer '{key}' needs the Python package '{SYSTEMS[key].package}'")
     if not arguments.bench.is_file():
         parser.error(f"{arguments.bench} does not exist; scripts/bench builds it")
     return arguments, rest

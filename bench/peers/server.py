@@ -25,6 +25,8 @@ SYSTEMS = {
     ),
     "compile": System("torch.compile", "torch", "with_torch.Compiled", 1 / 2),
     "tinygrad": System("tinygrad", "tinygrad", "with_tinygrad.Tinygrad", 1 / 4, {"JIT": "2", "PARALLEL": "0"}),
+    "tileops": System("TileOPs", "tileops", "with_tileops.TileOps", 3 / 4, {"TILELANG_PRINT_ON_COMPILATION": "0"}),
+    "quack": System("QuACK", "quack", "with_quack.Quack", 1 / 8),
 }
 
 
