@@ -19,8 +19,9 @@ from torch._functorch import config as functorch_config
 
 from .. import _core, errors
 from .cuda_graphs import CudaGraphs
-from .decompositions import CONVOLUTIONS, decompositions, log_softmax
+from .decompositions import CONVOLUTIONS, decompositions
 from .dropout import draw_seeds_together, native_dropout
+from .log_softmax import LOG_SOFTMAX
 from .partition import Partition
 from .saving import split_passes
 from .tangents import marking_unused_results
@@ -69,7 +70,7 @@ def compile_graph(
     }
     is_training = torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs)
     if is_training:
-        own[aten._log_softmax.default] = log_softmax
+        own |= LOG_SOFTMAX
     compiler = aot_autograd(
         fw_compiler=functools.partial(compile_pass, kind="forward"),
         bw_compiler=functools.partial(compile_pass, kind="backward"),

@@ -52,16 +52,6 @@ def _as_strided(x: torch.Tensor, shape: Sequence[Any], strides: Sequence[Any], o
     )
 
 
-def log_softmax(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
-    """For training. It shows the two statistics of each row, which the forward pass can then save."""
-    if not x.is_floating_point() or x.ndim == 0 or statically_known_true(x.numel() == 0):
-        return NotImplemented
-    wide = x.contiguous().to(torch.promote_types(x.dtype, torch.float32))
-    shifted = wide - wide.amax(dim, keepdim=True)
-    result = shifted - shifted.exp().sum(dim, keepdim=True).log()
-    return result if half_to_float else result.to(x.dtype)
-
-
 def _convolution(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, *options: Any) -> Any:
     """On a GPU, PyTorch adds the bias and sums its gradient in kernels of their own, where both could be fused."""
     if bias is None or not x.is_cuda:

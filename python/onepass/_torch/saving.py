@@ -14,6 +14,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from .aten import TABLE
 from .library import example_of
+from .log_softmax import WEIGHTS
 from .sums import shorten_sums
 from .support import PRODUCTS, is_view
 from .tangents import is_tangent
@@ -33,6 +34,7 @@ def split_passes(joint: fx.GraphModule, *args: Any, num_fwd_outputs: int, **kwar
     """By PyTorch's minimum cut, which is told what onepass fuses. It would save the results of all other ops."""
     known = partitioners.get_default_op_list()
     fused = OrderedSet(op.overloadpacket for op in TABLE if op.namespace == "aten") - PRODUCTS
+    fused.add(WEIGHTS)
     ours = dataclasses.replace(
         known,
         fusible_ops=known.fusible_ops | fused,
