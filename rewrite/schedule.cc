@@ -113,6 +113,13 @@ std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limit
                                                              : objection_to_crossing(Survey(kernel, limits), limits);
 }
 
+/// Whether a block that takes all rows can also do what depends on their totals. A GPU's has those in registers, but
+/// its warps may still be reading when the first are done.
+bool finishes_columns(const Survey& kernel, const DeviceLimits& limits) {
+  const auto is_in_place = [](const UOp& store) { return global_of(store).aliased; };
+  return limits.gpu && kernel.crosses() && std::ranges::none_of(kernel.kernel.stores, is_in_place);
+}
+
 /// Adds a kernel to the plan, or else the kernels that do its work better.
 void add_to(Schedule& plan, Kernel kernel, const DeviceLimits& limits) {
   const auto new_buffer = [&](DType dtype, int64_t size) { return plan.new_temporary(dtype, {size}); };
@@ -128,7 +135,9 @@ void add_to(Schedule& plan, Kernel kernel, const DeviceLimits& limits) {
   if (!survey.is_plain() || survey.has_fixed_grouping()) {
     const RegisterLayout layout = layouts_for(survey, limits)[0];
     if (const std::optional<int> axis = axis_to_split(layout, survey, limits)) {
-      auto [states, totals] = split(kernel, *axis, layout.extent(*axis, Level::Grid), new_buffer);
+      const int64_t parts = layout.extent(*axis, Level::Grid);
+      if (parts == 1 && finishes_columns(survey, limits)) return plan.kernels.push_back(in_parts(kernel, *axis, 1));
+      auto [states, totals] = split(kernel, *axis, parts, new_buffer);
       plan.kernels.push_back(std::move(states));
       return add_piece(std::move(totals));
     }

@@ -7,10 +7,14 @@
 
 namespace onepass {
 
+Kernel in_parts(Kernel kernel, int axis, int64_t parts) {
+  kernel.split_axis = axis;
+  kernel.extents[kPart] = parts;
+  return kernel;
+}
+
 std::array<Kernel, 2> split(const Kernel& kernel, int axis, int64_t parts, NewBuffer new_buffer) {
-  Kernel first = kernel;
-  first.split_axis = axis;
-  first.extents[kPart] = parts;
+  Kernel first = in_parts(kernel, axis, parts);
   first.stores.clear();
 
   // The results are the second kernel's rows, and the parts its elements.

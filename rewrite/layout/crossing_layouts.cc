@@ -18,6 +18,7 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
   constexpr int64_t kUsualWarps = 8;
   constexpr int64_t kLoadedPerStored = 8;    // For the states of a part, which would otherwise be much of the traffic.
   constexpr int64_t kCheapStates = 1 << 20;  // In bytes. They cost less than idle multiprocessors would.
+  constexpr int64_t kFewSteps = 2;           // They take one block less time than a second kernel would.
   using enum Level;
   int vector = limits.vector_bytes / kernel.widest_element;
   while (kernel.length % vector != 0 || kernel.aligned_lanes(kernel.main, {kElements, vector}) < vector) vector /= 2;
@@ -50,7 +51,7 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
   const int64_t loaded = kernel.rows * kernel.length * kernel.loaded_bytes;
   const int64_t worthwhile =
       std::max(loaded / kLoadedPerStored, kCheapStates / batches) / (kernel.length * kernel.crossing_bytes);
-  const int64_t wanted = std::max<int64_t>(std::min({places / batches, steps, worthwhile}), 1);
+  const int64_t wanted = steps <= kFewSteps ? 1 : std::max<int64_t>(std::min({places / batches, steps, worthwhile}), 1);
   return RegisterLayout{
       {{row_lanes, Lane}, {rows, Register}, {row_warps, Warp}, {ceil_div(steps, ceil_div(steps, wanted)), Grid}},
       {{vector, Vector}, {lanes, Lane}, {registers, Register}, {warps, Warp}, {cluster, Cluster}}};

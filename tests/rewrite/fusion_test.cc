@@ -265,7 +265,7 @@ TEST_CASE("fusion: masked entropy and KL read rows that fit on chip once") {
 TEST_CASE("fusion: to_dot draws each kernel as a cluster, joined through the buffers between them") {
   const Reducer awkward("a \"quoted\" \\ name", {0.0},
                         [](const Tensors& a, const Tensors& b) -> Tensors { return {a[0] + b[0]}; });
-  const Explanation plan = explain(reduce({softmax(stand_in({64, 32}), 1)}, awkward, {.dim = 0}));
+  const Explanation plan = explain(reduce({softmax(stand_in({640, 32}), 1)}, awkward, {.dim = 0}));
   const std::string& dot = plan.to_dot();
   INFO(dot);
   REQUIRE(plan.kernels.size() == 2);

@@ -320,7 +320,7 @@ DEVICE_TEST("several axes: totals of columns in pinned layouts") {
     const RegisterLayout layout = RegisterLayout::parse(text);
     const Tensor p = x.softmax(1);
     const Tensors results = {pin(p, layout), pin(p.sum(0), layout)};
-    CHECK(explain(results).kernels.size() == 2);
+    CHECK(explain(results).kernels.size() == (layout.extent(0, Level::Grid) > 1 ? 2 : 1));
     CHECK(agree(results, expected));
   }
 }
