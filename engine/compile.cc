@@ -20,6 +20,7 @@
 #include "rewrite/tensor/crop.h"
 #include "rewrite/tensor/fix_groupings.h"
 #include "rewrite/tensor/keyed.h"
+#include "rewrite/tensor/rising_scans.h"
 #include "rewrite/tensor/totals.h"
 #include "uop/check.h"
 #include "uop/float_mode.h"
@@ -139,7 +140,7 @@ Schedule schedule(const Template& graph, const DeviceLimits& limits) {
   finish_stage("captured", Stage::Captured, toposort(graph.outputs));
   static const auto* const expand = new RuleSet(expand_rules() + pair_rules());
   UOps expanded(graph.outputs.begin(), graph.outputs.end());
-  if (graph.is_batch_invariant) expanded = fix_groupings(expanded, limits);
+  expanded = (graph.is_batch_invariant ? fix_groupings : search_rising_scans)(expanded, limits);
   expanded = crop(simplify_rules()((*expand)(expand_keyed(expanded, graph.overwrites, limits))));
   if (!graph.is_batch_invariant) {
     expanded = reduce_sides_apart(mask_gathers(expanded));

@@ -81,7 +81,7 @@ struct Reduction {
   std::shared_ptr<const Combiner> combiner;
   AxisSet axes = 0;        ///< In a kernel graph, one of the kernel's axes; inside a `summarise`, none.
   int value_index = 0;     ///< Which member of the combiner's state this node is.
-  bool exclusive = false;  ///< A scan that leaves out each element's own value.
+  bool exclusive = false;  ///< A scan that leaves out each element's own value; a Threshold that goes past ties.
 };
 
 struct Hint {

@@ -28,7 +28,10 @@ const char* fault(Stage stage, const UOp& u) {
   if (!exists_at(stage, u.op())) return "does not belong at this stage";
   if (is_complex(u.dtype())) return "is complex";
   if (is_elementwise(u.op())) return elementwise_fault(stage, u);
-  if (u.is(Op::Threshold)) return is_integer(u.src(0).dtype()) ? nullptr : "has weights that are not integers";
+  if (u.is(Op::Threshold)) {
+    const bool has_logits = u.src().size() == 2 && u.src(0).dtype() == DType::Float32;
+    return is_integer(u.src(0).dtype()) || has_logits ? nullptr : "has neither integer weights nor logits";
+  }
   if (const auto* reduction = std::get_if<arg::Reduction>(&u.arg()); reduction != nullptr && !u.is(Op::Sort)) {
     const UOps& identity = reduction->combiner->identity;
     const auto same = [&](const UOp& s, const UOp& member) {

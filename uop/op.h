@@ -104,6 +104,7 @@ enum class Op : uint8_t {
   Threshold,    ///< (weight, amount, [key]), Reduction, along one axis. The greatest key at which the integer weights,
                 ///< added up from the greatest key down, reach the amount; with no key, the first such position. An
                 ///< amount in float64 is a share of their total. Keys rank by sign and then by bits, floats too.
+                ///< With float32 logits for weights, how many running sums of their softmax fall short of the amount.
   ReduceByKey,  ///< (sources..., key), Reduction, along one axis. Result i reduces, in order, the elements whose key is
                 ///< i. The key broadcasts. In a kernel graph: (x, key, element), for a whole row of results.
   Distribute,   ///< (x, key, starts), a pass of a counting sort. In each row, the elements that have key k go to the

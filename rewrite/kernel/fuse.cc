@@ -225,7 +225,7 @@ class KernelBuilder {
       return "selects, which takes a layout of its own";
     const auto may_share = [&](const UOp& other) { return may_share_kernel(u, other); };
     if (!std::ranges::all_of(reductions_, may_share) || !std::ranges::all_of(seed_.reductions, may_share))
-      return "selects, and a kernel that sorts has no other selection";
+      return "cannot share a kernel with the sort or the search that this one has";
     if (u.is(Op::Sort) && !is_sorted_once(u, elements))
       return "is a sort, and its rows are read in more than one order";
     if (runs_along(kElements) || runs_along(kRows) || runs_along(kDepth) || runs_along(kCandidates)) return "";

@@ -5,6 +5,7 @@
 #include "rewrite/kernel/frame.h"
 #include "rewrite/kernel/join.h"
 #include "rewrite/rules.h"
+#include "rewrite/tensor/selection.h"
 #include "uop/build.h"
 
 namespace onepass {
@@ -22,6 +23,11 @@ bool may_share_kernel(const UOp& a, const UOp& b) {
   if (has_fixed_grouping(a) || has_fixed_grouping(b))
     return grouping_of(a) == grouping_of(b) && a.op() == b.op() &&
            combiner_of(a).is_ordered == combiner_of(b).is_ordered;
+  // A search reads its row in an order of its own, which a scan cannot follow.
+  const auto disturbs = [](const UOp& search, const UOp& other) {
+    return ir::searches_softmax(search) && !other.is(Op::ReduceAxis) && !ir::searches_softmax(other);
+  };
+  if (disturbs(a, b) || disturbs(b, a)) return false;
   if (!is_selection(a.op()) || !is_selection(b.op())) return true;
   return a.op() == b.op() && (a.is(Op::Threshold) || ir::members_of(a) == ir::members_of(b));
 }

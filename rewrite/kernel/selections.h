@@ -13,8 +13,9 @@ UOp sort_in(const Dependence& graph);
 UOps thresholds_in(const Dependence& graph);
 inline bool selects(const Dependence& graph) { return sort_in(graph) || !thresholds_in(graph).empty(); }
 
-/// Whether two reductions of a tensor graph may be in one kernel: a Sort shares it with no other selection, and a
-/// fixed grouping only with those that have the same layout and ladder.
+/// Whether two reductions of a tensor graph may be in one kernel: a Sort shares it with no other selection, a
+/// search of a softmax only with plain reductions, and a fixed grouping only with those that have the same layout and
+/// ladder.
 bool may_share_kernel(const UOp& a, const UOp& b);
 
 /// The elements of its source that the element `at` of a tensor graph's Sort is chosen from.

@@ -6,6 +6,7 @@
 #include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/selections.h"
 #include "rewrite/layout/fit_layout.h"
+#include "rewrite/tensor/selection.h"
 
 namespace onepass {
 namespace {
@@ -14,6 +15,7 @@ constexpr int64_t kUsualKeys = 16;  ///< That a GPU's thread holds,
 constexpr int64_t kMostKeys = 32;   ///< and at most.
 constexpr int64_t kLargestGroup = 64;
 constexpr int64_t kSelectingWarps = 16;  ///< The most that share a row in a block.
+constexpr int64_t kFewestSearchingWarps = 4;
 constexpr int64_t kTileVectors = 4;
 
 /// A CPU's vectors are all as long as one of 64-bit keys.
@@ -95,6 +97,15 @@ std::vector<RegisterLayout> threshold_layouts(const Survey& kernel, const Device
   return {with_tile(layout, kernel, vector, kTileVectors)};
 }
 
+// A row is read once, so nothing is gained by keeping it in a cluster.
+RegisterLayout search_layout(const Survey& kernel, const DeviceLimits& limits) {
+  const int64_t to_fill = limits.multiprocessors * int64_t{limits.threads_per_multiprocessor} / 2 / kWarpLanes;
+  const int64_t warps = std::clamp(floor_pow2(std::min(to_fill / kernel.rows, kernel.length / kSearchedTile)),
+                                   kFewestSearchingWarps, most_threads(limits) / kWarpLanes);
+  const RegisterLayout layout = {{}, {{kWarpLanes, Level::Lane}, {warps, Level::Warp}}};
+  return with_tile(layout, kernel, lanes_along(kernel, limits, false), kTileVectors);
+}
+
 // A block takes the usual list in one trip. Its rounds follow each other, so each thread's share of them is short.
 RegisterLayout list_layout(const Survey& kernel, const DeviceLimits& limits) {
   constexpr int64_t kThreadElements = 16;
@@ -132,6 +143,14 @@ std::optional<SortPlan> plan_sort(int64_t length, int64_t count, DType dtype, co
   return best;
 }
 
+// The tiles' totals are scanned as one tile, and take at most a quarter of the shared memory.
+bool search_pays(int64_t rows, int64_t length, const DeviceLimits& limits) {
+  const int64_t tiles = ceil_div(length, kSearchedTile);
+  const bool fits = most_threads(limits) >= kFewestSearchingWarps * kWarpLanes && tiles <= kSearchedTile &&
+                    4 * ceil_pow2(tiles) * 2 * size_of(DType::Float32) <= limits.shared_bytes_per_block;
+  return limits.gpu && fits && tiles >= 2 * kFewestSearchingWarps && 3 * rows >= limits.multiprocessors;
+}
+
 SortPlan plan_of(const UOp& sort, int64_t count, const DeviceLimits& limits) {
   return plan_sort(candidates_of(sort), count, sort.src(0).dtype(), limits).value();
 }
@@ -140,6 +159,7 @@ std::vector<RegisterLayout> selection_layouts(const Survey& kernel, const Device
   const UOp sort = sort_in(kernel.graph);
   if (!limits.gpu) return {with_tile({{}, {}}, kernel, key_lanes(limits), sort ? 1 : kTileVectors)};
   if (sort) return sorting_layouts(kernel, plan_of(sort, kernel.length, limits), limits);
+  if (std::ranges::any_of(kernel.graph.nodes(), ir::searches_softmax)) return {search_layout(kernel, limits)};
   return lengths_of_row(kernel.graph).empty() ? threshold_layouts(kernel, limits)
                                               : std::vector{list_layout(kernel, limits)};
 }

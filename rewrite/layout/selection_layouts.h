@@ -25,6 +25,11 @@ SortPlan plan_of(const UOp& sort, int64_t count, const DeviceLimits& limits);
 /// The most elements that a Threshold with no key looks through one by one.
 constexpr int64_t kLongestScannedSearch = 1024;
 
+/// The elements that one warp sums at a time in a search of a softmax.
+constexpr int64_t kSearchedTile = 1024;
+/// Whether that search can run, and takes less time than scanning whole rows would.
+bool search_pays(int64_t rows, int64_t length, const DeviceLimits& limits);
+
 /// For a kernel with a Sort, that of its results: the threads that share a row of them also sort it. A Threshold has a
 /// block or a cluster for each row.
 std::vector<RegisterLayout> selection_layouts(const Survey& kernel, const DeviceLimits& limits);

@@ -17,10 +17,12 @@
 #include "rewrite/lower/keys.h"
 #include "rewrite/lower/ladder.h"
 #include "rewrite/lower/prefetcher.h"
+#include "rewrite/lower/softmax_search.h"
 #include "rewrite/lower/sort.h"
 #include "rewrite/lower/stages.h"
 #include "rewrite/lower/threshold.h"
 #include "rewrite/lower/tile_fold.h"
+#include "rewrite/tensor/selection.h"
 
 namespace onepass {
 namespace {
@@ -102,7 +104,9 @@ class LoopNest {
 
   void run_pass() {
     for (const UOp& threshold : due(thresholds_in(graph_))) {
-      const UOp found = radix_select_.find(threshold, std::bind_front(&LoopNest::sweep, this));
+      const UOp found = searches_softmax(threshold)
+                            ? search_softmax(context_, rows_, ladder, threshold)
+                            : radix_select_.find(threshold, std::bind_front(&LoopNest::sweep, this));
       rows_.define(threshold, Tile(found));
       rows_.effects.push_back(group({found}));
     }

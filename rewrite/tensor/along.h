@@ -50,6 +50,14 @@ inline UOp sliced(const UOp& x, int axis, int64_t first, int64_t length, int64_t
   return view(x, resized(x.shape(), axis, length), {strides, first * stride});
 }
 
+/// A length for blocks of an axis: an aligned one that leaves no rest, if there is one not much shorter than `longest`.
+inline int64_t block_length(int64_t length, int64_t longest, int64_t alignment) {
+  for (int64_t block = longest; block >= longest / 4; block -= alignment) {
+    if (length % block == 0) return block;
+  }
+  return longest;
+}
+
 /// `x` with that axis cut into blocks of `width`, along a new axis after it.
 inline UOp in_blocks(const UOp& x, int axis, int64_t width) {
   Dims shape = resized(x.shape(), axis, x.shape()[axis] / width);

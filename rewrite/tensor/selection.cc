@@ -8,10 +8,10 @@
 namespace onepass::ir {
 namespace {
 
-UOp threshold_of(UOps sources, DType result, int axis) {
+UOp threshold_of(UOps sources, DType result, int axis, bool past_ties = false) {
   const Dims shape = elementwise(Op::Add, sources).shape();
   for (UOp& source : sources) source = expand(source, shape);
-  const arg::Reduction along{Combiner::of(Op::Add, sources[0].dtype()), AxisSet{1} << axis};
+  const arg::Reduction along{Combiner::of(Op::Add, sources[0].dtype()), AxisSet{1} << axis, 0, past_ties};
   return {Op::Threshold, result, reduced_shape(shape, along.axes), std::move(sources), along};
 }
 
@@ -38,6 +38,10 @@ UOp threshold(const UOp& keys, const UOp& weights, const UOp& amount, int axis) 
 
 UOp position_reaching(const UOp& weights, const UOp& amount, int axis) {
   return threshold_of({weights, amount}, position_type(weights.shape()[axis]), axis);
+}
+
+UOp softmax_position(const UOp& logits, const UOp& amount, int axis, bool past_ties) {
+  return threshold_of({logits, amount}, position_type(logits.shape()[axis]), axis, past_ties);
 }
 
 UOp amount_within(const UOp& amount, const UOp& total) {

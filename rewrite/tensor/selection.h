@@ -20,7 +20,10 @@ bool is_descending(const UOp& sort);
 UOp threshold(const UOp& keys, const UOp& weights, const UOp& amount, int axis);
 /// The first position at which their running sum does. Its weight is not 0, unless all are.
 UOp position_reaching(const UOp& weights, const UOp& amount, int axis);
-/// Such an amount as an integer, in the dtype of the total.
+/// How many running sums of the softmax of float32 `logits` are less than `amount`, or with `past_ties` no greater.
+UOp softmax_position(const UOp& logits, const UOp& amount, int axis, bool past_ties);
+inline bool searches_softmax(const UOp& u) { return u.is(Op::Threshold) && is_float(u.src(0).dtype()); }
+/// The amount of a `threshold` as an integer, in the dtype of the total.
 UOp amount_within(const UOp& amount, const UOp& total);
 
 /// The signed integer type of that many bytes.

@@ -32,15 +32,6 @@ absl::flat_hash_set<UOp> plain_totals_in(const UOps& outputs) {
   return totals;
 }
 
-/// One that leaves no rest, if there is one that is not much shorter.
-int64_t chunk_for(int64_t size) {
-  constexpr int64_t kAlignment = 32;
-  for (int64_t chunk = kChunk; chunk >= kChunk / 4; chunk -= kAlignment) {
-    if (size % chunk == 0) return chunk;
-  }
-  return kChunk;
-}
-
 /// The totals of `rows` consecutive runs of `x`, a block for each.
 UOp totals_of(const CombinerPtr& combiner, const UOp& x, int64_t first, int64_t rows, int64_t length) {
   static const auto* const layout =
@@ -66,7 +57,7 @@ UOps chunk_totals(const UOps& outputs) {
     const OriginScope origin(u.origin());
     const CombinerPtr& combiner = u.arg<arg::Reduction>().combiner;
     const int64_t size = src[0].size();
-    const int64_t chunk = chunk_for(size);
+    const int64_t chunk = ir::block_length(size, kChunk, /*alignment=*/32);
     const int64_t chunks = size <= kChunk ? 0 : size / chunk;
     const int64_t done = chunks * chunk;
     UOps parts;

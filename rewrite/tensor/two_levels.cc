@@ -11,16 +11,6 @@ namespace onepass {
 namespace two_levels {
 namespace {
 
-/// One that needs no padding, if there is one that is not much shorter than the longest.
-int64_t block_for(int64_t length) {
-  constexpr int64_t kLongest = 8192;
-  constexpr int64_t kAlignment = 8;
-  for (int64_t block = kLongest; block >= kLongest / 4; block -= kAlignment) {
-    if (length % block == 0) return block;
-  }
-  return kLongest;
-}
-
 UOps map(UOps members, absl::FunctionRef<UOp(const UOp&)> function) {
   for (UOp& member : members) member = function(member);
   return members;
@@ -35,7 +25,7 @@ UOp scan_in_blocks(const UOp& u) {
   const auto& [combiner, axes, member, exclusive] = u.arg<arg::Reduction>();
   const int axis = std::countr_zero(axes);
   const int64_t length = u.shape()[axis];
-  const int64_t block = block_for(length);
+  const int64_t block = block_length(length, /*longest=*/8192, /*alignment=*/8);
   UOps blocks;
   for (size_t i = 0; i < combiner->size(); ++i)
     blocks.push_back(
