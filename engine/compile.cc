@@ -22,6 +22,7 @@
 #include "rewrite/tensor/keyed.h"
 #include "rewrite/tensor/rising_scans.h"
 #include "rewrite/tensor/totals.h"
+#include "rewrite/tensor/two_levels.h"
 #include "uop/check.h"
 #include "uop/float_mode.h"
 #include "uop/print.h"
@@ -144,7 +145,7 @@ Schedule schedule(const Template& graph, const DeviceLimits& limits) {
   expanded = crop(simplify_rules()((*expand)(expand_keyed(expanded, graph.overwrites, limits))));
   if (!graph.is_batch_invariant) {
     expanded = reduce_sides_apart(mask_gathers(expanded));
-    if (limits.gpu) expanded = chunk_totals(expanded);
+    if (limits.gpu) expanded = chunk_totals(shorten_column_scans(expanded, limits));
   }
   finish_stage("expanded", Stage::Expanded, toposort(expanded));
   const int first_temporary = graph.inputs + static_cast<int>(graph.outputs.size());

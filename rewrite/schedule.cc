@@ -92,7 +92,7 @@ std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limit
     if (kernel.extents[kDepth] * kernel.extents[kWidth] > 1 || !graph.reductions(kRows).empty())
       return "the kernel also selects";
     kernel.stores = join(kernel.stores);
-    kernel = arrange(std::move(kernel));
+    kernel = arrange(std::move(kernel), limits);
     return "";
   }
   if (kernel.extents[kDepth] * kernel.extents[kWidth] > 1) {
@@ -108,7 +108,7 @@ std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limit
   }
   if (tiled_products > 1) return "the products do not fit the same tiles";
   kernel.stores = join(kernel.stores);
-  kernel = arrange(std::move(kernel));
+  kernel = arrange(std::move(kernel), limits);
   return Dependence(kernel.stores).reductions(kRows).empty() ? ""
                                                              : objection_to_crossing(Survey(kernel, limits), limits);
 }
@@ -125,7 +125,7 @@ void add_to(Schedule& plan, Kernel kernel, const DeviceLimits& limits) {
   const auto new_buffer = [&](DType dtype, int64_t size) { return plan.new_temporary(dtype, {size}); };
   const auto add_piece = [&](Kernel piece) {
     piece.stores = join(simplify_rules()(piece.stores));
-    add_to(plan, arrange(std::move(piece)), limits);
+    add_to(plan, arrange(std::move(piece), limits), limits);
   };
   const Survey survey(kernel, limits);
   if (const int64_t count = columns_for_row(survey, limits); count > 1) {

@@ -1,7 +1,9 @@
 #include "rewrite/kernel/arrange.h"
 
 #include <algorithm>
+#include <set>
 
+#include "rewrite/cost.h"
 #include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/ranges.h"
 
@@ -35,7 +37,9 @@ Kernel recut(const Kernel& kernel, int64_t rows) {
 /// A row ends where some access jumps, so that what is the same along it is worked out once, and no vector straddles
 /// the jump. Short rows are not worth that. The neighbours in memory of a transposed access should be neighbouring
 /// rows.
-int64_t elementwise_rows(const Kernel& flat) {
+///
+/// With just one jump, at whole vectors but within cache lines, a GPU gains more from warps that write whole lines.
+int64_t elementwise_rows(const Kernel& flat, const DeviceLimits& limits) {
   constexpr int64_t kWidestVector = 16;
   constexpr int64_t kShortestOddRow = 64;
   constexpr int64_t kShortestRow = 1024;
@@ -44,6 +48,7 @@ int64_t elementwise_rows(const Kernel& flat) {
       4;  // So many runs, or half as many, share a vector and still move several lanes each.
   const int64_t size = flat.extents[kElements];
   int64_t length = size;
+  std::set<int64_t> jumps = {1, size};
   for (const UOp& u : toposort(flat.stores)) {
     if (u.is(Op::Load)) {
       const Index at(u.src(1));
@@ -53,17 +58,20 @@ int64_t elementwise_rows(const Kernel& flat) {
     if (!u.is(Op::Digit) || !u.src(0).is(Op::Axis)) continue;
     const auto [divisor, extent] = u.arg<arg::Digit>();
     for (const int64_t run : {divisor, divisor * extent}) {
+      jumps.insert(run);
       const bool is_odd = run % kWidestVector != 0;
       if (run >= (is_odd ? kShortestOddRow : kShortestRow) && size % run == 0 && size / run <= kMostRows)
         length = std::min(length, run);
     }
   }
-  return size / length;
+  const bool is_better_flat = limits.gpu && jumps.size() == 3 && length % 8 == 0 && length % 64 != 0 &&
+                              size >= cost::elements_for_kernel(limits) && flat.hint == arg::Hint{};
+  return is_better_flat ? 1 : size / length;
 }
 
 }  // namespace
 
-Kernel arrange(Kernel kernel) {
+Kernel arrange(Kernel kernel, const DeviceLimits& limits) {
   Dependence graph(kernel.stores);
   if (follows_keys(graph)) return kernel;
   const bool ordered = std::ranges::any_of(graph.nodes(), minds_order);
@@ -79,7 +87,7 @@ Kernel arrange(Kernel kernel) {
   const Index main(main_access(kernel, graph).src(1));
   kernel.stores = substitute_axes(kernel.stores, {follow(main, kRows, kernel.axis(kRows)),
                                                   follow(ordered ? Index() : main, kElements, kernel.axis(kElements))});
-  return elementwise ? recut(kernel, elementwise_rows(kernel)) : kernel;
+  return elementwise ? recut(kernel, elementwise_rows(kernel, limits)) : kernel;
 }
 
 }  // namespace onepass

@@ -62,7 +62,9 @@ std::optional<RegisterLayout> with_tile(int64_t most_chunks, int64_t loaded_byte
 std::vector<RegisterLayout> crossing_layouts(const Survey& kernel, const DeviceLimits& limits) {
   // Rows that are fetched ahead need no registers while they are on their way.
   const bool is_fetched = !fetchable_loads(kernel, {kElements, limits.vector_bytes / kernel.widest_element}).empty();
-  const int64_t tile = is_fetched ? cost::kThreadTile / 4 : cost::kThreadTile;
+  const auto is_of_element = [&](const UOp& u) { return kernel.graph.per_element(u) && kernel.graph.varies(u, kRows); };
+  const bool only_reads = std::ranges::none_of(kernel.kernel.stores, is_of_element);
+  const int64_t tile = cost::kThreadTile / (!is_fetched ? 1 : only_reads ? 2 : 4);
   std::vector<RegisterLayout> all;
   for (const int64_t chunks : {2, 3, 4, 1}) {
     for (const int64_t loaded_bytes : {tile, cost::kThreadTile / 2}) {

@@ -157,11 +157,17 @@ class GpuChooser {
     // bound by instructions rather than by memory, and a shuffle saved is worth more than a line.
     const int64_t chunk_bytes = r.vector * kernel_.widest_element;
     const bool writes = kernel_.main.is(Op::Store);
-    int64_t together = writes ? kSector / chunk_bytes : std::min(8 / chunk_bytes, ceil_div(chunks, 8));
+    const int64_t per_ladder = kernel_.reduced_bytes < kSmallState ? 8 : 16;  // The fewest chunks that pay for a rung.
+    int64_t together =
+        writes ? kSector / chunk_bytes : std::min({8 / chunk_bytes, int64_t{4}, ceil_div(chunks, per_ladder)});
     if (chunk_bytes == limits_.vector_bytes) together = kCacheLine / chunk_bytes / (writes ? 1 : 2);
     // A scan crosses the lanes for every chunk, so it saves no shuffles by taking fewer.
-    const int64_t per_thread =
-        std::min<int64_t>(usual_chunks(r.vector), kernel_.scanned_bytes > 0 && r.vector > 1 ? 2 : 16);
+    // Half vectors waste the cache's bandwidth unless several lanes go side by side.
+    const int64_t most = kernel_.scanned_bytes > 0 && r.vector > 1 ? 2
+                         : chunk_bytes == 1                        ? kMostChunks
+                         : chunk_bytes == limits_.vector_bytes / 2 ? 8
+                                                                   : 16;
+    const int64_t per_thread = std::min(usual_chunks(r.vector), most);
     const int64_t threads = std::max(ceil_div(chunks, per_thread), std::min(chunks, together));
     r.lanes = std::min<int64_t>(ceil_pow2(threads), kWarpLanes);
     // An access that runs across the rows needs enough of them in a warp to fill a sector.
@@ -216,7 +222,8 @@ class GpuChooser {
                                    : block_warps_;
     r.warps = most_warps;
     if (!kernel_.communicates()) {
-      r.registers = std::max(usual, std::min<int64_t>(full, 2));
+      r.registers =
+          only_streams(r.vector) ? chunks_in(kThreadTile / 4, r.vector) : std::max(usual, std::min<int64_t>(full, 2));
       r.warps = std::min(kSmallBlockWarps, block_warps_);
       r.grid = ceil_div(chunks, r.registers * r.warps);
       return r;
@@ -257,10 +264,11 @@ class GpuChooser {
       return r;
     }
     // The last blocks of long rows would leave most of the machine idle. Those of a cluster are soon done, if the
-    // state that each sends up the ladder is small.
+    // state that each sends up the ladder is small and the row has no edges.
     if (kernel_.passes == 1 && kernel_.scanned_bytes == 0 && !kernel_.columns && !is_busy() &&
-        kernel_.reduced_bytes <= kSmallState && row_groups(r) >= kFullGridWaves * limits_.multiprocessors &&
-        block_warps_ >= kUsualWarps && chunks <= full * kUsualWarps * std::min(most_blocks, kPortableCluster)) {
+        kernel_.length % r.vector == 0 && kernel_.reduced_bytes <= kSmallState &&
+        row_groups(r) >= kFullGridWaves * limits_.multiprocessors && block_warps_ >= kUsualWarps &&
+        chunks <= full * kUsualWarps * std::min(most_blocks, kPortableCluster)) {
       r.registers = full;
       r.warps = kUsualWarps;
       r.cluster = ceil_pow2(ceil_div(chunks, full * kUsualWarps));
@@ -273,16 +281,17 @@ class GpuChooser {
   /// A long reduction of columns does better with more threads and smaller tiles where it also writes, and in
   /// clusters rather than across the grid where those can fill the machine.
   [[nodiscard]] Recipe down_columns(Recipe r) const {
-    constexpr int64_t kBlocks = 5;  // For each multiprocessor, at most.
+    const bool is_light = kernel_.reduced_bytes <= kSmallState;
+    const int64_t places = (is_light ? 4 : 3) * int64_t{limits_.multiprocessors};  // For blocks that run at once.
     const bool writes =
         std::ranges::any_of(kernel_.kernel.stores, [&](const UOp& u) { return kernel_.graph.per_element(u); });
-    const int64_t cluster =
-        floor_pow2(std::min<int64_t>(kBlocks * limits_.multiprocessors / row_groups(r), limits_.blocks_per_cluster));
+    const int64_t cluster = floor_pow2(std::min<int64_t>(places / row_groups(r), limits_.blocks_per_cluster));
     if (r.vector * kernel_.widest_element < limits_.vector_bytes / 2) return r;
     if (r.grid > 1 && cluster > 1 && 5 * cluster * row_groups(r) >= 4 * limits_.multiprocessors) {
       r.cluster = cluster;
       r.grid = 1;
-      r.warps = std::min(kUsualWarps, block_warps_);
+      const bool are_few = 2 * cluster * row_groups(r) < 3 * int64_t{limits_.multiprocessors};
+      r.warps = is_light && are_few ? block_warps_ : std::min(kUsualWarps, block_warps_);
       r.registers = chunks_in(kThreadTile / 2, r.vector);
     } else if (r.grid == 1 && writes) {
       r.warps = std::min<int64_t>(2 * r.warps, limits_.threads_per_block / kWarpLanes);
@@ -298,6 +307,19 @@ class GpuChooser {
 
   /// Whether instructions rather than memory may set the pace. More threads then help, and larger tiles do not.
   [[nodiscard]] bool is_busy() const { return kernel_.ops > cost::kOpsPerByte * element_bytes_; }
+
+  /// Whether a thread has little to do but move whole vectors, so that a larger tile would share no work.
+  [[nodiscard]] bool only_streams(int64_t vector) const {
+    const Vectors vectors{kernel_.columns ? kRows : kElements, static_cast<int>(vector)};
+    const auto moves_in_pieces = [&](const UOp& u) {
+      if (!is_access(u) || !kernel_.graph.per_element(u) || !kernel_.is_streamed(u)) return false;
+      return kernel_.aligned_lanes(u, vectors) < vector;
+    };
+    const auto is_of_row = [&](const UOp& u) { return u.is(Op::Load) && !kernel_.graph.per_element(u); };
+    return !is_busy() && std::ranges::count_if(kernel_.graph.nodes(), is_of_row) <= 1 &&
+           vector * kernel_.widest_element == limits_.vector_bytes &&
+           std::ranges::none_of(kernel_.graph.nodes(), moves_in_pieces);
+  }
 
   /// A long row that is needed again waits in the shared memory of a cluster, which holds twice what registers can.
   /// With three blocks or more on a multiprocessor, one computes while the others load, store or wait.
@@ -349,8 +371,12 @@ class GpuChooser {
         std::min<int64_t>(limits_.registers_per_multiprocessor / (wide ? 2 : 1) / cost::kThreadRegisters,
                           limits_.threads_per_multiprocessor) /
         kWarpLanes;
-    const int64_t largest_block =
-        row_groups(r) >= kFullGridWaves * limits_.multiprocessors ? std::min<int64_t>(block_warps_, 8) : block_warps_;
+    // Every warp takes the state of each of its columns up the ladder.
+    const bool climbs_slowly = kernel_.columns && kernel_.passes == 1 && kernel_.reduced_bytes > kSmallState;
+    const int64_t waves = row_groups(r) / limits_.multiprocessors;
+    const int64_t largest_block = std::min(block_warps_, climbs_slowly && waves > kFullGridWaves ? kSmallBlockWarps
+                                                         : waves >= kFullGridWaves               ? kUsualWarps
+                                                                                                 : block_warps_);
     const auto bytes = static_cast<double>(bytes_per_processor_);
     const double sharing = kernel_.scanned_bytes > 0 ? cost::kSharedScan
                                                      : std::min(bytes / (bytes + cost::kGridBarrier), cost::kSharedRow);

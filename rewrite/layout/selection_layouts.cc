@@ -148,7 +148,7 @@ bool search_pays(int64_t rows, int64_t length, const DeviceLimits& limits) {
   const int64_t tiles = ceil_div(length, kSearchedTile);
   const bool fits = most_threads(limits) >= kFewestSearchingWarps * kWarpLanes && tiles <= kSearchedTile &&
                     4 * ceil_pow2(tiles) * 2 * size_of(DType::Float32) <= limits.shared_bytes_per_block;
-  return limits.gpu && fits && tiles >= 2 * kFewestSearchingWarps && 3 * rows >= limits.multiprocessors;
+  return limits.gpu && fits && tiles >= 2 * kFewestSearchingWarps && 2 * rows >= limits.multiprocessors;
 }
 
 SortPlan plan_of(const UOp& sort, int64_t count, const DeviceLimits& limits) {

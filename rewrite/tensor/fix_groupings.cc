@@ -42,9 +42,13 @@ bool needs_parts(const UOp& u, Grouping grouping, const DeviceLimits& limits) {
 UOp in_two_levels(const UOp& u, const DeviceLimits& limits) {
   if (!is_unfixed(u) || u.size() == 0 || std::ssize(u.shape()) >= kMaxRank) return u;
   const OriginScope origin(u.origin());
-  // Such a scan reads its input twice, so columns too take that way only at the length at which rows do.
-  if (u.is(Op::ScanAxis)) return needs_parts(u, Grouping::OfRow, limits) ? scan_in_blocks(u) : u;
   const arg::Reduction& reduction = u.arg<arg::Reduction>();
+  // Such a scan reads its input twice, so columns too take that way only at the length at which rows do.
+  if (u.is(Op::ScanAxis)) {
+    const int64_t block =
+        ir::block_length(u.shape()[std::countr_zero(reduction.axes)], /*longest=*/8192, /*alignment=*/8);
+    return needs_parts(u, Grouping::OfRow, limits) ? scan_in_blocks(u, block) : u;
+  }
   const bool may_deal =
       grouping_for(u) == Grouping::OfColumn && std::has_single_bit(reduction.axes) && !reduction.combiner->is_ordered;
   return may_deal && needs_parts(u, Grouping::OfColumn, limits) ? reduce_in_columns(u) : u;

@@ -2,10 +2,11 @@
 
 #include <bit>
 
+#include "rewrite/cost.h"
 #include "rewrite/kernel/index.h"
 #include "rewrite/tensor/along.h"
 #include "uop/combiner.h"
-#include "uop/limits.h"
+#include "uop/walk.h"
 
 namespace onepass {
 namespace two_levels {
@@ -19,13 +20,12 @@ UOps map(UOps members, absl::FunctionRef<UOp(const UOp&)> function) {
 }  // namespace
 }  // namespace two_levels
 
-UOp scan_in_blocks(const UOp& u) {
+UOp scan_in_blocks(const UOp& u, int64_t block) {
   using namespace ir;
   using namespace two_levels;
   const auto& [combiner, axes, member, exclusive] = u.arg<arg::Reduction>();
   const int axis = std::countr_zero(axes);
   const int64_t length = u.shape()[axis];
-  const int64_t block = block_length(length, /*longest=*/8192, /*alignment=*/8);
   UOps blocks;
   for (size_t i = 0; i < combiner->size(); ++i)
     blocks.push_back(
@@ -38,6 +38,27 @@ UOp scan_in_blocks(const UOp& u) {
   const UOps all = (*combiner)(map(before, [&](const UOp& x) { return in_blocks(x, axis, 1); }),
                                scan_axis(combiner, blocks, axes << 1, exclusive));
   return sliced(without_blocks(expand(all[member], blocks[0].shape()), axis), axis, 0, length);
+}
+
+UOps shorten_column_scans(const UOps& outputs, const DeviceLimits& limits) {
+  constexpr int64_t kFewestNeighbours = 8;
+  constexpr int64_t kColumnsPerProcessor = 4;
+  const auto shortened = [&](const UOp& u) {
+    const int axis = std::countr_zero(u.arg<arg::Reduction>().axes);
+    const int64_t length = u.shape()[axis];
+    const int64_t block = ir::block_length(length, /*longest=*/256, /*alignment=*/1);
+    const bool is_tall = product(std::span(u.shape()).subspan(axis + 1)) >= kFewestNeighbours &&
+                         u.size() >= 4 * cost::elements_for_kernel(limits) &&
+                         u.size() / length <= kColumnsPerProcessor * limits.multiprocessors;
+    // With padding, the blocks' own scans would have to be stored.
+    return is_tall && length % block == 0 && std::ssize(u.shape()) < kMaxRank ? scan_in_blocks(u, block) : u;
+  };
+  if (std::ranges::count(toposort(outputs), Op::Pin, &UOp::op) > 0) return outputs;
+  return transform(outputs, [&](const UOp& old, UOps src) {
+    const OriginScope origin(old.origin());
+    const UOp u = old.with_src(std::move(src));
+    return u.is(Op::ScanAxis) ? shortened(u) : u;
+  });
 }
 
 UOp reduce_in_columns(const UOp& u) {

@@ -29,7 +29,7 @@ std::vector<std::string> lines_after(const std::string& text, const std::string&
 
 /// A softmax of rows, then a sum of columns.
 void run_two_kernels(Device device, double scale) {
-  const Tensor x = to_tensor(random_array({24, 40}, 1), DType::Float32, device);
+  const Tensor x = to_tensor(random_array({240, 40}, 1), DType::Float32, device);
   const Values sums = sum(softmax(x * scale, 1), 0).to_vector<double>();
   Array scaled = to_array(x);
   for (double& value : scaled.values) value *= scale;

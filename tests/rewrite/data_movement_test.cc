@@ -71,6 +71,22 @@ DEVICE_TEST("data movement: a part of a join is checked only where it exists") {
   CHECK(holds(cat({quotients, quotients}, 0).sum(), {0}));
 }
 
+HARDWARE_TEST("data movement: a large join whose rows end within cache lines") {
+  constexpr int64_t kRowCount = 4000;
+  const Tensor joined = cat(
+      {labelled({kRowCount, 776}, DType::BFloat16, device), labelled({kRowCount, 400}, DType::BFloat16, device)}, 1);
+  CHECK(holds(joined, table(kRowCount, 1176,
+                            [](int64_t i, int64_t j) { return label_of(j < 776 ? i * 776 + j : i * 400 + j - 776); })));
+}
+
+HARDWARE_TEST("data movement: a large scan down a few columns") {
+  constexpr int64_t kLength = 1'100'000;
+  const Tensor row = arange(kLength, {}, device).unsqueeze(1);
+  const Tensor column = arange(16, {}, device);
+  const Tensor x = (row + column).realize();
+  CHECK(holds(count_nonzero(x.cumsum(0) * 2 != (row + 1) * (row + column * 2)), {0}));
+}
+
 TEST_CASE("data movement: aligned pieces move as whole vectors") {
   const Tensor x = stand_in({4096, 1024}, DType::BFloat16);
   const Tensor y = stand_in({4096, 200}, DType::BFloat16);

@@ -9,7 +9,7 @@
 namespace onepass::testing {
 namespace {
 
-constexpr int64_t kSearchedRows = 48;
+constexpr int64_t kSearchedRows = 66;
 
 /// Whether each count is that of running sums in float64, for an amount within a rounding error of the given one.
 Verdict counts_sums_below(const Tensor& counts, const Tensor& logits, const Values& amounts) {
@@ -41,7 +41,7 @@ DEVICE_TEST("rising scans: a search finds what the whole scan does") {
     fill(12, 7000, 7001, kInf);
     fill(13, 0, 4000, 960);
     Values amounts = {0, -1, 2, kNan, kInf, 1e-9, 0.999, 0.5, 1e-3, 0.9999, 0.5, 0.5, 0.5, 0x1p-84};
-    while (amounts.size() < kSearchedRows) amounts.push_back(static_cast<double>(amounts.size() - 13) / 36);
+    while (amounts.size() < kSearchedRows) amounts.push_back(static_cast<double>(amounts.size() - 13) / 54);
     const Tensor logits = to_tensor(x, DType::Float32, device);
     const Tensor amount = vector_on(device, amounts).unsqueeze(1);
     CHECK(counts_sums_below(count_nonzero((logits / 0.8).softmax(-1).cumsum(-1) < amount, -1), logits / 0.8, amounts));
