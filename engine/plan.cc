@@ -1,5 +1,7 @@
 #include "engine/plan.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <map>
 
@@ -51,7 +53,7 @@ Plan& Plan::variant_for(const DeviceLimits& limits) {
 }
 
 void Plan::share_scratch(const std::vector<Compiled>& launches, const Schedule& schedule) {
-  // From the last launch back, a temporary comes alive at its last read and is free again before it is written.
+  // From the last launch back, a temporary comes alive at its last read and is free again before its first write.
   constexpr size_t kNone = ~size_t{0};
   scratch_of_.assign(schedule.temporaries.size(), kNone);
   std::multimap<int64_t, size_t> free;
@@ -66,12 +68,17 @@ void Plan::share_scratch(const std::vector<Compiled>& launches, const Schedule& 
       scratch_.push_back({bytes, std::exchange(arena_bytes_, arena_bytes_ + padded(bytes))});
     }
   };
+  absl::flat_hash_map<int, int> writes_left;
+  for (const Compiled& launch : launches) {
+    for (const int slot : launch.writes) ++writes_left[slot];
+  }
   for (auto launch = launches.rbegin(); launch != launches.rend(); ++launch) {
     std::ranges::for_each(launch->reads, need);
     std::ranges::for_each(launch->writes, need);
     for (const int slot : launch->writes) {
       const int temporary = slot - schedule.first_temporary;
-      if (temporary >= 0) free.emplace(scratch_[scratch_of_[temporary]].bytes, scratch_of_[temporary]);
+      if (temporary >= 0 && --writes_left[slot] == 0)
+        free.emplace(scratch_[scratch_of_[temporary]].bytes, scratch_of_[temporary]);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include "ops/layers.h"
 #include "ops/matmul.h"
 #include "ops/random.h"
+#include "ops/trace/tracing.h"
 
 namespace onepass {
 
@@ -67,8 +68,10 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const DType wide = compute_type(query.dtype());
   const auto positions = [&](const Tensor& x) { return arange(x.size(-2), DType::Int32, x.device()); };
 
-  Tensor scores = multiply(query.to(wide), key.to(wide).transpose(-1, -2)) *
-                  scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)));
+  // The scores are not rounded, but their gradient is, so that tensor cores can take it.
+  const Tensor products = api::differentiated_as(multiply(query.to(wide), key.to(wide).transpose(-1, -2)),
+                                                 multiply(query, key.transpose(-1, -2)).to(wide));
+  Tensor scores = products * scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)));
   if (mask) {
     call.check_expands(*mask, scores.impl().window.shape);
     scores = mask->dtype() == DType::Bool ? where(*mask, scores, -INFINITY) : scores + mask->to(wide);

@@ -61,18 +61,32 @@ constexpr int64_t kFewPairs = 4;
 /// Each product in a kernel halves the tile that a thread has room for.
 constexpr int kMostTiledProducts = 2;
 
+/// Of a factor or a result, by a warp of a chain.
+constexpr int64_t kLongestHeldRow = 256;
+
 /// Whether a product of this depth and one of this width may gain by sharing a kernel, with so many results between
 /// them in each row. A warp holds whole rows of both, and fewer results than that depth are cheap to store.
 /// A CPU takes each row by itself, which pays only for a few vectors or more.
 constexpr bool may_chain(int64_t depth, int64_t length, int64_t width, bool gpu) {
-  constexpr int64_t kLongestHeldRow = 256;
   constexpr int64_t kShortestOnCpu = 64;
   return std::min(depth, width) >= kStagedDepth && std::max(depth, width) <= kLongestHeldRow && length >= depth &&
          (gpu || length >= kShortestOnCpu);
 }
+/// Whether the results of a product are so many beside its factors that storing them costs more than computing them
+/// for each of a few readers.
+constexpr bool may_recompute(int64_t rows, int64_t columns, int64_t depth) {
+  return depth <= kLongestHeldRow && std::min(rows, columns) >= 2 * depth;
+}
 /// With nothing to reduce between them, two products store their results once. Past this depth and width together,
 /// that costs less than the smaller tiles of a chain do.
 constexpr int64_t kLargestPlainChain = 256;
+/// So many results of a product do not stay in the cache.
+constexpr int64_t kUncachedPairs = 16 << 20;
+
+/// A part of a matrix that is enough to keep a device's products busy for many waves of tiles.
+constexpr int64_t strip_bytes(const DeviceLimits& limits) {
+  return (limits.gpu ? int64_t{2} << 20 : 1 << 19) * limits.multiprocessors;
+}
 
 // A GPU's memory, in bytes.
 

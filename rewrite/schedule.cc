@@ -4,11 +4,13 @@
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/arrange.h"
+#include "rewrite/kernel/bounds.h"
 #include "rewrite/kernel/join.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/kernel/ranges.h"
 #include "rewrite/kernel/selections.h"
 #include "rewrite/kernel/short_runs.h"
+#include "rewrite/kernel/strips.h"
 #include "rewrite/layout/choose_layout.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
@@ -66,8 +68,10 @@ std::string objection_to_chaining(const Survey& kernel, const DeviceLimits& limi
   if (layouts.empty()) return "no layout fits both products";
   // Without a softmax between them, two products take two kernels, and so does a chain that is split.
   const bool only_multiplies = kernel.graph.reductions(kElements)[0].src().size() == 1;
-  const bool gains =
-      kernel.depth + kernel.width <= cost::kLargestPlainChain && !axis_to_split(layouts[0], kernel, limits);
+  const bool saves_much = kernel.kernel.extents[kBatch] * kernel.rows * kernel.length >= cost::kUncachedPairs ||
+                          !bounds_of(RunningState::of(kernel.graph).value(), kernel.graph).empty();
+  const bool gains = kernel.depth + kernel.width <= cost::kLargestPlainChain &&
+                     (saves_much || !axis_to_split(layouts[0], kernel, limits));
   return only_multiplies && !gains ? "both are faster in tiles of their own" : "";
 }
 
@@ -150,6 +154,7 @@ void add_to(Schedule& plan, Kernel kernel, const DeviceLimits& limits) {
 Schedule schedule(std::span<const UOp> outputs, int first_temporary, const DeviceLimits& limits) {
   Schedule plan = fuse(fit_selections(outputs, limits), first_temporary, limits.gpu,
                        [&](Kernel& kernel, int tiled_products) { return review(kernel, tiled_products, limits); });
+  cut_into_strips(plan, limits);
   for (Kernel& kernel : std::exchange(plan.kernels, {})) add_to(plan, std::move(kernel), limits);
   return plan;
 }

@@ -38,8 +38,17 @@ const RuleSet& masked_rules() {
   return *rules;
 }
 
-/// Whether an element adds nothing to the state where `test` has this value.
-bool is_masked(const RunningState& state, const UOp& test, bool value) {
+/// Whether `u` is a polynomial in bounded functions, and so is finite unless their arguments are NaN.
+bool stays_finite(const UOp& u) {
+  constexpr std::array kOps = {Op::Cast, Op::Neg, Op::Add, Op::Sub, Op::Mul, Op::MulAcc};
+  const auto is_bounded = [](const UOp& v) { return v.is(Op::Tanh) || v.is(Op::Sigmoid) || v.is(Op::Const); };
+  return std::ranges::all_of(toposort({&u, 1}, is_bounded),
+                             [&](const UOp& v) { return is_bounded(v) || std::ranges::count(kOps, v.op()) > 0; });
+}
+
+/// What else must hold for an element to add nothing to the state where `test` has this value, as that a scale is
+/// positive. Null if that cannot be told from its row alone, or from its position alone.
+UOp proviso_of_masking(const RunningState& state, const UOp& test, bool value) {
   UOps terms;
   for (size_t member = 0; member < state.folds.size(); ++member)
     terms.push_back(member == state.product ? state.weights : state.folds[member].src(0));
@@ -48,9 +57,26 @@ bool is_masked(const RunningState& state, const UOp& test, bool value) {
     if (u == test) return ir::boolean(value);
     return std::ranges::count(state.folds, u) > 0 ? ir::constant_like(u, 0) : u.with_src(std::move(src));
   }));
-  return std::ranges::equal(terms, combiner_of(state.reduction).identity, [](const UOp& term, const UOp& identity) {
-    return term.is(Op::Const) && term.arg<Bits>() == identity.arg<Bits>();
+
+  using ir::operator&;
+  UOp proviso = ir::boolean(true);
+  const auto is_of_pair = [](const UOp& u) {
+    const Dependence graph({&u, 1});
+    return graph.varies(u, kRows) && graph.per_element(u);
+  };
+  // Zero times the slope of a soft cap is zero, whatever the score.
+  terms = transform(terms, [&](const UOp& u, UOps src) {
+    for (size_t i = 0; u.is(Op::Mul) && i < 2; ++i) {
+      if (is_of_pair(src[i]) || !is_of_pair(src[1 - i]) || !stays_finite(src[1 - i])) continue;
+      proviso = proviso & ir::equal(src[i], ir::constant_like(u, 0));
+      return ir::constant_like(u, 0);
+    }
+    return u.with_src(std::move(src));
   });
+  for (size_t member = 0; member < terms.size(); ++member)
+    proviso = proviso & ir::equal(terms[member], combiner_of(state.reduction).identity[member]);
+  proviso = masked_rules()(UOps{proviso})[0];
+  return is_of_pair(proviso) || ir::is_constant(proviso, 0) ? UOp() : proviso;
 }
 
 }  // namespace
@@ -66,8 +92,10 @@ std::vector<Bound> bounds_of(const RunningState& state, const Dependence& graph)
     const std::optional<int64_t> right = slope_of(test.src(1), graph);
     if (!left || !right || std::abs(*left) + std::abs(*right) != 1) continue;
     const int slack = test.is(Op::LessEqual) ? 1 : 0;
-    if (is_masked(state, test, false)) bounds.push_back({test.src(0), test.src(1), slack, *left > *right});
-    if (is_masked(state, test, true)) bounds.push_back({test.src(1), test.src(0), 1 - slack, *right > *left});
+    if (const UOp proviso = proviso_of_masking(state, test, false))
+      bounds.push_back({test.src(0), test.src(1), slack, *left > *right, proviso});
+    if (const UOp proviso = proviso_of_masking(state, test, true))
+      bounds.push_back({test.src(1), test.src(0), 1 - slack, *right > *left, proviso});
   }
   return bounds;
 }

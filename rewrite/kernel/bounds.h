@@ -12,6 +12,7 @@ struct Bound {
   UOp right;
   int slack;
   bool is_end;  ///< It holds up to some element, rather than from one on.
+  UOp proviso;  ///< It counts only if this is true in the row, or else at every element.
 };
 
 /// An element that a bound leaves out has a weight of 0. Its values are not read, so a NaN among them may not show.

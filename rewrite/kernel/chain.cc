@@ -58,9 +58,10 @@ std::optional<Chain> find_chain(const UOp& u, bool is_for_gpu) {
   std::optional<Chain> best;
   for (const int weights : {0, 1}) {
     const RowDigits::Set rows = digits.read_by(indices[weights]);
-    const Chain chain{digits.size(rows), frame.length(), digits.size(~rows),
-                      digits.along(kRows, rows) + digits.along(kWidth, ~rows), factors[1 - weights]};
     const UOp first = product_beneath(factors[weights]);
+    const Chain chain{digits.size(rows),    frame.length(),
+                      digits.size(~rows),   digits.along(kRows, rows) + digits.along(kWidth, ~rows),
+                      factors[1 - weights], first};
     if (first && first.size() == chain.rows * chain.length && (!best || chain.rows > best->rows) &&
         cost::may_chain(Frame(first).length(), chain.length, chain.width, is_for_gpu))
       best = chain;

@@ -17,14 +17,15 @@ struct Chain {
   int64_t width;
   Index result;  ///< The element of the reduction that a row and a place in the width have.
   UOp values;    ///< The other factor, beneath its views and widening casts.
+  UOp first;     ///< The product that the weights come from.
 };
 
 /// Empty unless `u` sums products in float32, one side of which comes from a product that suits a chain. A GPU chains
 /// only what its tensor cores take.
 std::optional<Chain> find_chain(const UOp& u, bool is_for_gpu);
 
-/// The state of a chain's reduction, as maxima and as sums that are measured from them. A tile's terms are measured from
-/// the state that the tile has already joined, and so need no correction of their own.
+/// The state of a chain's reduction, as maxima and as sums that are measured from them. A tile's terms are measured
+/// from the state that the tile has already joined, and so need no correction of their own.
 struct RunningState {
   /// Empty if the kernel's reductions along the elements are of another form, or have no single sum of products.
   static std::optional<RunningState> of(const Dependence& graph);

@@ -68,8 +68,9 @@ struct Seed {
   /// Why the kernel is to have one reduced axis and one matrix product at most; empty if it may have more.
   std::string objection;
   absl::flat_hash_set<UOp> tiled_products;
-  int64_t batch_rows = 0;      ///< How many rows each total of a column comes from, if there are any.
-  std::optional<Chain> chain;  ///< If `reduction` is the second product of one.
+  int64_t batch_rows = 0;        ///< How many rows each total of a column comes from, if there are any.
+  std::optional<Chain> chain;    ///< If `reduction` is the second product of one.
+  bool only_multiplies = false;  ///< The chain leaves the other reductions of its rows to earlier kernels.
 
   [[nodiscard]] size_t most_products() const { return objection.empty() ? cost::kMostTiledProducts : 1; }
 };
@@ -213,13 +214,19 @@ class KernelBuilder {
         !(seed_.reduction && may_share_kernel(u, seed_.reduction)))
       return "is grouped in another way than this kernel's reductions, for batch invariance";
     if (is_tiled(u) && !ends_chain(u)) {
-      // Two products have less room each, which pays only where they read the same input.
+      const std::optional<Chain> chain = is_for_tiles_ ? std::nullopt : find_chain(u, graph_.is_for_gpu);
+      if (chain && graph_.is_recomputed(chain->first))
+        return "ends a chain of two products, which is a kernel of its own";
+      // Two products have less room each, which pays only where they read the same input or are never stored.
       const auto shares_input = [&](const UOp& other) { return (buffers_of(u) & buffers_of(other)) != 0; };
-      const bool has_room = tiled_products.contains(tuple_of(u)) || (tiled_products.size() < seed_.most_products() &&
-                                                                     std::ranges::all_of(tiled_products, shares_input));
+      const bool has_room = tiled_products.contains(tuple_of(u)) ||
+                            (tiled_products.size() < seed_.most_products() &&
+                             (graph_.is_recomputed(u) || std::ranges::all_of(tiled_products, shares_input)));
       if (has_room && runs_along(is_for_tiles_ ? kElements : kDepth)) return "";
       return absl::StrCat("is a matrix product, which needs the tiles of a kernel of its own", seed_.objection);
     }
+    if (seed_.only_multiplies && !ends_chain(u))
+      return "must be known before this kernel's two products can share a pass";
     if (is_for_tiles_) return "reduces, and this kernel has the tiles of a matrix product";
     if (is_selection(u.op()) && (kernel.hint.layout || !seed_.reduction))
       return "selects, which takes a layout of its own";
@@ -272,8 +279,8 @@ class KernelBuilder {
         u.size() <= points / cost::kManyRows && points >= cost::points_for_table(graph_.is_for_gpu) &&
         takes_longer(u, cost::kTableLookup))
       return "is small, and takes longer to compute in each of many rows than to load";
-    const char* waste = node.waiting > 0      ? "another kernel needs it too"
-                        : elements.size() > 1 ? "is read in more than one order"
+    const char* waste = node.waiting > 0 && !graph_.is_recomputed(u) ? "another kernel needs it too"
+                        : elements.size() > 1                        ? "is read in more than one order"
                         : is_repeated && 2 * u.size() < points
                             ? "would be computed again for each element that it is broadcast to"
                             : nullptr;
@@ -540,11 +547,14 @@ Kernel next_kernel(Worklist& graph, Review review) {
   const std::vector<Candidate> candidates = candidates_in(graph);
   graph.commit();
   std::string against_chain;
-  if (const std::optional<Seed> seed = chain_seed(graph, candidates)) {
+  for (std::optional<Seed> seed = chain_seed(graph, candidates); seed; seed->only_multiplies = true) {
     KernelBuilder built(graph, *seed);
-    against_chain = review(built.kernel, static_cast<int>(built.tiled_products.size()));
-    if (against_chain.empty()) return std::move(built.kernel);
+    const std::string reason = review(built.kernel, static_cast<int>(built.tiled_products.size()));
+    if (reason.empty()) return std::move(built.kernel);
     graph.undo();
+    if (seed->only_multiplies) break;
+    against_chain = reason;
+    if (!graph.is_recomputed(seed->chain->first)) break;
   }
   for (std::string objection;; graph.undo()) {
     const Seed seed = seed_from(graph, candidates, objection);
@@ -570,8 +580,7 @@ UOp Schedule::new_temporary(DType dtype, const Dims& shape) {
 
 Schedule fuse(std::span<const UOp> outputs, int first_temporary, bool is_for_gpu, Review review) {
   Schedule schedule{.first_temporary = first_temporary};
-  Worklist graph(outputs, schedule);
-  graph.is_for_gpu = is_for_gpu;
+  Worklist graph(outputs, schedule, is_for_gpu);
   while (!graph.ready().empty()) schedule.kernels.push_back(next_kernel(graph, review));
   std::reverse(schedule.kernels.begin(), schedule.kernels.end());
   return schedule;

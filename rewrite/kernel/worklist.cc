@@ -6,6 +6,7 @@
 #include "rewrite/kernel/families.h"
 #include "rewrite/kernel/frame.h"
 #include "rewrite/kernel/pairs.h"
+#include "rewrite/kernel/recompute.h"
 #include "uop/build.h"
 
 namespace onepass {
@@ -47,7 +48,8 @@ bool takes_longer(const UOp& u, int instructions) {
   return false;
 }
 
-Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule) : schedule_(schedule) {
+Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule, bool is_for_gpu)
+    : is_for_gpu(is_for_gpu), schedule_(schedule), recomputed_(recomputed_pairs(toposort(outputs), is_for_gpu)) {
   const auto is_idle = [](const UOp& u) { return u.is(Op::Assign) && u.src(1).size() == 0; };
   // An output that is all of a new buffer is computed straight into it, where other kernels can read it too.
   UOpMap<UOp> homes;

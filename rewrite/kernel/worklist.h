@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <set>
 
 #include "rewrite/cost.h"
@@ -29,13 +31,16 @@ class Worklist {
   };
 
   /// Its temporaries are added to `schedule`.
-  Worklist(std::span<const UOp> outputs, Schedule& schedule);
+  Worklist(std::span<const UOp> outputs, Schedule& schedule, bool is_for_gpu);
 
   /// Sources have lower numbers.
   [[nodiscard]] int id(const UOp& u) const { return ids_.at(u); }
   const Node& operator[](int id) const { return nodes_[id]; }
   /// The nodes that need a kernel and that no kernel still to be built reads, the latest first.
   [[nodiscard]] const auto& ready() const { return ready_; }
+
+  /// See recompute.h.
+  [[nodiscard]] bool is_recomputed(const UOp& u) const { return recomputed_.contains(u); }
 
   /// Leaves a node to an earlier kernel.
   void defer(int id);
@@ -49,7 +54,7 @@ class Worklist {
   void commit();
   void undo();
 
-  bool is_for_gpu = false;
+  const bool is_for_gpu;
 
  private:
   struct Change {
@@ -64,6 +69,7 @@ class Worklist {
   Schedule& schedule_;
   std::vector<Node> nodes_;
   UOpMap<int> ids_;
+  absl::flat_hash_set<UOp> recomputed_;
   std::set<int, std::greater<>> ready_;
   std::vector<Change> changes_;
   size_t committed_temporaries_ = 0;

@@ -22,6 +22,34 @@ UOp edge_of(const Bound& bound, Scope& first_element) {
   return bound.is_end ? margin : int64(1) - margin;
 }
 
+UOp across_warp(Op op, UOp own, int64_t lanes) {
+  for (int64_t distance = 1; distance < lanes; distance *= 2)
+    own = elementwise(op, {own, {Op::Shuffle, own.dtype(), {}, {own, index(distance)}, arg::Shuffle::Xor}});
+  return own;
+}
+
+/// Whether a test that does not depend on the row is true all along it.
+UOp holds_throughout(Context& context, const UOp& test) {
+  const Placement& t = context.threads;
+  const int64_t lanes = t.gpu ? kWarpLanes : 1;
+  const int64_t loads = t.gpu ? 16 : 1;  // That are under way at once.
+  Loop loop(context.ids, size(arg::Var::Role::Count, ceil_div(context.kernel.length, lanes * loads)));
+  const UOp first =
+      plus(times(loop.trip(), lanes * loads), digit(special(arg::Special::Thread), 1, lanes, t.launch.threads));
+  const UOps so_far = loop.carry({constant(1, DType::Int32)}, 1);
+  UOp all = so_far[0];
+  for (int64_t i = 0; i < loads; ++i) {
+    const UOp position = plus(first, index(i * lanes));
+    const UOp exists = less(position, size(arg::Var::Role::Length, context.kernel.length));
+    Scope scope(context, {});
+    scope.bind(kElements, {{position, 1, exists}});
+    all = min(all, cast(scope.value(test)[{}] | ~exists, DType::Int32));
+  }
+  loop.update(so_far, {all});
+  loop.close({});
+  return cast(across_warp(Op::Min, loop.result(so_far)[0], lanes), DType::Bool);
+}
+
 /// Over all of the block's rows: the last of their ends, or the first of their starts.
 UOp outermost_edge(Context& context, const std::vector<Bound>& bounds, bool is_end) {
   const Placement& t = context.threads;
@@ -39,15 +67,17 @@ UOp outermost_edge(Context& context, const std::vector<Bound>& bounds, bool is_e
   const UOp nothing = is_end ? int64(0) : length;
   UOp edge = is_end ? length : int64(0);
   for (const Bound& bound : bounds) {
-    if (bound.is_end == is_end) edge = tighter(edge, edge_of(bound, scope));
+    if (bound.is_end != is_end) continue;
+    const bool is_of_elements = Dependence({&bound.proviso, 1}).per_element(bound.proviso);
+    const UOp counts = is_of_elements ? holds_throughout(context, bound.proviso) : scope.value(bound.proviso)[{}];
+    edge = select(counts, {tighter(edge, edge_of(bound, scope))}, {edge})[0];
   }
   const UOps so_far = loop.carry({nothing}, 1);
   edge = wider(so_far[0], select(row.mask, {edge}, {nothing})[0]);
   loop.update(so_far, {edge});
   loop.close({});
   if (loop.repeats()) edge = loop.result(so_far)[0];
-  for (int64_t distance = 1; distance < lanes; distance *= 2)
-    edge = wider(edge, {Op::Shuffle, edge.dtype(), {}, {edge, index(distance)}, arg::Shuffle::Xor});
+  edge = across_warp(is_end ? Op::Max : Op::Min, edge, lanes);
   return cast(min(max(edge, int64(0)), length), DType::Index);
 }
 

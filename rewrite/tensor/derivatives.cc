@@ -189,8 +189,10 @@ AxisSet broadcast_axes(const UOp& x, const Dims& shape, size_t rank) {
 template <bool kOfLeft>
 UOp of_factor(const Site& s) {
   const AxisSet folded = broadcast_axes(kOfLeft ? s.a : s.b, s.g.shape(), s.g.shape().size() - 2);
-  return matmul(operand(kOfLeft ? s.g : s.a, true, !kOfLeft, folded),
-                operand(kOfLeft ? s.b : s.g, false, kOfLeft, folded));
+  UOp gradient = matmul(operand(kOfLeft ? s.g : s.a, true, !kOfLeft, folded),
+                        operand(kOfLeft ? s.b : s.g, false, kOfLeft, folded));
+  if (kOfLeft && folded == 0) s.step.sums.note_product(gradient, {s.a, s.y, s.g});
+  return gradient;
 }
 
 UOp of_gathered(const Site& s) {

@@ -4,6 +4,8 @@
 #include <bit>
 #include <optional>
 
+#include "rewrite/cost.h"
+#include "rewrite/tensor/along.h"
 #include "rewrite/tensor/partial_sums.h"
 #include "rewrite/tensor/scatter.h"
 #include "uop/build.h"
@@ -255,6 +257,35 @@ const UOp* GradientSums::scaled_source(const UOp& u) const {
   return u.is(Op::Mul) && has_gradient(u.src(1), kFormulaDepth) ? &u.src(1) : nullptr;
 }
 
+// The rounding of the product's result then shows in the sum, as it does in any fused attention.
+UOp GradientSums::through_product(const UOp& u, AxisSet axes) const {
+  const auto bare = [&](UOp x) {
+    while ((x.is(Op::Cast) && is_float(x.src(0).dtype())) || beneath_copies(x) != x) x = x.src(0);
+    return x;
+  };
+  if (!u.is(Op::Mul) || axes != AxisSet{1} << (u.shape().size() - 1)) return {};
+  const bool is_negated = u.src(0).is(Op::Neg);
+  const UOp& gradient = is_negated ? u.src(0).src(0) : u.src(0);
+  const auto found = products_.find(bare(gradient));
+  if (found == products_.end() || gradient.shape() != u.shape()) return {};
+  const auto& [left, result, of_result] = found->second;
+  const int64_t length = u.shape().back();
+  const int64_t width = result.shape().back();
+  if (left.shape().back() != length || result.size() / width != u.size() / length || u.size() < cost::kManyPairs ||
+      !cost::may_recompute(left.shape().end()[-2], length, width))
+    return {};
+
+  // The derivative of a quotient divides the factor by what is the same along the row.
+  const UOp& factor = u.src(1);
+  const Dims rows = reduced_shape(u.shape(), axes);
+  const bool is_divided = bare(factor) != bare(left) && factor.is(Op::Div) && factor.src(1).shape() == rows;
+  if (bare(is_divided ? factor.src(0) : factor) != bare(left) || factor.shape() != u.shape()) return {};
+  const UOp terms = cast(of_result, u.dtype()) * cast(result, u.dtype());
+  const UOp sum = reshaped(summed(terms, AxisSet{1} << (terms.shape().size() - 1)), rows);
+  const UOp scaled = is_divided ? sum / factor.src(1) : sum;
+  return is_negated ? -scaled : scaled;
+}
+
 UOp GradientSums::dense_sum(const UOp& u, AxisSet axes) {
   constexpr int kLongestChain = 16;
   const UOp* gradient = &u;
@@ -270,7 +301,8 @@ UOp GradientSums::dense_sum(const UOp& u, AxisSet axes) {
 
 UOp GradientSums::operator()(const UOp& u, AxisSet axes) {
   if (u.size() == 0 || reduced_size(u.shape(), axes) == 1) return summed(u, axes);
-  const UOp lean = Expansion(*this, u.shape(), axes).total(u);
+  UOp lean = through_product(u, axes);
+  if (!lean) lean = Expansion(*this, u.shape(), axes).total(u);
   if (!lean) return dense_sum(u, axes);
   UOp sum = view(lean, lean.shape(), {contiguous_strides(lean.shape())});
   sum.differentiate_as(summed(u, axes));

@@ -15,7 +15,7 @@ namespace onepass {
 namespace statistics {
 namespace {
 
-/// A statistic has at most this share of the bytes of the largest input beneath it.
+/// A statistic has at most this share of the bytes of the largest input or matrix product beneath it.
 constexpr int64_t kInputsPerStatistic = 16;
 
 int64_t bytes_of(const UOp& u) { return u.size() * size_of(u.dtype()); }
@@ -120,11 +120,12 @@ absl::flat_hash_set<UOp> candidates_beneath(const UOps& roots) {
       own = {std::max(own.input_bytes, beneath.input_bytes), own.has_statistic || beneath.has_statistic,
              own.is_inexact || beneath.is_inexact, own.is_late || beneath.is_late};
     }
+    if (u.is(Op::Matmul)) own.input_bytes = std::max(own.input_bytes, bytes_of(u));
     // The gradient of an extreme looks for it among the elements, so both must be from the same sums.
     own.is_late = own.is_late || (own.is_inexact && (u.is(Op::Amax) || u.is(Op::Amin) || u.is(Op::Norm)));
     own.has_statistic = !own.is_late && is_small(u, own.input_bytes) && (own.has_statistic || is_reducing(u.op()));
     own.is_inexact = !own.has_statistic && (own.is_inexact || is_reducing(u.op()));
-    if (own.has_statistic && !u.is(Op::View)) candidates.insert(u);
+    if (own.has_statistic && !u.is(Op::View) && !(ir::is_widening(u) && u.src(0).is(Op::Matmul))) candidates.insert(u);
   }
   return candidates;
 }
