@@ -38,7 +38,9 @@ void start_early(Program& program, IsConstant is_constant, bool fills_ring) {
   absl::flat_hash_set<UOp> free;
   UOps loads;
   for (const UOp& u : program.code) {
-    const bool may_move = is_arithmetic(u) || u.is(Op::Load) || is_constant_memory(u, is_constant);
+    // The producer's warpgroup would load too, from wherever its threads' numbers lead.
+    const bool may_load = u.is(Op::Load) && !program.launch.has_producer;
+    const bool may_move = is_arithmetic(u) || may_load || is_constant_memory(u, is_constant);
     if (!may_move || !std::ranges::all_of(u.src(), [&](const UOp& source) { return free.contains(source); })) continue;
     free.insert(u);
     if (u.is(Op::Load)) loads.push_back(u);

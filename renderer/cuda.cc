@@ -3,8 +3,10 @@
 
 #include "renderer/cuda_elementwise.h"
 #include "renderer/cuda_helpers.h"
+#include "renderer/cuda_pipeline.h"
 #include "renderer/cuda_values.h"
 #include "renderer/render.h"
+#include "uop/tensor_map.h"
 
 namespace onepass {
 namespace {
@@ -28,7 +30,7 @@ const char* pick(Enum value, std::initializer_list<const char*> texts) {
 
 class CudaPrinter : CudaValues {
  public:
-  explicit CudaPrinter(const Program& program) : CudaValues(program), program_(program) {
+  explicit CudaPrinter(const Program& program) : CudaValues(program), program_(program), pipeline_(program, *this) {
     for (const UOp& u : program.code) {
       if (!u.is(Op::Fetch) && !u.is(Op::Fragment)) in_registers_.insert(u.src().begin(), u.src().end());
     }
@@ -49,10 +51,11 @@ class CudaPrinter : CudaValues {
     const std::string head = absl::StrCat(
         "extern \"C\" __global__ void ",
         launch.cluster > 1 ? absl::StrCat("__cluster_dims__(", launch.cluster, ", 1, 1) ") : "", "__launch_bounds__(",
-        launch.threads, launch.resident_blocks > 0 ? absl::StrCat(", ", launch.resident_blocks) : "", ")\n");
-    const std::string kernel = absl::StrCat(program_.is_member ? "__device__ __forceinline__ void " : head,
-                                            program_.name, program_.is_member ? "(uint3 blockIdx, " : "(",
-                                            absl::StrJoin(program_.params, ", ", parameter), ") {\n", body(), "}\n");
+        launch.launched_threads(), launch.resident_blocks > 0 ? absl::StrCat(", ", launch.resident_blocks) : "", ")\n");
+    const std::string kernel =
+        absl::StrCat(pipeline_.helpers(), program_.is_member ? "__device__ __forceinline__ void " : head, program_.name,
+                     program_.is_member ? "(uint3 blockIdx, " : "(", absl::StrJoin(program_.params, ", ", parameter),
+                     pipeline_.parameters(), ") {\n", body(), "}\n");
     return absl::StrCat("typedef ", launch.wide_index ? "long long" : "int", " idx;\n",
                         definitions_for(kernel, kCudaHelpers), "\n", kernel);
   }
@@ -65,6 +68,7 @@ class CudaPrinter : CudaValues {
   }
 
   void print_node(const UOp& u) {
+    if (pipeline_.print(u)) return;
     if (u.dtype() != DType::Void && is_packed(u) && print_words(*this, u)) return;
     switch (u.op()) {
       case Op::DefineGlobal:
@@ -72,7 +76,8 @@ class CudaPrinter : CudaValues {
       case Op::Group: return;
       case Op::Const: return alias(u, c_literal(u, type(u.dtype())));
       case Op::Iota: return alias(u, "((idx)$)");
-      case Op::Special: return alias(u, pick(u.arg<arg::Special>(), {"((idx)threadIdx.x)", "((idx)blockIdx.x)", "0"}));
+      case Op::Special:
+        return alias(u, pick(u.arg<arg::Special>(), {"((idx)threadIdx.x)", "((idx)blockIdx.x)", "0", "0"}));
       case Op::After:
         return alias(u, u.dtype() == u.src(0).dtype() ? name(u.src(0))
                                                       : absl::StrCat("((", type(u.dtype()), "*)", name(u.src(0)), ")"));
@@ -131,7 +136,8 @@ class CudaPrinter : CudaValues {
     const std::string array = absl::StrCat(type(u.dtype()), " ", new_name(u, "shared"));
     const int requested = program_.launch.requested_shared_bytes;
     if (u.arg<arg::Id>().value == kRequestedLocal)
-      return line("extern __shared__ __align__(128) ", array, "[];  // ", requested, " bytes");
+      return line("extern __shared__ __align__(", program_.launch.has_producer ? kPanelAlignment : 128, ") ", array,
+                  "[];  // ", requested, " bytes");
     line("__shared__ __align__(16) ", array, "[", u.size(), "];");
   }
 
@@ -209,6 +215,7 @@ class CudaPrinter : CudaValues {
   }
 
   const Program& program_;
+  CudaPipeline pipeline_;
   absl::flat_hash_set<UOp> in_registers_;  // A Fetch or a Fragment is one instruction with its Load.
 };
 

@@ -219,6 +219,74 @@ template <int kBytes> HELPER void fetch(void* to, const void* from, bool gate) {
 {"wmma_bf16", R"(WMMA(wmma_bf16, "bf16"))"},
 {"wmma_f16", R"(WMMA(wmma_f16, "f16"))"},
 
+// Through a shuffle, the assembler sees that all lanes agree, and keeps what follows from it in uniform registers.
+{"warp_number", "HELPER int warp_number() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }"},
+{"is_elected", R"(HELPER bool is_elected() {
+  unsigned yes; asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(yes)); return yes;
+})"},
+{"give_registers", R"(template <int kLeft> HELPER void give_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(kLeft));
+})"},
+{"take_registers", R"(template <int kHeld> HELPER void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(kHeld));
+})"},
+{"sync_consumers", R"(template <int kThreads> HELPER void sync_consumers() {
+  asm volatile("bar.sync 1, %0;" :: "n"(kThreads) : "memory");
+})"},
+// Each warpgroup waits at a named barrier of its own, at which the other only arrives.
+{"Turns", R"(struct Turns {
+  int own;
+  HELPER Turns() : own(warp_number() / 4) { if (own == 1) pass(); }
+  HELPER void take() const { asm volatile("bar.sync %0, 256;" :: "r"(2 + own) : "memory"); }
+  HELPER void pass() const { asm volatile("bar.arrive %0, 256;" :: "r"(3 - own) : "memory"); }
+};)"},
+{"init_barriers", R"(template <int N> HELPER void init_barriers(long long (&barriers)[N], unsigned arrivals) {
+  if (threadIdx.x != 0) return;
+  EACH(N) asm volatile("mbarrier.init.shared.b64 [%0], %1;" :: "r"(in_shared(barriers + i)), "r"(arrivals) : "memory");
+  asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
+})"},
+{"arrive_here", R"(HELPER void arrive_here(long long* barrier) {
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" :: "r"(in_shared(barrier)) : "memory");
+})"},
+{"arrive_at_peer", R"(HELPER void arrive_at_peer(long long* barrier, unsigned rank) {
+  asm volatile("{ .reg .b32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]; }"
+               :: "r"(in_shared(barrier)), "r"(rank) : "memory");
+})"},
+{"announce_bytes", R"(HELPER void announce_bytes(long long* barrier, unsigned bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" :: "r"(in_shared(barrier)), "r"(bytes) : "memory");
+})"},
+{"wait_for_phase", R"(HELPER void wait_for_phase(long long* barrier, unsigned parity) {
+  asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }"
+               :: "r"(in_shared(barrier)), "r"(parity) : "memory");
+})"},
+{"TensorMap", "struct __align__(64) TensorMap { unsigned long long word[16]; };"},
+{"fetch_box", R"(#define FETCH_BOX(N, places, spread, mask) asm volatile( \
+  "cp.async.bulk.tensor." #N "d.shared::cluster.global.mbarrier::complete_tx::bytes" spread \
+  " [%0], [%1, {" places "}], [%2]" mask ";" :: "r"(in_shared(to)), "l"(&map), "r"(in_shared(barrier)), \
+  "h"((unsigned short)((1 << kBlocks) - 1)), "r"(at[0]), "r"(at[1]), "r"(at[2 % N]), "r"(at[3 % N]), "r"(at[4 % N]) : "memory")
+#define BOX_OF(N, places) template <int kBlocks> \
+  HELPER void fetch_box(void* to, const TensorMap& map, long long* barrier, const int (&at)[N]) { \
+  if constexpr (kBlocks == 1) FETCH_BOX(N, places, "", ""); else FETCH_BOX(N, places, ".multicast::cluster", ", %3"); }
+BOX_OF(2, "%4, %5") BOX_OF(3, "%4, %5, %6") BOX_OF(4, "%4, %5, %6, %7") BOX_OF(5, "%4, %5, %6, %7, %8"))"},
+// In units of 16 bytes: where it starts, the distance between panels and that between groups of 8 lines. The top bits
+// name the swizzle.
+{"describe<", R"(template <unsigned kPanelBytes> HELPER unsigned long long describe(const half_bits* base, unsigned offset) {
+  const unsigned low = ((in_shared(base) & 0x3ffff) >> 4) + (offset >> 3) + ((kPanelBytes >> 4) << 16);
+  return low | (1024ull >> 4) << 32 | 1ull << 62;
+})"},
+// The compiler does not know that wgmma goes on after it is issued. This keeps other uses of its sums on their side.
+{"hold_sums", R"(template <int N> HELPER void hold_sums(float (&sums)[N]) {
+  EACH(N) asm volatile("" : "+f"(sums[i]) :: "memory");
+})"},
+{"begin_products", R"(template <int N> HELPER void begin_products(float (&sums)[N]) {
+  hold_sums(sums);
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+})"},
+{"end_products", R"(HELPER void end_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); })"},
+{"await_products", R"(template <int kUnderWay> HELPER void await_products() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(kUnderWay) : "memory");
+})"},
+
 {"cluster_announce", R"(HELPER void cluster_announce() { asm volatile("barrier.cluster.arrive.relaxed.aligned;"); })"},
 {"cluster_wait", R"(HELPER void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); })"},
 {"cluster_sync", R"(HELPER void cluster_sync() {

@@ -32,6 +32,7 @@ struct Flatten {
   void operator()(const arg::Check& a) const { put(a.fault, a.record); }
   void operator()(const arg::Access& a) const { put(a.lanes); }
   void operator()(const arg::Lanes& a) const { put(a.first, a.step); }
+  void operator()(const arg::Panels& a) const { put(a.lines, a.transposed); }
   void operator()(const arg::Strides& a) const {
     put(a.offset, a.strides.size());
     for (const int64_t stride : a.strides) put(stride);
@@ -50,8 +51,8 @@ struct Flatten {
 }  // namespace
 
 const char* name_of(arg::Var::Role role) {
-  static constexpr std::array kNames = {"scalar", "rows",   "length", "depth", "count", "trips", "blocks",
-                                        "stride", "offset", "extent", "magic", "shift", "seed"};
+  static constexpr std::array kNames = {"scalar",   "rows",   "length", "depth",  "count", "trips", "blocks",
+                                        "resident", "stride", "offset", "extent", "magic", "shift", "seed"};
   return kNames.at(static_cast<size_t>(role));
 }
 

@@ -42,6 +42,7 @@ struct Var {
     Count,
     Trips,
     Blocks,
+    Resident,
     Stride,
     Offset,
     Extent,
@@ -146,7 +147,13 @@ struct Lanes {
   int step = 1;
 };
 
-enum class Special : uint8_t { Thread, Block, Phase };
+/// How FetchBoxes have left a factor in shared memory: as panels of so many lines, one after another.
+struct Panels {
+  int64_t lines;
+  bool transposed;  ///< Its lines lie across the depth.
+};
+
+enum class Special : uint8_t { Thread, Block, Phase, Producer };
 
 enum class Shuffle : uint8_t {
   Xor,   ///< From lane ^ operand.
@@ -164,6 +171,10 @@ enum class Barrier : uint8_t {
   /// (bytes, effects...). Waits until that many bytes have been sent to this block. It needs no fence, and orders
   /// nothing else. Every block of the cluster must send to every other.
   Delivery,
+  /// A block's two warpgroups take turns, the first first, from each TakeTurn to the next PassTurn. It orders no
+  /// memory.
+  TakeTurn,
+  PassTurn,
 };
 
 }  // namespace arg
@@ -173,7 +184,7 @@ const char* name_of(arg::Var::Role role);
 using Arg =
     std::variant<std::monostate, Bits, Device, arg::Fast, arg::Id, arg::Var, arg::Storage, arg::Global, arg::Composite,
                  arg::Strides, arg::Reduction, arg::Hint, arg::Check, arg::Coordinate, arg::Digit, arg::Access,
-                 arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier, arg::Atomic, arg::Ragged>;
+                 arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier, arg::Atomic, arg::Ragged, arg::Panels>;
 
 /// A structure flattened for hashing and comparing.
 using Words = absl::InlinedVector<uint64_t, 12>;

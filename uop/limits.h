@@ -3,6 +3,8 @@
 namespace onepass {
 
 constexpr int kWarpLanes = 32;
+constexpr int kWarpgroupWarps = 4;
+constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpLanes;
 
 /// The bytes that one Fetch can move.
 constexpr int kNarrowestFetch = 4;
@@ -20,6 +22,7 @@ struct DeviceLimits {
   int shared_bytes_on_request = 227 * 1024;  ///< For a block that asks when it is launched.
   int blocks_per_cluster = 16;               ///< 1 before sm_90.
   bool fast_float64 = true;                  ///< At half the rate of float32, as in a data centre's GPUs.
+  bool warpgroups = true;                    ///< It has wgmma and TMA, as only sm_90 does.
 
   /// The widest CPU. Its cores are not counted, so that the order of a sum does not depend on how many run it.
   static constexpr DeviceLimits cpu() {

@@ -21,7 +21,8 @@ const char* name_of(Op op) {
       "load", "store", "special", "define_local", "peer",
       "after", "range", "acc", "end", "gep", "vectorize", "keep", "shuffle", "barrier",
       "atomic", "post", "await", "fetch",
-      "settle", "fragment", "wmma", "raise", "group",
+      "settle", "fragment", "wmma", "raise",
+      "tensor_map", "fetch_box", "descriptor", "finish", "mbarrier", "arrive", "wait", "group",
   };
   // clang-format on
   static_assert(kNames.size() == kOpCount);

@@ -127,13 +127,14 @@ enum class Op : uint8_t {
   Store,   ///< (memory, index, value, [gate]), and in a program always with a gate, Access.
 
   // Programs.
-  Special,      ///< Special. The thread's or block's number, or the phase.
+  Special,      ///< Special. The thread's or block's number, the phase, or whether this is the producer.
   DefineLocal,  ///< Id. Shared memory; the shape counts its elements.
   Peer,  ///< (local, rank). That shared memory in another block of the cluster. With an Id, Stores to it are sent for a
          ///< Delivery.
-  After,      ///< (x, effects...). x, a memory or an Acc, after the effects. A memory may change its dtype.
+  After,      ///< (x, effects...). x, a memory, an Acc or a Wmma, after the effects. A memory may change its dtype.
   Range,      ///< (count, [enclosing range]), Id. Opens a loop and counts its trips, equally many across a block.
               ///< But a GPU's threads may differ on whether to run, once, a body of elementwise ops and Atomics.
+              ///< See also `is_producer_branch`.
   Acc,        ///< (initial, range), Id. A value carried from trip to trip.
   End,        ///< (range, effects, acc, next, acc, next, ...). Closes the loop, updating every Acc at once.
   Gep,        ///< (vector), Lanes. Some of its lanes.
@@ -147,9 +148,23 @@ enum class Op : uint8_t {
   Fetch,      ///< Like a Store to shared memory of a Load of 4, 8 or 16 bytes, but it lands only by a later Settle.
   Settle,     ///< (effects...), Id. Ends a batch of Fetches, and waits until at most Id batches are under way.
   Fragment,   ///< (load), Id: whether to transpose. Rows that the lanes load from shared memory, as Wmma takes them.
-  Wmma,       ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/tensor_core.h.
+  Wmma,       ///< (a, b, c): a * b + c, of matrices that a warp holds. See uop/tensor_core.h, and Descriptor.
   Raise,      ///< (record, gate, value, size), Check. Where the gate holds, writes three int64s: fault, value, size.
-  Group,      ///< (effects...), in that order.
+
+  // Programs that have a producer.
+  TensorMap,   ///< (global, offset, extent, extent, stride, ...), Id: the lines of a box. See uop/tensor_map.h.
+  FetchBox,    ///< (local, index, map, mbarrier, which, coordinates...), Id: whether it goes to every block of the
+               ///< cluster. Starts copying a box to shared memory, where that Mbarrier counts its bytes.
+  Descriptor,  ///< (local, index), Panels. A factor in shared memory, from that element on. A Wmma that has one as b,
+               ///< and perhaps as a, is a warpgroup's. Only another such may take its result before a Finish.
+  Finish,      ///< (effects...), Id. Ends a batch of those Wmmas, unless it is empty, and waits until at most Id
+               ///< batches are under way.
+  Mbarrier,    ///< Id. Barriers in shared memory, as many as its shape says. A phase of one ends with the Id-th Arrive,
+               ///< once the bytes that those announced have landed.
+  Arrive,      ///< (mbarrier, which, gate, effects...), Id: the bytes that it announces. The Mbarrier may be a Peer's.
+  Wait,        ///< (mbarrier, which, parity, effects...). Waits while the current phase has that parity.
+
+  Group,  ///< (effects...), in that order.
 };
 constexpr int kOpCount = static_cast<int>(Op::Group) + 1;
 

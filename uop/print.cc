@@ -50,12 +50,15 @@ struct ArgPrinter {
   std::string operator()(const arg::Digit& a) const { return absl::StrCat("/ ", a.divisor, " % ", a.extent); }
   std::string operator()(const arg::Access& a) const { return absl::StrCat("by ", a.lanes); }
   std::string operator()(const arg::Lanes& a) const { return absl::StrCat("from ", a.first, " step ", a.step); }
-  std::string operator()(arg::Special a) const { return pick(a, {"thread", "block", "phase"}); }
+  std::string operator()(const arg::Panels& a) const {
+    return absl::StrCat(a.lines, " lines", a.transposed ? " transposed" : "");
+  }
+  std::string operator()(arg::Special a) const { return pick(a, {"thread", "block", "phase", "producer"}); }
   std::string operator()(arg::Shuffle a) const { return pick(a, {"xor", "up", "index"}); }
   std::string operator()(const arg::Ragged& a) const { return absl::StrCat("ragged, usually ", a.usual_length); }
   std::string operator()(arg::Atomic a) const { return pick(a, {"add", "max", "min", "or"}); }
   std::string operator()(arg::Barrier a) const {
-    return pick(a, {"block", "cluster", "announce", "await peers", "delivery"});
+    return pick(a, {"block", "cluster", "announce", "await peers", "delivery", "take turn", "pass turn"});
   }
 };
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "uop/limits.h"
 #include "uop/uop.h"
 
 namespace onepass {
@@ -22,7 +23,19 @@ struct LaunchShape {
   /// A CPU cannot wait: it runs the whole grid this many times instead, and a phase awaits only earlier phases' posts.
   int phases = 1;
   bool wide_index = false;  ///< DType::Index has 64 bits rather than 32.
+  /// A block has a warpgroup beyond its `threads`, of which one thread is the producer.
+  bool has_producer = false;
+
+  [[nodiscard]] int launched_threads() const { return threads + (has_producer ? kWarpgroupThreads : 0); }
 };
+
+/// Whether `u` is the Range whose body the producer runs, once, while the block's `threads` go on past its End. It
+/// begins with a barrier of the cluster, before which no Mbarrier may be used. The producer passes no other Barrier.
+inline bool is_producer_branch(const UOp& u) {
+  return u.is(Op::Range) && u.src(0).is(Op::Special) && u.src(0).arg<arg::Special>() == arg::Special::Producer;
+}
+
+inline bool is_warpgroup_product(const UOp& u) { return u.is(Op::Wmma) && u.src(1).is(Op::Descriptor); }
 
 /// One kernel, linearized.
 ///

@@ -106,63 +106,76 @@ struct ProgrammaticEdge {
   std::array<unsigned char, 5> reserved = {};
 };
 
+struct alignas(128) EncodedMap {
+  enum class Type : int { UInt16 = 1 };
+  enum class Interleave : int { None = 0 };
+  enum class Swizzle : int { Bytes128 = 3 };
+  enum class Promotion : int { Bytes128 = 2 };
+  enum class Fill : int { Zeros = 0 };
+
+  std::array<uint64_t, 16> opaque;
+};
+
 // Each entry point: its name, the version that introduced this signature, and its parameters. A device address is
 // a void* here, which is passed just as a CUdeviceptr is.
-#define ONEPASS_DRIVER_FUNCTIONS(X)                                                                      \
-  X(cuInit, 2000, unsigned)                                                                              \
-  X(cuGetErrorString, 6000, Result, const char**)                                                        \
-  X(cuDeviceGetCount, 2000, int*)                                                                        \
-  X(cuDeviceGet, 2000, int*, int)                                                                        \
-  X(cuDeviceGetName, 2000, char*, int, int)                                                              \
-  X(cuDeviceGetAttribute, 2000, int*, DeviceAttribute, int)                                              \
-  X(cuDeviceTotalMem, 3020, size_t*, int)                                                                \
-  X(cuDeviceCanAccessPeer, 4000, int*, int, int)                                                         \
-  X(cuDevicePrimaryCtxRetain, 7000, Context*, int)                                                       \
-  X(cuCtxGetCurrent, 4000, Context*)                                                                     \
-  X(cuCtxPushCurrent, 4000, Context)                                                                     \
-  X(cuCtxPopCurrent, 4000, Context*)                                                                     \
-  X(cuCtxSynchronize, 2000, void)                                                                        \
-  X(cuMemPoolCreate, 11020, MemoryPool*, const PoolProperties*)                                          \
-  X(cuMemPoolSetAttribute, 11020, MemoryPool, PoolAttribute, void*)                                      \
-  X(cuMemPoolSetAccess, 11020, MemoryPool, const PoolAccess*, size_t)                                    \
-  X(cuMemPoolTrimTo, 11020, MemoryPool, size_t)                                                          \
-  X(cuMemAllocFromPoolAsync, 11020, void**, size_t, MemoryPool, StreamHandle)                            \
-  X(cuMemFreeAsync, 11020, void*, StreamHandle)                                                          \
-  X(cuMemHostAlloc, 2020, void**, size_t, unsigned)                                                      \
-  X(cuMemcpyHtoDAsync, 3020, void*, const void*, size_t, StreamHandle)                                   \
-  X(cuMemcpyDtoHAsync, 3020, void*, const void*, size_t, StreamHandle)                                   \
-  X(cuMemcpyAsync, 4000, void*, const void*, size_t, StreamHandle)                                       \
-  X(cuMemsetD8Async, 3020, void*, unsigned char, size_t, StreamHandle)                                   \
-  X(cuPointerGetAttributes, 7000, unsigned, PointerAttribute*, void**, const void*)                      \
-  X(cuModuleLoadData, 2000, Module*, const void*)                                                        \
-  X(cuModuleUnload, 2000, Module)                                                                        \
-  X(cuModuleGetFunction, 2000, Function*, Module, const char*)                                           \
-  X(cuFuncSetAttribute, 9000, Function, FunctionAttribute, int)                                          \
-  X(cuLaunchKernelEx, 11060, const LaunchConfig*, Function, void**, void**)                              \
-  X(cuOccupancyMaxActiveClusters, 11070, int*, Function, const LaunchConfig*)                            \
-  X(cuStreamCreate, 2000, StreamHandle*, unsigned)                                                       \
-  X(cuStreamGetCtx, 9020, StreamHandle, Context*)                                                        \
-  X(cuStreamGetId, 12000, StreamHandle, uint64_t*)                                                       \
-  X(cuStreamSynchronize, 2000, StreamHandle)                                                             \
-  X(cuStreamWaitEvent, 3020, StreamHandle, EventHandle, unsigned)                                        \
-  X(cuStreamIsCapturing, 10000, StreamHandle, CaptureStatus*)                                            \
-  X(cuStreamGetCaptureInfo, 11030, StreamHandle, CaptureStatus*, uint64_t*, Graph*, void*, size_t*)      \
-  X(cuThreadExchangeStreamCaptureMode, 10010, CaptureMode*)                                              \
-  X(cuEventCreate, 2000, EventHandle*, unsigned)                                                         \
-  X(cuEventDestroy, 4000, EventHandle)                                                                   \
-  X(cuEventRecord, 2000, EventHandle, StreamHandle)                                                      \
-  X(cuEventQuery, 2000, EventHandle)                                                                     \
-  X(cuEventSynchronize, 2000, EventHandle)                                                               \
-  X(cuEventElapsedTime, 2000, float*, EventHandle, EventHandle)                                          \
-  X(cuGraphCreate, 10000, Graph*, unsigned)                                                              \
-  X(cuGraphDestroy, 10000, Graph)                                                                        \
-  X(cuGraphAddKernelNode, 12000, GraphNode*, Graph, const GraphNode*, size_t, const KernelNode*)         \
-  X(cuGraphKernelNodeSetAttribute, 11000, GraphNode, LaunchAttribute::Id, const LaunchAttribute::Value*) \
-  X(cuGraphInstantiateWithFlags, 11040, GraphInstance*, Graph, unsigned long long)                       \
-  X(cuGraphExecKernelNodeSetParams, 12000, GraphInstance, GraphNode, const KernelNode*)                  \
-  X(cuGraphExecDestroy, 10000, GraphInstance)                                                            \
-  X(cuGraphLaunch, 10000, GraphInstance, StreamHandle)                                                   \
-  X(cuUserObjectCreate, 11030, UserObject*, void*, void (*)(void*), unsigned, unsigned)                  \
+#define ONEPASS_DRIVER_FUNCTIONS(X)                                                                                  \
+  X(cuInit, 2000, unsigned)                                                                                          \
+  X(cuGetErrorString, 6000, Result, const char**)                                                                    \
+  X(cuDeviceGetCount, 2000, int*)                                                                                    \
+  X(cuDeviceGet, 2000, int*, int)                                                                                    \
+  X(cuDeviceGetName, 2000, char*, int, int)                                                                          \
+  X(cuDeviceGetAttribute, 2000, int*, DeviceAttribute, int)                                                          \
+  X(cuDeviceTotalMem, 3020, size_t*, int)                                                                            \
+  X(cuDeviceCanAccessPeer, 4000, int*, int, int)                                                                     \
+  X(cuDevicePrimaryCtxRetain, 7000, Context*, int)                                                                   \
+  X(cuCtxGetCurrent, 4000, Context*)                                                                                 \
+  X(cuCtxPushCurrent, 4000, Context)                                                                                 \
+  X(cuCtxPopCurrent, 4000, Context*)                                                                                 \
+  X(cuCtxSynchronize, 2000, void)                                                                                    \
+  X(cuMemPoolCreate, 11020, MemoryPool*, const PoolProperties*)                                                      \
+  X(cuMemPoolSetAttribute, 11020, MemoryPool, PoolAttribute, void*)                                                  \
+  X(cuMemPoolSetAccess, 11020, MemoryPool, const PoolAccess*, size_t)                                                \
+  X(cuMemPoolTrimTo, 11020, MemoryPool, size_t)                                                                      \
+  X(cuMemAllocFromPoolAsync, 11020, void**, size_t, MemoryPool, StreamHandle)                                        \
+  X(cuMemFreeAsync, 11020, void*, StreamHandle)                                                                      \
+  X(cuMemHostAlloc, 2020, void**, size_t, unsigned)                                                                  \
+  X(cuMemcpyHtoDAsync, 3020, void*, const void*, size_t, StreamHandle)                                               \
+  X(cuMemcpyDtoHAsync, 3020, void*, const void*, size_t, StreamHandle)                                               \
+  X(cuMemcpyAsync, 4000, void*, const void*, size_t, StreamHandle)                                                   \
+  X(cuMemsetD8Async, 3020, void*, unsigned char, size_t, StreamHandle)                                               \
+  X(cuPointerGetAttributes, 7000, unsigned, PointerAttribute*, void**, const void*)                                  \
+  X(cuModuleLoadData, 2000, Module*, const void*)                                                                    \
+  X(cuModuleUnload, 2000, Module)                                                                                    \
+  X(cuModuleGetFunction, 2000, Function*, Module, const char*)                                                       \
+  X(cuFuncSetAttribute, 9000, Function, FunctionAttribute, int)                                                      \
+  X(cuLaunchKernelEx, 11060, const LaunchConfig*, Function, void**, void**)                                          \
+  X(cuOccupancyMaxActiveClusters, 11070, int*, Function, const LaunchConfig*)                                        \
+  X(cuTensorMapEncodeTiled, 12000, EncodedMap*, EncodedMap::Type, unsigned, void*, const uint64_t*, const uint64_t*, \
+    const unsigned*, const unsigned*, EncodedMap::Interleave, EncodedMap::Swizzle, EncodedMap::Promotion,            \
+    EncodedMap::Fill)                                                                                                \
+  X(cuStreamCreate, 2000, StreamHandle*, unsigned)                                                                   \
+  X(cuStreamGetCtx, 9020, StreamHandle, Context*)                                                                    \
+  X(cuStreamGetId, 12000, StreamHandle, uint64_t*)                                                                   \
+  X(cuStreamSynchronize, 2000, StreamHandle)                                                                         \
+  X(cuStreamWaitEvent, 3020, StreamHandle, EventHandle, unsigned)                                                    \
+  X(cuStreamIsCapturing, 10000, StreamHandle, CaptureStatus*)                                                        \
+  X(cuStreamGetCaptureInfo, 11030, StreamHandle, CaptureStatus*, uint64_t*, Graph*, void*, size_t*)                  \
+  X(cuThreadExchangeStreamCaptureMode, 10010, CaptureMode*)                                                          \
+  X(cuEventCreate, 2000, EventHandle*, unsigned)                                                                     \
+  X(cuEventDestroy, 4000, EventHandle)                                                                               \
+  X(cuEventRecord, 2000, EventHandle, StreamHandle)                                                                  \
+  X(cuEventQuery, 2000, EventHandle)                                                                                 \
+  X(cuEventSynchronize, 2000, EventHandle)                                                                           \
+  X(cuEventElapsedTime, 2000, float*, EventHandle, EventHandle)                                                      \
+  X(cuGraphCreate, 10000, Graph*, unsigned)                                                                          \
+  X(cuGraphDestroy, 10000, Graph)                                                                                    \
+  X(cuGraphAddKernelNode, 12000, GraphNode*, Graph, const GraphNode*, size_t, const KernelNode*)                     \
+  X(cuGraphKernelNodeSetAttribute, 11000, GraphNode, LaunchAttribute::Id, const LaunchAttribute::Value*)             \
+  X(cuGraphInstantiateWithFlags, 11040, GraphInstance*, Graph, unsigned long long)                                   \
+  X(cuGraphExecKernelNodeSetParams, 12000, GraphInstance, GraphNode, const KernelNode*)                              \
+  X(cuGraphExecDestroy, 10000, GraphInstance)                                                                        \
+  X(cuGraphLaunch, 10000, GraphInstance, StreamHandle)                                                               \
+  X(cuUserObjectCreate, 11030, UserObject*, void*, void (*)(void*), unsigned, unsigned)                              \
   X(cuGraphRetainUserObject, 11030, Graph, UserObject, unsigned, unsigned)
 
 // These are null in a driver from before their version.

@@ -114,7 +114,8 @@ DeviceLimits Gpu::limits(Context context) const {
           .shared_bytes_per_block = attribute_of(index, DeviceAttribute::MaxSharedBytesPerBlock),
           .shared_bytes_on_request = attribute_of(index, DeviceAttribute::MaxSharedBytesPerBlockOptIn),
           .blocks_per_cluster = largest_cluster(index),
-          .fast_float64 = attribute_of(index, DeviceAttribute::SingleToDoubleRatio) <= 2};
+          .fast_float64 = attribute_of(index, DeviceAttribute::SingleToDoubleRatio) <= 2,
+          .warpgroups = sm == 90};
 }
 
 }  // namespace cuda

@@ -50,9 +50,9 @@ class CudaGraph final : public LaunchGraph {
     absl::InlinedVector<Bits, 32> words;
     for (const auto& [operand, value] : launches_[i].arguments)
       words.push_back(value + (operand < 0 ? 0 : words_[operand]));
-    CudaKernel::Addresses addresses = kernel(i).addresses_in(words);
+    CudaKernel::Parameters parameters = kernel(i).parameters_for(words);
     KernelNode node = kernel(i).node(launches_[i].blocks);
-    node.parameters = addresses.data();
+    node.parameters = parameters.addresses.data();
     check(call(&node), "put a kernel into a graph");
   }
 

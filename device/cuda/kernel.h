@@ -5,6 +5,7 @@
 #include "device/accounting.h"
 #include "device/cuda/streams.h"
 #include "device/runtime.h"
+#include "uop/tensor_map.h"
 
 namespace onepass::cuda {
 
@@ -31,14 +32,17 @@ inline Bits word_of(const Argument& argument) {
 
 class CudaKernel final : public Executable {
  public:
-  using Addresses = absl::InlinedVector<void*, 32>;
+  /// Where the driver finds each parameter: among the words of the arguments, or in `maps`.
+  struct Parameters {
+    absl::InlinedVector<void*, 32> addresses;
+    std::vector<EncodedMap> maps;
+  };
 
   CudaKernel(const Program& program, Function function, std::shared_ptr<Resource> code, Streams& streams);
 
   void launch(int64_t blocks, std::span<const Argument> arguments) override;
 
-  /// Where the driver finds each parameter among the `words` of the arguments.
-  [[nodiscard]] Addresses addresses_in(std::span<Bits> words) const;
+  [[nodiscard]] Parameters parameters_for(std::span<Bits> words) const;
   /// It lacks the parameters.
   [[nodiscard]] KernelNode node(int64_t blocks) const;
 
@@ -53,6 +57,7 @@ class CudaKernel final : public Executable {
   unsigned shared_bytes_;
   bool takes_table_;
   std::vector<Use> uses_;
+  std::vector<TensorMap> maps_;
 };
 
 }  // namespace onepass::cuda

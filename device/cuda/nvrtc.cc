@@ -127,7 +127,9 @@ class Nvrtc {
       if (known / 10 == sm / 10 && known <= sm) target = std::max(target, known);
     }
     if (target == 0) fail("cuda: ", version_, " cannot compile for sm_", sm, "; install a CUDA toolkit that can");
-    std::vector<std::string> words = {absl::StrCat("--gpu-architecture=sm_", target), "--fmad=false"};
+    // wgmma belongs to sm_90a, which runs on sm_90 alone.
+    std::vector<std::string> words = {absl::StrCat("--gpu-architecture=sm_", target, sm == 90 ? "a" : ""),
+                                      "--fmad=false"};
     if (version() >= std::pair(12, 4)) words.emplace_back("--minimal");
     // onepass has its own cache, and NVRTC's would initialise CUDA.
     if (version() >= std::pair(12, 9)) words.emplace_back("--no-cache");

@@ -46,13 +46,21 @@ void Block::start(int64_t number, std::span<Block> cluster) {
 
 bool Block::advance() {
   if (state_.exited) return false;
-  for (bool moved = false; state_.next < kernel_.code.size(); ++state_.next, moved = true) {
-    const Instruction& instruction = kernel_.code[state_.next];
-    if (!execute(instruction)) return moved;
-    if (instruction.dtype == DType::Index && !kernel_.shape.wide_index) check_indices(instruction);
-  }
+  const bool produced = run_producer();
+  const bool moved = run_until(kernel_.code.size());
+  if (state_.next < kernel_.code.size() || state_.pipeline.is_producing) return moved || produced;
   exit();
   return true;
+}
+
+bool Block::run_until(size_t end) {
+  bool moved = false;
+  for (; state_.next < end; ++state_.next, moved = true) {
+    const Instruction& instruction = kernel_.code[state_.next];
+    if (!execute(instruction)) break;
+    if (instruction.dtype == DType::Index && !kernel_.shape.wide_index) check_indices(instruction);
+  }
+  return moved;
 }
 
 bool Block::execute(const Instruction& instruction) {
@@ -61,7 +69,11 @@ bool Block::execute(const Instruction& instruction) {
     return true;
   }
   switch (instruction.op) {
-    case Op::Barrier: return barrier(instruction);
+    case Op::Barrier: return barrier(instruction, std::get<arg::Barrier>(instruction.arg));
+    case Op::Wait: return wait(instruction);
+    case Op::Arrive: arrive(instruction); break;
+    case Op::FetchBox: fetch_box(instruction); break;
+    case Op::Finish: state_.pipeline.finish(std::get<arg::Id>(instruction.arg).value); break;
     case Op::Await: return await(instruction);
     case Op::Post: post(instruction); break;
     case Op::Load:
@@ -70,10 +82,15 @@ bool Block::execute(const Instruction& instruction) {
     case Op::Fetch: fetch(instruction); break;
     case Op::Settle: settle(instruction); break;
     case Op::Fragment: deal_fragment(instruction, registers_.data()); break;
-    case Op::Wmma: multiply_fragments(instruction, registers_.data()); break;
+    case Op::Wmma:
+      instruction.target.array < 0 ? multiply_fragments(instruction, registers_.data()) : multiply_panels(instruction);
+      break;
     case Op::Raise: raise(instruction); break;
     case Op::Shuffle: shuffle(instruction); break;
-    case Op::Range: enter_loop(instruction); break;
+    case Op::Range:
+      if (std::cmp_equal(state_.next, kernel_.producer)) return start_producer(instruction);
+      enter_loop(instruction);
+      break;
     case Op::End: repeat_loop(instruction); break;
     default: define(instruction);
   }
@@ -129,8 +146,7 @@ void Block::shuffle(const Instruction& instruction) {
   }
 }
 
-bool Block::barrier(const Instruction& instruction) {
-  const auto kind = std::get<arg::Barrier>(instruction.arg);
+bool Block::barrier(const Instruction& instruction, arg::Barrier kind) {
   const auto all_reached = [&](int State::*count) {
     return std::all_of(cluster_.begin(), cluster_.end(),
                        [&](const Block& b) { return b.state_.*count >= state_.*count; });
@@ -157,6 +173,8 @@ bool Block::barrier(const Instruction& instruction) {
       ++state_.epoch;
       state_.peers_started = true;
       break;
+    case arg::Barrier::TakeTurn:
+    case arg::Barrier::PassTurn: change_turn(kind == arg::Barrier::TakeTurn); return true;
     case arg::Barrier::Block: break;
   }
   state_.interval = launch_.timeline.begin_interval(number_, state_.epoch);
@@ -183,10 +201,14 @@ void Block::exit() {
   }
   if (std::ranges::any_of(state_.batches, [](const auto& batch) { return !batch.empty(); }))
     kernel_.fail("block ", number_, " exits while a Fetch is under way");
+  if (state_.pipeline.has_lines_on_their_way()) kernel_.fail("block ", number_, " exits while a FetchBox is under way");
+  if (state_.pipeline.has_turn) kernel_.fail("deadlock: block ", number_, " exits without passing its turn");
   state_.exited = true;
 }
 
 void Block::fail_deadlocked() const {
+  const size_t stuck = state_.next < kernel_.code.size() ? state_.next : state_.pipeline.other_next;
+  if (kernel_.code[stuck].op == Op::Wait) fail_at({&kernel_.code[stuck], number_}, "deadlock: this phase never ends");
   if (kernel_.code[state_.next].op == Op::Await) {
     fault(state_.awaiting_thread, "deadlock: cell ", state_.awaited_cell, " is never posted");
   }

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "device/sim/kernel.h"
+#include "device/sim/pipeline.h"
 
 namespace onepass::sim {
 
@@ -23,6 +24,7 @@ struct Launch {
 
 /// The state of a running block. Control flow is uniform, so each instruction runs for all threads before the next.
 /// That hides no race: those are judged by the barriers between two accesses, never by which came first here.
+/// A producer has a place in the code and registers of its own, and always runs as far ahead as it can.
 class Block {
  public:
   explicit Block(Launch& launch);
@@ -65,15 +67,17 @@ class Block {
     int awaiting_thread = 0;
     int64_t awaited_cell = 0;
     std::vector<std::vector<Flight>> batches{1};  ///< Of Fetches under way, the oldest first. The last is still open.
+    PipelineState pipeline;
   };
 
   // Control, in block.cc. Those that return a bool return false if the block must wait and try again.
+  bool run_until(size_t end);
   bool execute(const Instruction& instruction);
   void define(const Instruction& instruction);
   void enter_loop(const Instruction& range);
   void repeat_loop(const Instruction& end);
   void shuffle(const Instruction& instruction);
-  bool barrier(const Instruction& instruction);
+  bool barrier(const Instruction& instruction, arg::Barrier kind);
   void check_indices(const Instruction& instruction);
   void exit();
 
@@ -88,6 +92,20 @@ class Block {
   bool await(const Instruction& instruction);
   std::byte* cell_at(const Target& target, int thread, int64_t cell);
   void raise(const Instruction& instruction);
+
+  // The producer and what it shares with the warpgroups, in pipeline.cc.
+  bool start_producer(const Instruction& range);
+  void switch_sides();
+  bool run_producer();
+  void change_turn(bool takes);
+  Mbarrier& mbarrier_at(int array, Bits which, int thread);
+  void arrive(const Instruction& instruction);
+  bool wait(const Instruction& instruction);
+  void fetch_box(const Instruction& instruction);
+  std::vector<std::byte> read_box(const Instruction& instruction);
+  void land(Block& to, const Instruction& instruction, std::span<const std::byte> box);
+  void multiply_panels(const Instruction& instruction);
+  std::vector<double> read_panels(const Instruction& instruction, int side, int first, int64_t count, int64_t depth);
 
   Lane lane_of(const Operand& operand, int lane = 0) { return operand.lane(registers_.data(), lane); }
   [[nodiscard]] Site site(int thread) const { return {&kernel_.code[state_.next], number_, thread}; }

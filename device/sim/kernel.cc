@@ -7,6 +7,7 @@
 #include <map>
 
 #include "device/sim/elementwise.h"
+#include "device/sim/tensor_cores.h"
 #include "uop/build.h"
 #include "uop/tensor_core.h"
 #include "uop/walk.h"
@@ -16,7 +17,9 @@ namespace {
 
 using Use = arg::Global::Use;
 
-constexpr bool is_leaf(Op op) { return op <= Op::Iota || op == Op::Special || op == Op::DefineLocal; }
+constexpr bool is_leaf(Op op) {
+  return op <= Op::Iota || op == Op::Special || op == Op::DefineLocal || op == Op::Mbarrier;
+}
 
 /// `lanes` of the lanes of `vector`, where they lie.
 Operand select(Operand vector, arg::Lanes which, int lanes) {
@@ -24,6 +27,11 @@ Operand select(Operand vector, arg::Lanes which, int lanes) {
   vector.lane_step = lanes == 1 ? 0 : which.step * vector.lane_step;
   vector.lanes = lanes;
   return vector;
+}
+
+bool suits_producer(const Instruction& i) {
+  constexpr std::array kOps = {Op::Range, Op::End, Op::Wait, Op::Arrive, Op::FetchBox};
+  return (i.loop != nullptr || std::ranges::count(kOps, i.op) > 0) && i.target.index.threads <= 1;
 }
 
 /// Turns nodes into instructions. Those that only rename a value or a memory (Gep, Keep, After, Peer) need none.
@@ -38,6 +46,7 @@ class Decoder {
         if (is_leaf(node().op()) != leaves) continue;
         Value value = decode(node());
         value.scope = scopes_.back().id;
+        value.position = position_;
         values_[node()] = value;
       }
     }
@@ -51,6 +60,9 @@ class Decoder {
     Operand operand;
     int array = -1;
     int scope = 0;
+    /// Sums that a warpgroup may still be adding to: the position of the node after which a Finish ends that.
+    int under_way = -1;
+    int position = 0;
   };
   /// A run of registers, and the instructions from the first that writes it to the last that needs it.
   struct Slot {
@@ -92,11 +104,12 @@ class Decoder {
       case Op::Iota: return {emit(allocate(lanes(), 1)).result};
       case Op::DefineVar: emit(allocate(1, 1)).link = argument(); return {kernel_.code.back().result};
       case Op::Special: return {emit(allocate(1, u.arg<arg::Special>() == arg::Special::Thread ? threads : 1)).result};
-      case Op::Keep:
-      case Op::After: return find(u.src(0));
+      case Op::Keep: return find(u.src(0));
+      case Op::After: return after(u);
       case Op::Gep: return {gep(u)};
       case Op::Vectorize: return {vectorize(u)};
-      case Op::Acc: return {copy(allocate(lanes(), threads), value(u.src(0), lanes()))};
+      case Op::Acc:
+        return {.operand = copy(allocate(lanes(), threads), value(u.src(0), lanes())), .under_way = end_of_products(u)};
       case Op::Range: return {open_loop(u)};
       case Op::End: close_loop(u); return {};
       case Op::Shuffle:
@@ -111,7 +124,17 @@ class Decoder {
       case Op::Fragment:
         require(is_plain_wide_load(u.src(0), true) && is_half(u.dtype()), "needs 8 16-bit floats from shared memory");
         return {emit(allocate(lanes(), threads), {value(u.src(0))}).result};
-      case Op::Wmma: return {multiply(u)};
+      case Op::Wmma: return is_warpgroup_product(u) ? multiply_panels(u) : Value{multiply(u)};
+      case Op::Descriptor: return {value(u.src(1), 1), shared_array(u.src(0))};
+      case Op::TensorMap: return find(u.src(0));
+      case Op::FetchBox: fetch_box(u); return {};
+      case Op::Mbarrier:
+        return declare({.name = absl::StrCat("the barriers for ", u.arg<arg::Id>().value, " arrivals"),
+                        .shared_bytes = u.size() * sizeof(Bits),
+                        .arrivals = static_cast<int>(u.arg<arg::Id>().value)});
+      case Op::Arrive:
+      case Op::Wait: signal(u); return {};
+      case Op::Finish:
       case Op::Settle:
       case Op::Barrier: emit({}); return {};
       case Op::Group: return {};
@@ -135,6 +158,11 @@ class Decoder {
   }
 
   [[nodiscard]] Operand value(const UOp& source) const {
+    require(find(source).under_way < 0, "reads the sums of a warpgroup before a Finish has waited for them");
+    return registers_of(source);
+  }
+
+  [[nodiscard]] Operand registers_of(const UOp& source) const {
     const Value found = find(source);
     require(found.array < 0 && found.operand.slot >= 0, "needs a value, not a ", name_of(source.op()));
     return found.operand;
@@ -152,10 +180,32 @@ class Decoder {
     return {.array = static_cast<int>(kernel_.arrays.size()) - 1};
   }
 
-  Value peer(const UOp& u) {
-    const int array = find(u.src(0)).array;
+  [[nodiscard]] int shared_array(const UOp& source) const {
+    const int array = find(source).array;
     require(array >= 0 && kernel_.arrays[array].is_shared(), "needs shared memory");
-    return {value(u.src(1), 1), array};
+    return array;
+  }
+
+  Value peer(const UOp& u) { return {value(u.src(1), 1), shared_array(u.src(0))}; }
+
+  [[nodiscard]] Value after(const UOp& u) const {
+    Value found = find(u.src(0));
+    const UOp& effect = u.src().back();
+    if (effect.is(Op::Finish) && effect.arg<arg::Id>().value == 0 && find(effect).position > found.under_way)
+      found.under_way = -1;
+    return found;
+  }
+
+  /// The position of the End that updates an Acc with a warpgroup's sums; -1 if none does.
+  [[nodiscard]] int end_of_products(const UOp& acc) const {
+    if (!kernel_.shape.has_producer) return -1;
+    const auto end =
+        std::ranges::find_if(program_.code, [&](const UOp& u) { return u.is(Op::End) && u.src(0) == acc.src(1); });
+    for (size_t i = 2; end != program_.code.end() && i + 1 < end->src().size(); i += 2) {
+      if (end->src(i) == acc && is_warpgroup_product(end->src(i + 1)))
+        return static_cast<int>(end - program_.code.begin());
+    }
+    return -1;
   }
 
   Operand gep(const UOp& u) {
@@ -202,6 +252,52 @@ class Decoder {
         emit(allocate(lanes(), kernel_.shape.threads), {value(src[0]), value(src[1]), value(src[2])});
     instruction.operand_dtype = src[0].dtype();
     return instruction.result;
+  }
+
+  Value multiply_panels(const UOp& u) {
+    const UOps& src = u.src();
+    const TensorCore* core = warpgroup_core_of(src[1].dtype(), u.dtype(), lanes());
+    const bool left_in_shared = src[0].is(Op::Descriptor);
+    require(core != nullptr && src[0].dtype() == src[1].dtype() && src[2].size() == lanes() &&
+                (left_in_shared ? find(src[0]).array == find(src[1]).array : src[0].size() == lanes_in(core->left)),
+            "has operands of the wrong size or dtype");
+    require(kernel_.shape.threads % kWarpgroupThreads == 0, "needs whole warpgroups");
+    Instruction& instruction =
+        emit(allocate(lanes(), kernel_.shape.threads),
+             {left_in_shared ? find(src[0]).operand : value(src[0]), find(src[1]).operand, registers_of(src[2])});
+    instruction.operand_dtype = src[1].dtype();
+    instruction.target.array = find(src[1]).array;
+    instruction.link = static_cast<int>(kernel_.panels.size());
+    kernel_.panels.push_back({left_in_shared ? src[0].arg<arg::Panels>() : arg::Panels{}, src[1].arg<arg::Panels>()});
+    return {.operand = instruction.result, .under_way = position_};
+  }
+
+  [[nodiscard]] int mbarriers(const UOp& source) const {
+    const int array = shared_array(source);
+    require(kernel_.arrays[array].arrivals > 0, "needs an Mbarrier");
+    return array;
+  }
+
+  void fetch_box(const UOp& u) {
+    const Box& box = kernel_.boxes.emplace_back(Box{{u.src(2), program_}, find(u.src(2)).array, mbarriers(u.src(3))});
+    const size_t axes = box.map.extents.size();
+    require(axes >= 2 && axes <= TensorMap::kMostAxes && u.src().size() == 5 + axes &&
+                box.map.lines <= TensorMap::kMostLines,
+            "needs a coordinate for each of 2 to 5 axes, and a box of at most 256 lines");
+    kernel_.arrays[box.source].usage.merge({.loaded = true, .narrowest = box.map.element_bytes});
+    Instruction& instruction = emit({});
+    for (const UOp& source : std::span(u.src()).subspan(4)) instruction.operands.push_back(use(value(source, 1)));
+    instruction.target = {.array = shared_array(u.src(0)), .index = use(value(u.src(1), 1))};
+    instruction.link = static_cast<int>(kernel_.boxes.size()) - 1;
+  }
+
+  void signal(const UOp& u) {
+    emit({}, {value(u.src(2), 1)}).target = {.array = mbarriers(u.src(0))};
+    Target& target = kernel_.code.back().target;
+    target.peer = use(find(u.src(0)).operand);
+    target.index = use(value(u.src(1), 1));
+    require(u.is(Op::Arrive) || (target.peer.slot < 0 && threads_of({u.src(1), u.src(2)}) == 1),
+            "must be for the same phase of one of this block's barriers in all threads");
   }
 
   Operand access(const UOp& u) {
@@ -257,6 +353,11 @@ class Decoder {
 
   Operand open_loop(const UOp& u) {
     const Operand counter = emit(allocate(1, 1), {value(u.src(0), 1)}).result;
+    if (is_producer_branch(u)) {
+      require(kernel_.shape.has_producer && kernel_.producer < 0 && scopes_.size() == 1,
+              "needs a block with a producer, which has one branch outside all loops");
+      kernel_.producer = static_cast<int>(kernel_.code.size()) - 1;
+    }
     scopes_.push_back({position_ + 1, u, kernel_.code.size() - 1});
     return counter;
   }
@@ -265,8 +366,8 @@ class Decoder {
     require(u.src(0) == scopes_.back().range, "does not close the innermost loop");
     std::vector<std::pair<Operand, Operand>> updates;
     for (size_t i = 2; i + 1 < u.src().size(); i += 2) {
-      const Operand acc = value(u.src(i));
-      Operand next = value(u.src(i + 1), acc.lanes);
+      const Operand acc = registers_of(u.src(i));
+      Operand next = is_warpgroup_product(u.src(i + 1)) ? registers_of(u.src(i + 1)) : value(u.src(i + 1), acc.lanes);
       // What was made outside the body may be an Acc that is about to change.
       if (slots_[next.slot].depth < scopes_.size()) next = copy(allocate(next.lanes, next.threads), next);
       updates.emplace_back(acc, next);
@@ -277,10 +378,11 @@ class Decoder {
     emit(kernel_.code[start].result, kernel_.code[start].operands).link = static_cast<int>(start);
     const size_t end = kernel_.code.size() - 1;
     kernel_.code[start].link = static_cast<int>(end);
+    const auto body = std::span(kernel_.code).subspan(start + 1, end - start - 1);
+    require(!is_producer_branch(u.src(0)) || std::ranges::all_of(body, suits_producer),
+            "ends a producer's branch that does more than one thread's arithmetic, signals and copies");
     const auto is_own_work = [](const Instruction& i) { return i.loop != nullptr || i.op == Op::Atomic; };
-    kernel_.code[start].may_diverge =
-        updates.empty() &&
-        std::ranges::all_of(std::span(kernel_.code).subspan(start + 1, end - start - 1), is_own_work);
+    kernel_.code[start].may_diverge = updates.empty() && std::ranges::all_of(body, is_own_work);
     for (const int slot : scopes_.back().outer_slots) slots_[slot].last = end;
     scopes_.pop_back();
   }
@@ -355,12 +457,13 @@ class Decoder {
 
 void check_shape(const Kernel& kernel, const DeviceLimits& limits) {
   const LaunchShape& shape = kernel.shape;
-  if (shape.threads < 1 || shape.threads > limits.threads_per_block || shape.threads % kWarpLanes != 0) {
+  if (shape.threads < 1 || shape.launched_threads() > limits.threads_per_block || shape.threads % kWarpLanes != 0) {
     kernel.fail("a block cannot have ", shape.threads, " threads; use whole warps, up to ", limits.threads_per_block);
   }
   if (shape.cluster < 1 || shape.cluster > limits.blocks_per_cluster) {
     kernel.fail("a cluster cannot have ", shape.cluster, " blocks; use up to ", limits.blocks_per_cluster);
   }
+  if (shape.has_producer && !limits.warpgroups) kernel.fail("this device has no TMA for a producer");
   if (shape.phases != 1) kernel.fail("a GPU runs one phase, not ", shape.phases);
 }
 
@@ -371,6 +474,8 @@ void check_shared_memory(const Kernel& kernel, const DeviceLimits& limits) {
   }
   const size_t requested = kernel.shape.requested_shared_bytes;
   if (requested > bytes) kernel.fail("asks for ", requested, " bytes of shared memory, and has ", bytes);
+  if (kernel.shape.has_producer)
+    bytes = (bytes - requested + kPanelAlignment - 1) / kPanelAlignment * kPanelAlignment + requested;
   const size_t most = std::min<size_t>(requested + limits.shared_bytes_per_block,
                                        std::max(limits.shared_bytes_on_request, limits.shared_bytes_per_block));
   if (bytes > most) kernel.fail("a block cannot have ", bytes, " bytes of shared memory; use up to ", most);
@@ -385,6 +490,7 @@ Kernel decode_program(const Program& program, const DeviceLimits& limits) {
       std::min(std::max(kernel.shape.resident_blocks, 1), limits.threads_per_multiprocessor / kernel.shape.threads);
   kernel.cooperative_blocks = int64_t{limits.multiprocessors} * resident;
   Decoder(program, kernel).run();
+  if (kernel.shape.has_producer && kernel.producer < 0) kernel.fail("has a producer, but no branch for it");
   check_shared_memory(kernel, limits);
   return kernel;
 }

@@ -5,6 +5,7 @@
 
 #include "device/sim/races.h"
 #include "uop/fail.h"
+#include "uop/tensor_map.h"
 
 namespace onepass::sim {
 
@@ -32,7 +33,7 @@ struct Instruction;
 /// Carries out an elementwise instruction for a whole block.
 using Loop = void (*)(const Instruction&, Bits* registers);
 
-/// The memory side of a Load, Store, Post, Await or Raise.
+/// The memory side of an instruction.
 struct Target {
   int array = -1;  ///< In Kernel::arrays.
   Operand peer;    ///< The rank of the block whose shared memory it is, if not our own.
@@ -43,25 +44,34 @@ struct Target {
 
 struct Instruction {
   Op op;
-  int position;              ///< Of its node in Program::code.
-  DType dtype;               ///< Of the value that it makes or, failing that, stores.
-  DType operand_dtype;       ///< As `evaluate` takes it.
-  Arg arg;                   ///< Its node's.
-  Loop loop = nullptr;       ///< Set for the elementwise ops and for all that merely copy.
-  int link = 0;              ///< A Range's End and an End's Range, in Kernel::code; a DefineVar's argument.
+  int position;         ///< Of its node in Program::code.
+  DType dtype;          ///< Of the value that it makes or, failing that, stores.
+  DType operand_dtype;  ///< As `evaluate` takes it.
+  Arg arg;              ///< Its node's.
+  Loop loop = nullptr;  ///< Set for the elementwise ops and for all that merely copy.
+  /// A Range's End and an End's Range, in Kernel::code; a DefineVar's argument; a place in `boxes` or in `panels`.
+  int link = 0;
   bool may_diverge = false;  ///< It is a Range whose body a thread can run without the others.
   Operand result;
   absl::InlinedVector<Operand, 3> operands;
   Target target;
 };
 
-/// A DefineGlobal or a DefineLocal.
+/// What a FetchBox has besides its target. Its operands are the number of its barrier, and its coordinates.
+struct Box {
+  TensorMap map;
+  int source;  ///< In Kernel::arrays, as `barriers` is.
+  int barriers;
+};
+
+/// A DefineGlobal, a DefineLocal or an Mbarrier.
 struct Array {
   std::string name;
   int argument = -1;        ///< -1 for shared memory.
   size_t shared_bytes = 0;  ///< 0 for an argument.
   arg::Global::Use use = arg::Global::Use::Write;
   Usage usage;
+  int arrivals = 0;  ///< In each phase, if it holds Mbarriers.
 
   [[nodiscard]] bool is_shared() const { return argument < 0; }
 };
@@ -75,6 +85,10 @@ struct Kernel {
   int registers = 0;  ///< For a whole block.
   std::vector<Array> arrays;
   std::vector<Instruction> code;
+  int producer = -1;  ///< The Range of its branch, in `code`.
+  std::vector<Box> boxes;
+  std::vector<std::array<arg::Panels, 2>>
+      panels;  ///< The factors of each of a warpgroup's Wmmas; no lines if in registers.
 
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {

@@ -3,25 +3,25 @@
 #include <numeric>
 #include <vector>
 
-#include "uop/tensor_core.h"
-
 namespace onepass::sim {
 namespace {
 
-/// Calls `visit(thread, lane, row, column)` for all that the warp from thread `first` holds of a matrix.
+/// Calls `visit(thread, lane, row, column)` for all that the threads from `first` on hold of a matrix.
 template <class Visit>
 void for_each_held(const RegisterLayout& matrix, int first, Visit visit) {
+  const int64_t threads = kWarpLanes * matrix.extent(0, Level::Warp);
   for (int lane = 0, lanes = lanes_in(matrix); lane < lanes; ++lane) {
-    for (int i = 0; i < kWarpLanes; ++i) {
+    for (int i = 0; i < threads; ++i) {
       const auto [row, column] = place_in(matrix, i, lane);
       visit(first + i, lane, row, column);
     }
   }
 }
 
-/// A factor, row by row.
-std::vector<double> gather(const RegisterLayout& matrix, const Operand& factor, DType dtype, int first,
-                           Bits* registers) {
+}  // namespace
+
+std::vector<double> gather_factor(const RegisterLayout& matrix, const Operand& factor, DType dtype, int first,
+                                  Bits* registers) {
   const int64_t depth = matrix.size(1);
   std::vector<double> elements(matrix.size(0) * depth);
   for_each_held(matrix, first, [&](int thread, int lane, int64_t row, int64_t column) {
@@ -29,8 +29,6 @@ std::vector<double> gather(const RegisterLayout& matrix, const Operand& factor, 
   });
   return elements;
 }
-
-}  // namespace
 
 void deal_fragment(const Instruction& instruction, Bits* registers) {
   const bool transposes = std::get<arg::Id>(instruction.arg).value != 0;
@@ -49,17 +47,26 @@ void deal_fragment(const Instruction& instruction, Bits* registers) {
 
 void multiply_fragments(const Instruction& instruction, Bits* registers) {
   const TensorCore& core = *find_tensor_core(instruction.operand_dtype, instruction.dtype);
-  const int64_t depth = core.left.size(1);
   for (int first = 0; first < instruction.result.threads; first += kWarpLanes) {
-    const std::vector<double> a = gather(core.left, instruction.operands[0], core.factor, first, registers);
-    const std::vector<double> b = gather(core.right, instruction.operands[1], core.factor, first, registers);
-    for_each_held(core.sums, first, [&](int thread, int lane, int64_t row, int64_t column) {
-      const double* left = &a[row * depth];
-      const double sum = decode(instruction.operands[2].lane(registers, lane)[thread], core.sum);
-      instruction.result.lane(registers, lane)[thread] =
-          encode(std::inner_product(left, left + depth, &b[column * depth], sum), core.sum);
-    });
+    multiply_factors(core, gather_factor(core.left, instruction.operands[0], core.factor, first, registers),
+                     gather_factor(core.right, instruction.operands[1], core.factor, first, registers), instruction,
+                     first, registers);
   }
+}
+
+const TensorCore* warpgroup_core_of(DType factor, DType sum, int lanes) {
+  return find_warpgroup_core(factor, sum, int64_t{2} * lanes);
+}
+
+void multiply_factors(const TensorCore& core, std::span<const double> a, std::span<const double> b,
+                      const Instruction& instruction, int first, Bits* registers) {
+  const int64_t depth = core.left.size(1);
+  for_each_held(core.sums, first, [&](int thread, int lane, int64_t row, int64_t column) {
+    const double* left = &a[row * depth];
+    const double sum = decode(instruction.operands[2].lane(registers, lane)[thread], core.sum);
+    instruction.result.lane(registers, lane)[thread] =
+        encode(std::inner_product(left, left + depth, &b[column * depth], sum), core.sum);
+  });
 }
 
 }  // namespace onepass::sim

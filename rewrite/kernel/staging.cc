@@ -6,6 +6,7 @@
 #include "rewrite/cost.h"
 #include "rewrite/kernel/chain.h"
 #include "uop/build.h"
+#include "uop/tensor_map.h"
 
 namespace onepass {
 namespace {
@@ -55,6 +56,23 @@ const TensorCore* tensor_core_for(const Survey& kernel, const UOps& nested) {
   return core;
 }
 
+/// Of a Load whose vectors lie `along` an axis and are aligned, so that all its other strides are.
+Index::Terms box_of(const UOp& load, int along, int across) {
+  constexpr int64_t kLongestAxis = int64_t{1} << 30;
+  if (is_gated(load) || global_of(load).aliased) return {};
+  Index::Terms terms = Index(load.src(1)).terms();
+  const auto rank = [&](const Index::Term& t) { return t.is_on(along) ? 0 : t.is_on(across) ? 1 : 2; };
+  std::ranges::stable_sort(terms, {}, rank);
+  if (terms.size() < 2 || terms.size() > TensorMap::kMostAxes) return {};
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Index::Term& t = terms[i];
+    const bool is_axis =
+        i < 2 ? t.is_on(i == 0 ? along : across) && t.divisor == 1 && t.extent == extent_of(t.base) : t.is_on(kBatch);
+    if (!is_axis || t.extent >= kLongestAxis || (i > 0 && t.stride < terms[0].extent)) return {};
+  }
+  return terms;
+}
+
 Staging::Factor describe(const UOp& value, int side, DType dtype, const Survey& kernel, const DeviceLimits& limits) {
   const int summed = side == kWidth ? kElements : kDepth;
   const int along = axis_in_memory(value, side, summed);
@@ -64,10 +82,33 @@ Staging::Factor describe(const UOp& value, int side, DType dtype, const Survey& 
     vectors.lanes = kernel.lane_step(value.src(1), vectors) == 1 ? kernel.aligned_lanes(value, vectors) : 1;
   const bool fetched =
       value.is(Op::Load) && value.dtype() == dtype && vectors.lanes * size_of(dtype) >= kNarrowestFetch;
-  return {value, side, summed, along, vectors.lanes, fetched};
+  Staging::Factor factor{value, side, summed, along, vectors.lanes, fetched};
+  if (fetched && vectors.lanes * size_of(dtype) == TensorMap::kAlignment)
+    factor.box = box_of(value, along, along == side ? summed : side);
+  return factor;
+}
+
+DType result_type_of(const Dependence& graph, DType state_type) {
+  const auto is_state = [](const UOp& u) { return reduces(u, kDepth); };
+  const UOps users = filter(graph.nodes(), [&](const UOp& u) { return std::ranges::any_of(u.src(), is_state); });
+  const auto rounds = [&](const UOp& u) {
+    return u.is(Op::Cast) && is_half(u.dtype()) && u.dtype() == users[0].dtype();
+  };
+  const bool is_rounded = state_type == DType::Float32 && !users.empty() && std::ranges::all_of(users, rounds);
+  return is_rounded ? users[0].dtype() : state_type;
 }
 
 }  // namespace
+
+size_t Staging::number_of(const UOp& factor) const {
+  return std::ranges::find(factors, factor, &Factor::value) - factors.begin();
+}
+
+std::array<UOp, 2> Staging::operands_of(const UOp& product) const {
+  const UOps widened = factors_of(product);
+  const size_t left = factors[number_of(widened[0].src(0))].side == kElements ? 1 : 0;
+  return {widened[left].src(0), widened[1 - left].src(0)};
+}
 
 bool Staging::fetches() const { return std::ranges::any_of(factors, &Factor::fetched); }
 
@@ -88,6 +129,7 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
 
   const UOps terms = graph.terms(kDepth);
   Staging staging{.state_type = terms[0].dtype(),
+                  .result_type = result_type_of(graph, terms[0].dtype()),
                   .states = static_cast<int>(terms.size()),
                   .tensor_core = limits.gpu ? tensor_core_for(kernel, nested) : nullptr};
   const auto is_of_pair = [&](const UOp& u) {

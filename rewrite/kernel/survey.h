@@ -17,6 +17,9 @@ struct Staging {
     int along;     ///< Which of those two axes it has neighbours in memory on.
     int lanes;     ///< How many of them a GPU's thread takes at once. An edge never falls among those.
     bool fetched;  ///< They go to shared memory as they are, without passing through registers.
+    /// If its tiles are boxes that TMA can copy: the digits of its address, first `along`, then its other axis, and
+    /// then those of the batch.
+    Index::Terms box;
 
     [[nodiscard]] AxisSet axes() const { return set_of(side) | set_of(summed); }
   };
@@ -24,8 +27,13 @@ struct Staging {
   std::vector<Factor> factors;
   DType factor_type;
   DType state_type;
+  DType result_type;              ///< That of the states, or a narrower one if they are used only once rounded to it.
   int states;                     ///< The members of all nested reductions.
   const TensorCore* tensor_core;  ///< Null unless it can multiply them.
+
+  [[nodiscard]] size_t number_of(const UOp& factor) const;
+  /// The left and the right factor of a nested product that tensor cores take.
+  [[nodiscard]] std::array<UOp, 2> operands_of(const UOp& product) const;
 
   [[nodiscard]] bool fetches() const;
   /// Whether staging takes the fewest instructions and registers that it can.

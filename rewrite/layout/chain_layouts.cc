@@ -60,6 +60,16 @@ std::vector<RegisterLayout> chain_layouts_on_gpu(const Survey& kernel, const Dev
   const bool is_wide = std::max(kernel.depth, kernel.width) > 128;
   const int64_t elements = is_wide || kernel.rows <= 16 ? 32 : 64;
   std::vector<RegisterLayout> all;
+  constexpr int64_t kFewestTrips = 4;
+  // A pipeline needs two warpgroups on a multiprocessor, and in blocks of their own they also hide each other's starts.
+  for (const ChainTile& tile : std::initializer_list<ChainTile>{{16, 4, 128}, {16, 8, 128}, {16, 4, 64}, {16, 8, 64}}) {
+    if (kernel.length < kFewestTrips * tile.elements) continue;
+    const RegisterLayout layout = layout_of(tile, kernel, limits);
+    const LaunchShape launch = staged_launch(layout, kernel, limits);
+    if (launch.has_producer && launch.resident_blocks * launch.threads > kWarpgroupThreads &&
+        staged_refusal(layout, kernel, limits, 0).empty())
+      all.push_back(layout);
+  }
   for (const ChainTile& tile : std::initializer_list<ChainTile>{{16, 4, elements},
                                                                 {16, 4, elements / 2},
                                                                 {16, 4, 2 * elements},

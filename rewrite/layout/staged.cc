@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "rewrite/cost.h"
+#include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/layout/thin_layouts.h"
+#include "uop/tensor_map.h"
 
 namespace onepass {
 namespace {
@@ -57,7 +60,7 @@ std::string tile_refusal(const RegisterLayout& layout, const Survey& kernel, con
 RegisterLayout epilogue_layout(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   using enum Level;
   const int64_t rows = tile_extent(layout, kRows);
-  const int64_t columns = tile_extent(layout, kElements);
+  const int64_t columns = limits.gpu ? SharedPlan(layout, kernel, limits).slab : tile_extent(layout, kElements);
   if (!limits.gpu) {
     const int64_t lanes = layout.extent(kElements, Vector);
     const int64_t registers = kernel.communicates() ? layout.extent(kElements, Register) : 1;
@@ -84,23 +87,41 @@ int64_t multiplied_extent(const RegisterLayout& layout, int axis, const Survey& 
   return std::min(held, ceil_div(kernel.kernel.extents[axis], step) * step);
 }
 
-SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits)
-    // With this much more than a row, the rows that a warp writes at once fall in different banks.
-    : state_pitch(tile_extent(layout, kElements) + 8) {
+SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   constexpr int64_t kLargeStage = 24576;
+  constexpr int64_t kLongestPipeline = 8;
   const Staging& staging = *kernel.staging;
+  const bool pipelined = is_pipelined(layout, kernel, limits);
+  const int64_t result_bytes = int64_t{staging.states} * size_of(staging.result_type);
+  slab = pipelined ? floor_pow2(cost::kCacheLine / result_bytes) : tile_extent(layout, kElements);
+  // With this much more than a row, the rows that a warp writes at once fall in different banks.
+  state_pitch = slab + 8;
+  const int64_t state_bytes = converts(kernel, limits) ? tile_extent(layout, kRows) * state_pitch * result_bytes : 0;
+
   for (const Staging::Factor& factor : staging.factors)
-    (has_axis(factor.axes(), staged_axis(kernel)) ? stage_elements : fixed_elements) +=
-        elements_in_stage(factor, layout, kernel);
+    (is_fixed(factor, kernel) ? fixed_elements : stage_elements) += elements_in_stage(factor, layout, kernel);
   const int64_t stage_bytes = stage_elements * size_of(staging.factor_type);
   const int64_t fixed_bytes = fixed_elements * size_of(staging.factor_type);
+  if (pipelined) {
+    // A block loses one unit of alignment to its barriers, and one to the driver. The limit allows for one of those.
+    const auto room = [&](int blocks) {
+      return ((limits.shared_bytes_on_request + kPanelAlignment) / blocks - 2 * kPanelAlignment - fixed_bytes -
+              state_bytes) /
+             stage_bytes;
+    };
+    // One warpgroup of a chain should multiply while another works on its weights.
+    if (kernel.is_chain() && tile_threads(layout) == kWarpgroupThreads && room(2) > 2) pipelines = 2;
+    stages = std::clamp<int64_t>(room(pipelines), 2, kLongestPipeline);
+    state_start = stages * stage_bytes / size_of(staging.result_type);
+    bytes = stages * stage_bytes + fixed_bytes + state_bytes;
+    return;
+  }
   // A stage of a chain lasts for two products, so fewer hide the same latency.
   const int64_t wanted = !staging.fetches() ? 2
                          : is_thin(kernel)  ? thin_stages(layout, kernel, limits)
                                             : (stage_bytes >= kLargeStage ? 3 : 4) - (kernel.is_chain() ? 1 : 0);
   stages = std::clamp<int64_t>((limits.shared_bytes_on_request - fixed_bytes) / stage_bytes, 2, wanted);
-  const int64_t state_bytes = staging.states * tile_extent(layout, kRows) * state_pitch * size_of(staging.state_type);
-  bytes = std::max(stages * stage_bytes + fixed_bytes, converts(kernel, limits) ? state_bytes : 0);
+  bytes = std::max(stages * stage_bytes + fixed_bytes, state_bytes);
 }
 
 RegisterLayout unit_layout(const Survey& kernel, const DeviceLimits& limits) {
@@ -142,11 +163,13 @@ int64_t least_depth(const RegisterLayout& layout, const Survey& kernel, const De
 std::string staged_refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits,
                            int64_t ladder_bytes) {
   const RegisterLayout unit = unit_layout(kernel, limits);
-  RegisterLayout expected = unit;
+  const bool pipelined = is_pipelined(layout, kernel, limits);
+  RegisterLayout expected = pipelined ? unit.with(kRows, Level::Cluster, layout.extent(kRows, Level::Cluster)) : unit;
   for (int axis = 0; axis < unit.rank(); ++axis) {
     const int64_t tile = tile_extent(layout, axis);
     const int64_t shortest = limits.gpu ? tile_extent(unit, axis) : unit.size(kElements);
-    if (tile != ceil_pow2(std::min(tile, kLongestTile)) || tile < shortest)
+    const bool is_of_instruction = pipelined && axis == kElements && !kernel.is_chain();
+    if (!is_of_instruction && (tile != ceil_pow2(std::min(tile, kLongestTile)) || tile < shortest))
       return absl::StrCat("axis ", axis, " of a tile must be a power of 2 from ", shortest, " to ", kLongestTile);
     expected = expected.with(axis, Level::Register,
                              std::max(layout.extent(axis, Level::Register), unit.extent(axis, Level::Register)));
@@ -163,7 +186,8 @@ std::string staged_refusal(const RegisterLayout& layout, const Survey& kernel, c
   if (limits.gpu && tile_threads(layout) > limits.threads_per_block) return "it has more warps than a block can";
   std::string reason = (kernel.is_chain() ? chain_refusal : tile_refusal)(layout, kernel, limits);
   if (!reason.empty() || !limits.gpu) return reason;
-  const int64_t bytes = SharedPlan(layout, kernel, limits).bytes + ladder_bytes;
+  // A pipeline's barriers come before its stages, which are aligned.
+  const int64_t bytes = SharedPlan(layout, kernel, limits).bytes + ladder_bytes + (pipelined ? kPanelAlignment : 0);
   if (bytes <= limits.shared_bytes_on_request && ladder_bytes <= limits.shared_bytes_per_block) return "";
   return absl::StrCat("it needs ", bytes, " bytes of shared memory, and a block has ", limits.shared_bytes_on_request);
 }
@@ -176,6 +200,12 @@ LaunchShape staged_launch(const RegisterLayout& layout, const Survey& kernel, co
   LaunchShape launch{.threads = static_cast<int>(tile_threads(layout)),
                      .resident_blocks = !holds_most && tile_threads(layout) <= kMostThreadsOfTwo ? 2 : 1,
                      .requested_shared_bytes = static_cast<int>(SharedPlan(layout, kernel, limits).bytes)};
+  if (is_pipelined(layout, kernel, limits)) {
+    launch.cluster = static_cast<int>(layout.extent(kRows, Level::Cluster));
+    launch.resident_blocks = SharedPlan(layout, kernel, limits).pipelines;
+    launch.has_producer = true;
+    return launch;
+  }
   if (!kernel.is_chain()) return launch;
   // As many blocks of a chain as fit, so that one multiplies while another works on its weights.
   constexpr int64_t kWorkingRegisters = 56;

@@ -10,7 +10,7 @@
 namespace onepass {
 
 /// How far a block's tile reaches along an axis.
-inline int64_t tile_extent(const RegisterLayout& layout, int axis) { return layout.step(axis, Level::Grid); }
+inline int64_t tile_extent(const RegisterLayout& layout, int axis) { return layout.step(axis, Level::Cluster); }
 
 /// The threads of a GPU's block.
 inline int64_t tile_threads(const RegisterLayout& layout) {
@@ -21,11 +21,16 @@ inline int64_t tile_threads(const RegisterLayout& layout) {
 inline bool converts(const Survey& kernel, const DeviceLimits& limits) {
   return kernel.staging && !kernel.is_chain() && (!limits.gpu || !kernel.communicates());
 }
-/// It covers one tile. A GPU stores whole cache lines in it, and a CPU takes a row at a time.
+/// It covers one tile, or on a GPU one slab of it. A GPU stores whole cache lines in it, and a CPU takes a row at a
+/// time.
 RegisterLayout epilogue_layout(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 
 /// The axis along which a block moves from one stage of its factors to the next.
 inline int staged_axis(const Survey& kernel) { return kernel.is_chain() ? kElements : kDepth; }
+/// Whether a factor is the same in all stages.
+inline bool is_fixed(const Staging::Factor& factor, const Survey& kernel) {
+  return !has_axis(factor.axes(), staged_axis(kernel));
+}
 /// How much of an axis a warp multiplies. A chain leaves out the instructions past the end of its depth and its width.
 int64_t multiplied_extent(const RegisterLayout& layout, int axis, const Survey& kernel);
 inline int64_t tile_elements(const RegisterLayout& layout, const Staging::Factor& factor) {
@@ -33,15 +38,19 @@ inline int64_t tile_elements(const RegisterLayout& layout, const Staging::Factor
 }
 
 /// What a GPU's block keeps in shared memory: first tiles of the factors, in `stages` sets, and perhaps then its
-/// states.
+/// states. A producer does not wait for those to leave, so in a pipeline they have a place of their own, through which
+/// they pass a slab of columns at a time.
 struct SharedPlan {
   SharedPlan(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 
   int64_t stage_elements = 0;
   int64_t stages;
   int64_t fixed_elements = 0;  ///< After the stages, for the factors that are the same in all of them.
+  int64_t slab;
   int64_t state_pitch;
+  int64_t state_start = 0;  ///< In elements of `Staging::result_type`.
   int64_t bytes;
+  int pipelines = 1;  ///< How many pipelined blocks share a multiprocessor.
 };
 
 /// What every layout is a multiple of.

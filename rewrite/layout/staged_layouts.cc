@@ -5,6 +5,7 @@
 #include "rewrite/cost.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/layout/staged.h"
 
 namespace onepass {
@@ -40,11 +41,16 @@ class TileChooser {
     // Without a layout that fits, a fixed grouping would be lost.
     if (limits_.gpu && kernel_.has_fixed_grouping())
       tiles.push_back({shortest(kRows), shortest(kElements), shortest(kDepth)});
-    const int reduced = kernel_.communicates() ? kElements : kDepth;
-    const int64_t parts = kernel_.communicates() ? parts_of_row(best) : parts_of_depth_;
     std::vector<RegisterLayout> all;
-    for (const TileSizes& tile : tiles)
-      all.push_back((limits_.gpu ? among_warps(tile) : in_turns(tile)).with(reduced, Level::Grid, parts));
+    for (const TileSizes& tile : tiles) all.push_back(limits_.gpu ? among_warps(tile) : in_turns(tile));
+    const std::vector<RegisterLayout> pipelined = pipelined_layouts(kernel_, limits_);
+    all.insert(gains_from_pipeline(kernel_, limits_) ? all.begin() : all.end(), pipelined.begin(), pipelined.end());
+
+    const int reduced = kernel_.communicates() ? kElements : kDepth;
+    const int64_t parts = kernel_.communicates()
+                              ? parts_of_row({tile_extent(all[0], kRows), tile_extent(all[0], kElements)})
+                              : parts_of_depth_;
+    for (RegisterLayout& layout : all) layout = layout.with(reduced, Level::Grid, parts);
     return all;
   }
 

@@ -33,11 +33,13 @@ Interval bounds_of(const UOp& u, const UOpMap<Interval>& known, const Lowered& l
     case Op::Special: {
       const arg::Special which = u.arg<arg::Special>();
       if (which == arg::Special::Block) return below(lowered.blocks - 1);
+      if (which == arg::Special::Producer) return below(1);
       return below((which == arg::Special::Thread ? lowered.launch.threads : lowered.launch.phases) - 1);
     }
     case Op::Iota: return below(u.size());
     case Op::Range: return {0, a.high};
     case Op::Keep:
+    case Op::Shuffle:
     case Op::Gep: return a;
     case Op::Cast: return size_of(u.dtype()) == 8 ? a : Interval{};
     case Op::Neg: return {-a.high, -a.low};

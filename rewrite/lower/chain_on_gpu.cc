@@ -4,7 +4,7 @@
 #include "rewrite/kernel/chain.h"
 #include "rewrite/lower/bounded_trips.h"
 #include "rewrite/lower/chain.h"
-#include "rewrite/lower/matrix_instructions.h"
+#include "rewrite/lower/chain_pipeline.h"
 #include "rewrite/lower/ring.h"
 #include "rewrite/lower/tile_fold.h"
 
@@ -19,18 +19,19 @@ Chunks chunks_of_width(const Placement& t) {
   return all;
 }
 
+/// `Stages` is a Ring or a ChainPipeline.
+template <class Stages>
 class ChainLoop {
  public:
   ChainLoop(Context& context, Scope& rows, const Loop& outer, Ladder& ladder, const RunningState& state,
             const Trips& trips)
       : t_(context.threads),
         graph_(context.kernel.graph),
-        core_(*context.kernel.staging->tensor_core),
         state_(state),
         ladder_(ladder),
         rows_(rows),
-        ring_(context, outer, trips.first, trips.count),
-        pairs_(rows, kElements, t_.chunks(kElements, ring_.trip())),
+        stages_(context, outer, trips.first, trips.count),
+        pairs_(rows, kElements, t_.chunks(kElements, stages_.trip())),
         results_(rows, Vectors{kWidth, t_.vectors.lanes}, chunks_of_width(t_)) {}
 
   void run(const UOps& stores) {
@@ -41,16 +42,16 @@ class ChainLoop {
     UOps rest = add_terms(next[state_.product]);
     for (size_t member = 0; member < next.size(); ++member) {
       for_each_point(counts_of(member), [&](const Point& point) {
-        ring_.loop.update({carried[member][point]}, {rest.emplace_back(next[member][point])});
+        stages_.loop.update({carried[member][point]}, {rest.emplace_back(next[member][point])});
       });
     }
     steps.insert(steps.begin(), group(std::exchange(pairs_.loads, {})));
     steps.push_back(group({group(rest), group(pairs_.take_body())}));
-    rows_.effects.push_back(ring_.close(steps));
+    rows_.effects.push_back(stages_.close(steps));
 
     for (size_t number = 0; const UOp& member : members_of(state_.reduction)) {
       Scope& scope = number == state_.product ? results_ : rows_;
-      scope.define(member, Tile::map({carried[number++]}, [&](const UOps& x) { return ring_.loop.result(x)[0]; }));
+      scope.define(member, Tile::map({carried[number++]}, [&](const UOps& x) { return stages_.loop.result(x)[0]; }));
     }
     results_.write(stores, set_of(kRows) | set_of(kWidth));
     rows_.effects.push_back(group(results_.take_body()));
@@ -67,17 +68,18 @@ class ChainLoop {
     for (size_t member = 0; const UOp& identity : combiner_of(state_.reduction).identity) {
       const int lanes = member == state_.product ? results_.lanes() : 1;
       members.emplace_back(counts_of(member++),
-                           [&](const Point& /*point*/) { return ring_.loop.carry({identity}, lanes)[0]; });
+                           [&](const Point& /*point*/) { return stages_.loop.carry({identity}, lanes)[0]; });
     }
     return members;
   }
 
   UOps multiply_nested() {
     const UOps nested = graph_.reductions(kDepth);
-    std::vector<UOps> sums(nested.size(), sums_of_tile(core_, Tile(constant(0, core_.sum)), pair_counts(), kElements));
-    UOps steps = ring_.multiply_nested(sums);
+    const TensorCore& core = stages_.core(kElements);
+    std::vector<UOps> sums(nested.size(), sums_of_tile(core, Tile(constant(0, core.sum)), pair_counts(), kElements));
+    UOps steps = stages_.multiply_nested(sums);
     for (size_t i = 0; i < nested.size(); ++i)
-      pairs_.define(nested[i], tile_of_sums(core_, sums[i], pair_counts(), kElements));
+      pairs_.define(nested[i], tile_of_sums(core, sums[i], pair_counts(), kElements));
     return steps;
   }
 
@@ -104,7 +106,7 @@ class ChainLoop {
   /// A Max or an Add over what the warp holds of each row.
   Tile fold(const UOp& u) {
     const auto across_lanes = [&](const Combiner& combiner, const UOps& own) {
-      return ladder_.all_lanes(combiner, own, ring_.loop);
+      return ladder_.all_lanes(combiner, own, stages_.loop);
     };
     return fold_warp_tile(pairs_, u, across_lanes).member(0);
   }
@@ -132,33 +134,32 @@ class ChainLoop {
   UOps add_terms(Tile& product) {
     const Tile left = weights();
     const Point counts = counts_of(state_.product);
-    std::vector<UOps> sums = {sums_of_tile(core_, product, counts, kWidth)};
-    UOps steps =
-        multiply_in_steps(core_, tile_extent(t_.layout, kElements), sums, [&](size_t /*product*/, int64_t position) {
-          return std::array{left_operands(core_, left, pair_counts(), position),
-                            ring_.fragments(state_.values.src(0), position)};
-        });
-    product = tile_of_sums(core_, sums[0], counts, kWidth);
+    const TensorCore& core = stages_.core(kWidth);
+    UOps sums = sums_of_tile(core, product, counts, kWidth);
+    const auto operands = [&](int64_t position) { return left_operands(core, left, pair_counts(), position); };
+    UOps steps = stages_.multiply_weights(sums, operands, state_.values.src(0));
+    product = tile_of_sums(core, sums, counts, kWidth);
     return steps;
   }
 
   /// In float32, and 0 past the end of the row. Packing them rounds them, so a rounding of their own is left to that.
   Tile weights() {
     const UOp& narrow = state_.weights.src(0);
-    const UOp& wide = narrow.is(Op::Cast) && narrow.src(0).dtype() == core_.sum ? narrow.src(0) : state_.weights;
+    const UOp& wide =
+        narrow.is(Op::Cast) && narrow.src(0).dtype() == state_.weights.dtype() ? narrow.src(0) : state_.weights;
     const Tile all = pairs_.value(wide);
     return {pair_counts(), [&](const Point& point) {
-              return select(pairs_.chunk(kElements, point).mask, {all[point]}, {constant(0, core_.sum)})[0];
+              return select(pairs_.chunk(kElements, point).mask, {all[point]},
+                            {constant(0, state_.weights.dtype())})[0];
             }};
   }
 
   const Placement& t_;
   const Dependence& graph_;
-  const TensorCore& core_;
   const RunningState& state_;
   Ladder& ladder_;
   Scope& rows_;
-  Ring ring_;
+  Stages stages_;
   Scope pairs_;
   Scope results_;
 };
@@ -167,8 +168,13 @@ class ChainLoop {
 
 void run_chain_on_gpu(Context& context, Scope& rows, const Loop& outer, Ladder& ladder, const UOps& stores) {
   const RunningState state = RunningState::of(context.kernel.graph).value();
-  const Trips trips = bounded_trips(context, bounds_of(state, context.kernel.graph));
-  ChainLoop(context, rows, outer, ladder, state, trips).run(stores);
+  Trips trips = bounded_trips(context, bounds_of(state, context.kernel.graph));
+  if (!context.threads.launch.has_producer)
+    return ChainLoop<Ring>(context, rows, outer, ladder, state, trips).run(stores);
+  trips.count = uniform(trips.count);
+  Loop producer(context.ids, special(arg::Special::Producer), &outer);
+  rows.prologue.push_back(producer.close({Pipeline(context, producer, trips.first, trips.count).produce()}));
+  ChainLoop<ChainPipeline>(context, rows, outer, ladder, state, trips).run(stores);
 }
 
 }  // namespace onepass

@@ -6,16 +6,19 @@
 //
 // The loop of a chain stages its factors along the elements, and has a scope of the width beside that of the depth.
 // Staged states that change their layout are first folded for the block's whole tile, and the nest runs over that.
+// A persistent block has one more loop around all this, over the tiles that it takes in turn.
 
 #include "rewrite/lower/lower.h"
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/selections.h"
 #include "rewrite/layout/fit_layout.h"
+#include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/layout/staged.h"
 #include "rewrite/lower/chain.h"
 #include "rewrite/lower/keys.h"
 #include "rewrite/lower/ladder.h"
+#include "rewrite/lower/pipeline.h"
 #include "rewrite/lower/prefetcher.h"
 #include "rewrite/lower/softmax_search.h"
 #include "rewrite/lower/sort.h"
@@ -225,7 +228,7 @@ class LoopNest {
       const SharedTile* tile = shared_->tiles.data();
       for (const UOp& reduction : nested) {
         for (const UOp& member : members_of(reduction))
-          pairs.define(member, tile++->read(shared_->memory, index(0), pairs));
+          pairs.define(member, tile++->read(shared_->memory, index(0), pairs).to(member.dtype()));
       }
       return;
     }
@@ -268,6 +271,55 @@ class LoopNest {
   std::vector<std::pair<UOp, Carried>> columns_;  // The reductions along the rows that stay in registers.
 };
 
+/// For each tile, the nest runs over its states in `epilogue_layout`.
+UOp run_converted(Context& context, const Loop& outer) {
+  const Placement& t = context.threads;
+  const RegisterLayout inner = epilogue_layout(t.layout, context.kernel, context.limits);
+  const int64_t count = tile_extent(t.layout, kElements) / inner.size(kElements);
+  Loop tiles(context.ids, t.trips(kElements), &outer);
+  Loop slabs(context.ids, count > 1 ? index(count) : UOp(), &tiles);
+  const SharedStates shared = t.gpu ? share_states_on_gpu(context, tiles, slabs) : share_states_on_cpu(context, tiles);
+  const Placement within = t.within_tile(inner, tiles.trip(), times(slabs.trip(), inner.size(kElements)));
+  LoopNest nest(context, within, slabs.repeats() ? slabs : tiles, &shared);
+  return tiles.close({slabs.close({group({shared.memory}), nest.run()})});
+}
+
+/// All that one block of the layout does.
+UOp run_block(Context& context, const Loop& outer, Lowered& lowered) {
+  if (context.kernel.is_chain() && !context.limits.gpu) return run_chain_on_cpu(context);
+  if (converts(context.kernel, context.limits)) return run_converted(context, outer);
+  const Loop once(context.ids, {}, &outer);
+  LoopNest nest(context, context.threads, once, nullptr);
+  const UOp effects = nest.run();
+  lowered.mailbox_cells = nest.ladder.mailbox_cells();
+  if (nest.sorted) lowered.bytes_read = nest.sorted->bytes_read;
+  return group({group(nest.ladder.prologue()), effects});
+}
+
+/// The producer and the warpgroups each go through the tiles. Persistent blocks stand in for all those of the layout,
+/// in rounds.
+UOp run_pipelined(Context& context, Lowered& lowered) {
+  const int cluster = lowered.launch.cluster;
+  const bool persists = is_persistent(context.threads.layout, context.kernel, context.limits);
+  const UOp all = size(arg::Var::Role::Blocks, lowered.blocks);
+  if (persists) lowered.blocks = std::min(lowered.blocks, int64_t{context.limits.multiprocessors / cluster} * cluster);
+  const UOp launched = size(arg::Var::Role::Resident, lowered.blocks);
+  const UOp count = persists ? (all - special(arg::Special::Block) - index(1)) / launched + index(1) : UOp();
+  const auto in_rounds = [&](const Loop* outer, absl::FunctionRef<UOp(const Loop&)> body) {
+    Loop rounds(context.ids, count, outer);
+    context.threads.begin_round(rounds.trip(), launched);
+    return rounds.close({body(rounds)});
+  };
+  Loop producer(context.ids, special(arg::Special::Producer));
+  const UOp produced = producer.close({in_rounds(&producer, [&](const Loop& rounds) {
+    Loop tiles(context.ids, context.threads.trips(kElements), &rounds);
+    return tiles.close({Pipeline(context, tiles, index(0), context.threads.trips(kDepth)).produce()});
+  })});
+  const UOp consumed = in_rounds(nullptr, [&](const Loop& rounds) { return run_block(context, rounds, lowered); });
+  // A block must not exit while another may still arrive at its barriers.
+  return group({produced, cluster > 1 ? barrier(arg::Barrier::Cluster, {consumed}) : consumed});
+}
+
 }  // namespace
 
 UOp run_passes(Context& context, absl::FunctionRef<void(Scope& rows)> then) {
@@ -277,23 +329,10 @@ UOp run_passes(Context& context, absl::FunctionRef<void(Scope& rows)> then) {
 
 Lowered lower(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits) {
   Context context{kernel, limits, {kernel, layout, limits}};
-  const Placement& threads = context.threads;
-  Lowered lowered{.launch = threads.launch, .blocks = block_count(layout, kernel)};
-  if (kernel.is_chain() && !limits.gpu) {
-    lowered.sink = run_chain_on_cpu(context);
-  } else if (converts(kernel, limits)) {
-    Loop tiles(context.ids, threads.trips(kElements));
-    const SharedStates shared = (limits.gpu ? share_states_on_gpu : share_states_on_cpu)(context, tiles);
-    const Placement within = threads.within_tile(epilogue_layout(layout, kernel, limits), tiles.trip());
-    lowered.sink = tiles.close({group({shared.memory}), LoopNest(context, within, tiles, &shared).run()});
-  } else {
-    const Loop once(context.ids, {});
-    LoopNest nest(context, threads, once, nullptr);
-    const UOp effects = nest.run();
-    lowered.sink = group({group(nest.ladder.prologue()), effects});
-    lowered.mailbox_cells = nest.ladder.mailbox_cells();
-    if (nest.sorted) lowered.bytes_read = nest.sorted->bytes_read;
-  }
+  Lowered lowered{.launch = context.threads.launch, .blocks = block_count(layout, kernel)};
+  // A chain starts its producer itself, once it knows its bounds.
+  lowered.sink = lowered.launch.has_producer && !kernel.is_chain() ? run_pipelined(context, lowered)
+                                                                   : run_block(context, {context.ids, {}}, lowered);
   for (const auto& [load, pass] : context.loads) lowered.bytes_read += footprint(kernel.kernel, kernel.graph, load);
   for (const UOp& store : kernel.kernel.stores) lowered.bytes_written += footprint(kernel.kernel, kernel.graph, store);
   return lowered;

@@ -20,10 +20,11 @@ UOp matrix_at(const RegisterLayout& matrix, const Tile& tile, int row, int colum
 }
 
 int rows_held(const RegisterLayout& matrix) { return static_cast<int>(matrix.extent(0, Level::Register)); }
+int columns_held(const RegisterLayout& matrix) { return static_cast<int>(matrix.extent(1, Level::Register)); }
 
 }  // namespace
 
-UOps multiply_in_steps(const TensorCore& core, int64_t depth, std::vector<UOps>& sums, MatrixOperands operands) {
+UOps multiply_in_steps(const TensorCore& core, int64_t depth, std::span<UOps> sums, MatrixOperands operands) {
   UOps steps;
   UOps multiplied;
   for (int64_t position = 0; position < depth; position += core.left.size(1)) {
@@ -49,16 +50,18 @@ UOps multiply_in_steps(const TensorCore& core, int64_t depth, std::vector<UOps>&
 
 Tile tile_of_sums(const TensorCore& core, const UOps& sums, const Point& counts, int columns) {
   const int rows = rows_held(core.sums);
-  const int lanes = lanes_in(core.sums) / rows;
+  const int across = columns_held(core.sums);
+  const int lanes = static_cast<int>(core.sums.extent(1, Level::Vector));
   return {counts, [&](const Point& p) {
-            return slice(sums[p[kRows] / rows * counts[columns] + p[columns]], p[kRows] % rows * lanes, lanes);
+            const UOp& matrix = sums[(p[kRows] / rows * counts[columns] + p[columns]) / across];
+            return slice(matrix, (p[columns] % across * rows + p[kRows] % rows) * lanes, lanes);
           }};
 }
 
 UOps sums_of_tile(const TensorCore& core, const Tile& tile, const Point& counts, int columns) {
   UOps sums;
   for (int row = 0; row < counts[kRows]; row += rows_held(core.sums)) {
-    for (int column = 0; column < counts[columns]; ++column)
+    for (int column = 0; column < counts[columns]; column += columns_held(core.sums))
       sums.push_back(matrix_at(core.sums, tile, row, column, columns));
   }
   return sums;

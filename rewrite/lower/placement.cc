@@ -40,14 +40,19 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
   for (auto& digits : digits_) digits.fill(index(0));
   for (int axis = 0; axis < layout.rank(); ++axis) overhangs_[axis] = layout.size(axis) != kernel.kernel.extents[axis];
   number_threads();
-  number_blocks();
+  number_blocks(special(arg::Special::Block));
 }
 
-Placement Placement::within_tile(const RegisterLayout& inner, const UOp& trip) const {
+void Placement::begin_round(const UOp& number, const UOp& blocks) {
+  round = number;
+  number_blocks(plus(special(arg::Special::Block), times(number, blocks)));
+}
+
+Placement Placement::within_tile(const RegisterLayout& inner, const UOp& trip, const UOp& first) const {
   Placement placement = *this;
   placement.layout = inner;
   placement.vectors.lanes = static_cast<int>(inner.extent(kElements, Level::Vector));
-  placement.corner_ = {origin(kRows, index(0)), origin(kElements, trip)};
+  placement.corner_ = {origin(kRows, index(0)), plus(origin(kElements, trip), first)};
   // Its loops stop at the end of the axis.
   for (const int axis : {kRows, kElements}) {
     if (inner.extent(axis, Level::Loop) > 1)
@@ -71,10 +76,9 @@ void Placement::number_threads() {
   digits_[kWidth][static_cast<size_t>(Level::Lane)] = digit(kElements, Level::Lane);
 }
 
-void Placement::number_blocks() {
+void Placement::number_blocks(UOp rest) {
   const auto set = [&](int axis, Level level, const UOp& value) { digits_[axis][static_cast<size_t>(level)] = value; };
   // The remainder of `rest` by a count, which then goes on as the quotient.
-  UOp rest = special(arg::Special::Block);
   const auto take = [&](const UOp& count, bool is_last) {
     if (is_constant(count, 1)) return index(0);
     return is_last ? std::exchange(rest, index(0)) : std::exchange(rest, rest / count) % count;
@@ -90,6 +94,7 @@ void Placement::number_blocks() {
     batch = rest;
     return;
   }
+  set(kRows, Level::Cluster, take(index(launch.cluster), false));
   // Blocks go down a band of a few rows of tiles before they go across. Those that run together then cover a squarish
   // patch, and find most of their factors in the cache.
   constexpr int64_t kBand = 8;
@@ -163,7 +168,8 @@ UOp Placement::origin(int axis, const UOp& trip) const {
   const UOp tile = axis == kElements && may_alternate ? plus(times(trip, parts(axis)), part)
                    : count == 1                       ? plus(part, trip)
                                                       : plus(times(part, size(Role::Trips, count)), trip);
-  return times(tile, layout.step(axis, Level::Grid));
+  const UOp in_cluster = kernel.staging ? times(digit(axis, Level::Cluster), tile_extent(layout, axis)) : index(0);
+  return plus(times(tile, layout.step(axis, Level::Grid)), in_cluster);
 }
 
 Chunk Placement::chunk(int axis, const UOp& trip, const Offset& local, int lanes) const {

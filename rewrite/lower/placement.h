@@ -26,8 +26,10 @@ struct Team {
 class Placement {
  public:
   Placement(const Survey& kernel, const RegisterLayout& layout, const DeviceLimits& limits);
-  /// Another layout for the one tile that the block has on a trip along the elements.
-  [[nodiscard]] Placement within_tile(const RegisterLayout& inner, const UOp& trip) const;
+  /// Another layout for the one tile that the block has on a trip along the elements, from column `first` of it on.
+  [[nodiscard]] Placement within_tile(const RegisterLayout& inner, const UOp& trip, const UOp& first) const;
+  /// Where only so many `blocks` are launched, each stands in for another of the layout's in every round.
+  void begin_round(const UOp& number, const UOp& blocks);
 
   /// This thread's digit of an axis, at a level that the hardware numbers.
   [[nodiscard]] const UOp& digit(int axis, Level level) const { return digits_[axis][static_cast<size_t>(level)]; }
@@ -60,10 +62,11 @@ class Placement {
   const UOp phase;
   UOp batch;
   UOp row_block;  ///< Among those of all batches.
+  UOp round = ir::index(0);
 
  private:
   void number_threads();
-  void number_blocks();
+  void number_blocks(UOp rest);
   [[nodiscard]] UOp extent(int axis) const;
   [[nodiscard]] Chunks rows(const UOp& trip) const;
   [[nodiscard]] Chunks elements(const UOp& trip, const UOp& lead, bool whole) const;

@@ -1,19 +1,12 @@
 #include "rewrite/lower/ring.h"
 
-#include "rewrite/kernel/staging.h"
 #include "rewrite/layout/thin_layouts.h"
-#include "rewrite/lower/matrix_instructions.h"
 #include "rewrite/lower/stages.h"
 
 namespace onepass {
 namespace {
 
 using namespace ir;
-
-UOp requested_memory(const Context& context) {
-  const DType dtype = context.kernel.staging->factor_type;
-  return local(dtype, context.threads.launch.requested_shared_bytes / size_of(dtype), {kRequestedLocal});
-}
 
 /// Its lines lie along the axis on which the factor has neighbours in global memory.
 SharedTile swizzled(const Staging::Factor& factor, int64_t start, const Staging& staging,
@@ -46,7 +39,7 @@ UOps interleave(const UOps& steps, const UOps& others) {
 }  // namespace
 
 Ring::Ring(Context& context, const Loop& outer, UOp first, UOp count)
-    : memory(outer.inside(requested_memory(context))),
+    : memory(outer.inside(staging_memory(context))),
       loop(context.ids, count, &outer),
       context_(context),
       t_(context.threads),
@@ -87,10 +80,6 @@ UOp Ring::close(const UOps& steps) {
   UOps effects = prologue_;
   effects.push_back(loop.close({settle(body, ahead - 1)}));
   return settle(effects, 0);
-}
-
-size_t Ring::number_of(const UOp& factor) const {
-  return std::ranges::find(staging_.factors, factor, &Staging::Factor::value) - staging_.factors.begin();
 }
 
 UOp Ring::stage_of(const UOp& trip) const { return times(trip % index(plan_.stages), plan_.stage_elements); }
@@ -135,11 +124,11 @@ Ring::Filling Ring::fill(const UOp& into, const UOp& trip, const UOp& stage, boo
 }
 
 Tile Ring::read(const UOp& factor, const Scope& scope) const {
-  return tiles_[number_of(factor)].read(arrived_, stage_of(loop.trip()), scope).to(factor.dtype());
+  return tiles_[staging_.number_of(factor)].read(arrived_, stage_of(loop.trip()), scope).to(factor.dtype());
 }
 
 UOps Ring::fragments(const UOp& factor, int64_t position) const {
-  const size_t number = number_of(factor);
+  const size_t number = staging_.number_of(factor);
   const SharedTile& tile = tiles_[number];
   const UOp stage = is_fixed(number) ? index(0) : stage_of(loop.trip());
   const int64_t piece = fragment_piece().size(0);
@@ -169,10 +158,16 @@ UOps Ring::multiply_nested(std::vector<UOps>& sums) const {
   const UOps nested = context_.kernel.graph.reductions(kDepth);
   const int64_t depth = multiplied_extent(t_.layout, kDepth, context_.kernel);
   return multiply_in_steps(*staging_.tensor_core, depth, sums, [&](size_t i, int64_t position) {
-    UOps factors = each(factors_of(nested[i]), [](const UOp& widened) { return widened.src(0); });
-    if (staging_.factors[number_of(factors[0])].side == kElements) std::swap(factors[0], factors[1]);
-    return std::array{fragments(factors[0], position), fragments(factors[1], position)};
+    const auto [left, right] = staging_.operands_of(nested[i]);
+    return std::array{fragments(left, position), fragments(right, position)};
   });
+}
+
+UOps Ring::multiply_weights(UOps& sums, LeftOperands weights, const UOp& values) const {
+  return multiply_in_steps(*staging_.tensor_core, tile_extent(t_.layout, kElements), {&sums, 1},
+                           [&](size_t /*product*/, int64_t position) {
+                             return std::array{weights(position), fragments(values, position)};
+                           });
 }
 
 }  // namespace onepass

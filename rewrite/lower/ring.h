@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rewrite/layout/staged.h"
+#include "rewrite/lower/matrix_instructions.h"
 #include "rewrite/lower/shared_tile.h"
 
 namespace onepass {
@@ -16,11 +17,12 @@ class Ring {
   [[nodiscard]] UOp trip() const { return ir::plus(first_, loop.trip()); }
   /// What a scope holds of a factor's current tile.
   [[nodiscard]] Tile read(const UOp& factor, const Scope& scope) const;
-  /// The Fragments of a factor's current tile, for the depth of one matrix instruction. Each is the left operand of one
-  /// instruction, or the right operands of two.
-  [[nodiscard]] UOps fragments(const UOp& factor, int64_t position) const;
+  /// The instruction for the sums whose columns lie along an axis.
+  [[nodiscard]] const TensorCore& core(int /*columns*/) const { return *staging_.tensor_core; }
   /// Adds the current tiles' products to the `sums` of each nested reduction, and gives the steps of that work.
   [[nodiscard]] UOps multiply_nested(std::vector<UOps>& sums) const;
+  /// The same for the second product of a chain, of its `weights` and the current tile of `values`.
+  [[nodiscard]] UOps multiply_weights(UOps& sums, LeftOperands weights, const UOp& values) const;
 
   /// The effect of all trips, given the work of one in steps between which the next stage is fetched.
   UOp close(const UOps& steps);
@@ -36,8 +38,12 @@ class Ring {
     UOps late;
   };
 
-  [[nodiscard]] bool is_fixed(size_t factor) const { return !has_axis(staging_.factors[factor].axes(), axis_); }
-  [[nodiscard]] size_t number_of(const UOp& factor) const;
+  [[nodiscard]] bool is_fixed(size_t factor) const {
+    return onepass::is_fixed(staging_.factors[factor], context_.kernel);
+  }
+  /// The Fragments of a factor's current tile, for the depth of one matrix instruction. Each is the left operand of one
+  /// instruction, or the right operands of two.
+  [[nodiscard]] UOps fragments(const UOp& factor, int64_t position) const;
   [[nodiscard]] UOp stage_of(const UOp& trip) const;
   [[nodiscard]] UOp settle(UOps effects, int64_t under_way) const;
   [[nodiscard]] Chunks share(int axis, const UOp& trip, int lanes, int64_t distance, int64_t sharers) const;

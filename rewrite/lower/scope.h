@@ -13,7 +13,7 @@ namespace onepass {
 struct Context {
   const Survey& kernel;
   const DeviceLimits& limits;
-  const Placement threads;
+  Placement threads;
   Ids ids;
   int pass = 0;
   absl::flat_hash_set<std::pair<UOp, int>> loads;  ///< Each Load of the kernel, with the passes that read it.

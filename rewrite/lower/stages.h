@@ -6,6 +6,12 @@
 /// those into the states that they hold. Each function serves one trip of `tiles`, which goes along the elements.
 namespace onepass {
 
+/// The shared memory that a GPU's block asks for, as factors.
+inline UOp staging_memory(const Context& context) {
+  const DType dtype = context.kernel.staging->factor_type;
+  return ir::local(dtype, context.threads.launch.requested_shared_bytes / size_of(dtype), {kRequestedLocal});
+}
+
 /// Defines the nested reductions in `pairs`, a scope of the rows and elements that the layout gives this thread.
 void fold_in_stages(Context& context, Scope& pairs, const Loop& tiles);
 
@@ -14,7 +20,8 @@ struct SharedStates {
   UOp memory;                     ///< Once they are there.
   std::vector<SharedTile> tiles;  ///< For each member of each nested reduction.
 };
-SharedStates share_states_on_gpu(Context& context, const Loop& tiles);
+/// Only those of the current trip of `slabs`. See `SharedPlan`.
+SharedStates share_states_on_gpu(Context& context, const Loop& tiles, const Loop& slabs);
 SharedStates share_states_on_cpu(Context& context, const Loop& tiles);
 
 /// A factor as shared memory holds it, for the chunks of a scope. Past the end of its sum it is 0.

@@ -1,7 +1,9 @@
-// A block folds one stage of a ring on each trip along the depth, on tensor cores or else in its threads' registers.
+// A block folds one stage of a ring or a pipeline on each trip along the depth, on tensor cores or else in its threads'
+// registers.
 
 #include "rewrite/kernel/staging.h"
 #include "rewrite/lower/matrix_instructions.h"
+#include "rewrite/lower/pipeline.h"
 #include "rewrite/lower/ring.h"
 #include "rewrite/lower/stages.h"
 #include "rewrite/lower/tile_fold.h"
@@ -21,7 +23,7 @@ class StagedFold {
         pairs_(pairs),
         ring_(context, tiles, index(0), t_.trips(kDepth)) {}
 
-  /// Defines the states, and returns the memory once no thread needs the stages in it.
+  /// Defines the states, and returns the effect of all trips.
   UOp run() {
     const TensorCore* core = staging_.tensor_core;
     const UOp done = ring_.close(core != nullptr ? on_tensor_cores(ring_.loop) : in_registers(ring_.loop));
@@ -34,7 +36,7 @@ class StagedFold {
         pairs_.define_members(nested_[i], {counts, states});
       }
     }
-    return {Op::After, staging_.state_type, {}, {ring_.memory, barrier(arg::Barrier::Block, {done})}};
+    return done;
   }
 
  private:
@@ -92,27 +94,56 @@ class StagedFold {
   std::vector<UOps> carried_;  // For each nested reduction.
 };
 
+/// One trip's products stay under way while the next are issued, so the tensor cores never run dry. A trip therefore
+/// releases the stage before its own.
+UOp multiply_in_pipeline(Context& context, Scope& pairs, const Loop& tiles) {
+  const UOps nested = context.kernel.graph.reductions(kDepth);
+  const UOp count = context.threads.trips(kDepth);
+  Pipeline pipeline(context, tiles, index(0), count);
+  const TensorCore& core = pipeline.core(kElements);
+  Loop& depth = pipeline.loop;
+  const UOps carried = depth.carry(UOps(nested.size(), constant(0, core.sum)), lanes_in(core.sums));
+  const UOps sums = pipeline.start_nested(carried);
+  depth.update(carried, sums);
+  const UOp finished =
+      finish({depth.close({pipeline.release(depth.trip() - index(1), finish(sums, 1), less(index(0), depth.trip()))})});
+  const Point counts = pairs.counts(set_of(kRows) | set_of(kElements));
+  for (size_t i = 0; const UOp& sum : depth.result(carried))
+    pairs.define(nested[i++], tile_of_sums(core, {after(sum, finished)}, counts, kElements));
+  return pipeline.release(count - index(1), finished);
+}
+
 }  // namespace
 
 void fold_in_stages(Context& context, Scope& pairs, const Loop& tiles) {
-  pairs.prologue.push_back(group({StagedFold(context, pairs, tiles).run()}));
+  pairs.prologue.push_back(context.threads.launch.has_producer
+                               ? multiply_in_pipeline(context, pairs, tiles)
+                               : barrier(arg::Barrier::Block, {StagedFold(context, pairs, tiles).run()}));
 }
 
-SharedStates share_states_on_gpu(Context& context, const Loop& tiles) {
+SharedStates share_states_on_gpu(Context& context, const Loop& tiles, const Loop& slabs) {
   const Placement& t = context.threads;
+  const SharedPlan plan(t.layout, context.kernel, context.limits);
   Scope pairs(context, t.vectors);
   pairs.bind(kRows, t.chunks(kRows, index(0))).bind(kElements, t.chunks(kElements, tiles.trip()));
-  const UOp memory = StagedFold(context, pairs, tiles).run();
-  const int64_t pitch = SharedPlan(t.layout, context.kernel, context.limits).state_pitch;
+  const UOp folded =
+      t.launch.has_producer ? multiply_in_pipeline(context, pairs, tiles) : StagedFold(context, pairs, tiles).run();
+  // No thread still needs what was there: the stages of a ring, or the last slab.
+  const UOp memory(Op::After, context.kernel.staging->result_type, {},
+                   {staging_memory(context), barrier(arg::Barrier::Block, {folded, slabs.trip()})});
   const arg::Access pieces = widest_access(memory.dtype(), t.vectors.lanes);
   SharedStates shared;
   UOps stores = {group({memory})};
   for (const UOp& reduction : context.kernel.graph.reductions(kDepth)) {
     for (const Tile& member : pairs.values(members_of(reduction))) {
-      const int64_t start = std::ssize(shared.tiles) * tile_extent(t.layout, kRows) * pitch;
-      const SharedTile& tile = shared.tiles.emplace_back(SharedTile{kRows, kElements, pitch, start});
+      const int64_t start =
+          plan.state_start + std::ssize(shared.tiles) * tile_extent(t.layout, kRows) * plan.state_pitch;
+      const SharedTile& tile = shared.tiles.emplace_back(SharedTile{kRows, kElements, plan.state_pitch, start});
       for_each_point(pairs.counts(set_of(kRows) | set_of(kElements)), [&](const Point& point) {
-        stores.push_back(write(memory, tile.address(index(0), pairs, point), member[point], boolean(true), pieces));
+        const auto& [varying, fixed] = pairs.chunk(kElements, point).local;
+        const UOp at = tile.address(index(0), pairs.chunk(kRows, point).local, {varying, fixed % plan.slab});
+        stores.push_back(
+            write(memory, at, cast(member[point], memory.dtype()), equals(slabs.trip(), fixed / plan.slab), pieces));
       });
     }
   }

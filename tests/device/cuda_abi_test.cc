@@ -59,7 +59,17 @@ NATIVE(PoolAccess, CUmemAccessDesc);
 NATIVE(DeviceResource, CUdevResource);
 NATIVE(LaunchAttribute, CUlaunchAttribute);
 NATIVE(LaunchConfig, CUlaunchConfig);
+NATIVE(EncodedMap::Type, CUtensorMapDataType);
+NATIVE(EncodedMap::Interleave, CUtensorMapInterleave);
+NATIVE(EncodedMap::Swizzle, CUtensorMapSwizzle);
+NATIVE(EncodedMap::Promotion, CUtensorMapL2promotion);
+NATIVE(EncodedMap::Fill, CUtensorMapFloatOOBfill);
 NATIVE(NvrtcProgram, nvrtcProgram);
+
+// CUDA 12 asks for less alignment than 13.
+static_assert(sizeof(EncodedMap) == sizeof(CUtensorMap) && alignof(EncodedMap) >= alignof(CUtensorMap));
+template <>
+struct Native<EncodedMap> : std::type_identity<CUtensorMap> {};
 
 /// The same type; or a pointer for a CUdeviceptr or for an output that we never ask for; or another name of 64 bits.
 template <class Ours, class Theirs>
@@ -154,6 +164,11 @@ TEST_CASE("cuda abi: constants have the toolkit's values") {
   SAME_VALUE(DeviceAttribute::ClusterLaunch, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH);
   SAME_VALUE(LaunchAttribute::Id::Cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
   SAME_VALUE(LaunchAttribute::Id::ClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+  SAME_VALUE(EncodedMap::Type::UInt16, CU_TENSOR_MAP_DATA_TYPE_UINT16);
+  SAME_VALUE(EncodedMap::Interleave::None, CU_TENSOR_MAP_INTERLEAVE_NONE);
+  SAME_VALUE(EncodedMap::Swizzle::Bytes128, CU_TENSOR_MAP_SWIZZLE_128B);
+  SAME_VALUE(EncodedMap::Promotion::Bytes128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
+  SAME_VALUE(EncodedMap::Fill::Zeros, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   SAME_VALUE(PoolProperties().allocation_type, CU_MEM_ALLOCATION_TYPE_PINNED);
   SAME_VALUE(PoolProperties().handle_types, CU_MEM_HANDLE_TYPE_NONE);
   SAME_VALUE(PoolProperties().location_type, CU_MEM_LOCATION_TYPE_DEVICE);

@@ -36,6 +36,7 @@ const std::vector<Machine>& small_simulators() {
                 .blocks_per_cluster = 1),
       SIMULATOR(.multiprocessors = 16, .threads_per_block = 64, .threads_per_multiprocessor = 256,
                 .blocks_per_cluster = 4),
+      SIMULATOR(.multiprocessors = 1, .shared_bytes_on_request = 72 * 1024, .blocks_per_cluster = 2),
   };
   return all;
 }

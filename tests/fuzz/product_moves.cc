@@ -9,6 +9,9 @@ namespace {
 /// Mostly sizes that are tiled.
 int64_t any_side(Builder& program) { return program.choose().one_of({1, 3, 16, 16, 17, 24, 32, 40, 72}); }
 
+/// One that keeps rows of 16-bit floats aligned, and is long enough for a pipeline.
+int64_t pipelined_side(Builder& program) { return program.choose().one_of({40, 40, 64, 72, 136}); }
+
 bool is_matrix(const Array& x) {
   return x.rank() >= 2 && x.dtype() != DType::Bool && x.size() > 0 && x.size() <= kMostElements / 3;
 }
@@ -29,6 +32,12 @@ Value new_matrix(Builder& program, Shape shape, DType dtype) {
 Value left_factor(Builder& program) {
   Choices& choose = program.choose();
   if (const std::optional<Value> earlier = choose.chance(50) ? program.find(is_matrix) : std::nullopt) return *earlier;
+  if (choose.chance(40)) {
+    const int64_t depth = pipelined_side(program);
+    const int64_t rows = depth > 72 ? 40 : pipelined_side(program);
+    return new_matrix(program, {rows * depth < kMostElements / 3 ? choose.between(1, 2) : 1, rows, depth},
+                      choose.one_of({DType::BFloat16, DType::Float16}));
+  }
   const DType dtype = program.any_dtype();
   return new_matrix(program, {choose.between(1, 2), any_side(program), any_side(program)},
                     dtype == DType::Bool ? DType::BFloat16 : dtype);
@@ -43,7 +52,7 @@ Value right_factor(Builder& program, const Array& left) {
   };
   if (const std::optional<Value> earlier = choose.chance(50) ? program.find(is_partner) : std::nullopt)
     return program.converted(*earlier, left.dtype());
-  const int64_t wanted = any_side(program);
+  const int64_t wanted = depth >= 40 && choose.chance(70) ? pipelined_side(program) : any_side(program);
   Shape shape = {depth, fits(wanted) ? wanted : 2};
   if (left.rank() == 3 && left.shape()[0] <= 2 && choose.chance(50)) shape.insert(shape.begin(), left.shape()[0]);
   return new_matrix(program, shape, left.dtype());
@@ -120,10 +129,13 @@ void apply_weighted_product(Builder& program) {
   using enum Data;
   Choices& choose = program.choose();
   const DType dtype = choose.one_of({DType::BFloat16, DType::BFloat16, DType::Float16, DType::Float16, DType::Float32});
-  const int64_t batch = choose.between(1, 2);
-  const int64_t length = choose.one_of({24, 32, 33, 64, 72, 136, 200});
-  const int64_t rows = std::min<int64_t>(choose.one_of({1, 3, 16, 17, 40, 72}), kMostElements / 2 / batch / length);
-  const int64_t depth = choose.one_of({16, 16, 20, 24});
+  const bool suits_pipeline = choose.chance(20);
+  const int64_t batch = suits_pipeline ? 1 : choose.between(1, 2);
+  const int64_t length = suits_pipeline ? choose.one_of({256, 264}) : choose.one_of({24, 32, 33, 64, 72, 136, 200});
+  const int64_t rows =
+      suits_pipeline ? 40
+                     : std::min<int64_t>(choose.one_of({1, 3, 16, 17, 40, 72}), kMostElements / 2 / batch / length);
+  const int64_t depth = suits_pipeline ? 40 : choose.one_of({16, 16, 20, 24});
   const auto factor = [&](int64_t height, int64_t width, std::optional<Data> data) {
     const int64_t count = choose.chance(70) ? batch : 1;
     return choose.chance(50) ? program.new_input({count, height, width}, dtype, data)
@@ -157,7 +169,7 @@ void apply_weighted_product(Builder& program) {
   // Masked values may be skipped, so they are finite.
   const std::optional<Data> data =
       masks > 0 || choose.chance(50) ? std::optional(choose.one_of({Whole, Normal, Negative})) : std::nullopt;
-  times(weights, factor(length, choose.one_of({16, 17, 24, 40}), data));
+  times(weights, factor(length, suits_pipeline ? 40 : choose.one_of({16, 17, 24, 40}), data));
 }
 
 void apply_product(Builder& program) {

@@ -4,49 +4,10 @@
 
 #include "device/cuda/nvrtc.h"
 #include "device/runtime.h"
-#include "tests/support/plans.h"
+#include "tests/support/products.h"
 
 namespace onepass::testing {
 namespace {
-
-Tensor whole_numbers(const Shape& shape, DType dtype, Device device) {
-  Array x = random_array(shape, static_cast<unsigned>(7 * shape.front() + shape.back()), 0, 2);
-  for (double& value : x.values) value = std::round(is_unsigned(dtype) ? std::abs(value) : value);
-  return to_tensor(x, dtype, device);
-}
-
-/// A matrix that lies in memory row by row, or column by column.
-Tensor matrix(int64_t rows, int64_t columns, bool transposed, DType dtype, Device device) {
-  return transposed ? whole_numbers({columns, rows}, dtype, device).transpose(0, 1)
-                    : whole_numbers({rows, columns}, dtype, device);
-}
-
-/// In float64, of factors that have the same batch.
-Values exact_product(const Tensor& a, const Tensor& b) {
-  const Values left = a.to_vector<double>();
-  const Values right = b.to_vector<double>();
-  const auto [rows, depth, columns] = std::array{a.size(-2), a.size(-1), b.size(-1)};
-  Values sums(left.size() / depth * columns);
-  for (int64_t i = 0; i < std::ssize(sums); ++i) {
-    const double* row = &left[i / columns * depth];
-    const double* column = &right[i / columns / rows * depth * columns + i % columns];
-    for (int64_t k = 0; k < depth; ++k) sums[i] += row[k] * column[k * columns];
-  }
-  return sums;
-}
-
-Verdict is_product(const Tensor& result, const Tensor& a, const Tensor& b) {
-  return holds(result, vector_on(kCpu, exact_product(a, b), result.dtype()).to_vector<double>());
-}
-
-bool is_tiled(const KernelInfo& kernel) { return kernel.layout.rank() == 3; }
-
-/// Whether `result` is one tiled kernel, and the product of `a` and `b`.
-Verdict is_tiled_product(const Tensor& result, const Tensor& a, const Tensor& b) {
-  const Explanation plan = explain(result);
-  if (plan.kernels.size() != 1 || !is_tiled(plan.kernels[0])) return {"it is not one tiled kernel"};
-  return is_product(result, a, b);
-}
 
 DEVICE_TEST("matmul: vectors, batches and empty sizes are as in PyTorch") {
   const auto x = [&](const Shape& shape) { return whole_numbers(shape, DType::Float32, device); };
@@ -288,7 +249,7 @@ TEST_CASE("matmul: a kernel's name and ops say what it holds") {
 
 TEST_CASE("matmul: only the 16-bit floats go to tensor cores") {
   for (const DType dtype : {DType::BFloat16, DType::Float16, DType::Float32}) {
-    const Tensor x = stand_in({4096, 4096}, dtype);
+    const Tensor x = stand_in({4096, 4096}, dtype, without_warpgroups());
     const KernelInfo kernel = explain(matmul(x, x.transpose(0, 1))).kernels.at(0);
     CHECK(contains(kernel.source, "mma.sync") == is_half(dtype));
     CHECK(contains(kernel.source, "cp.async"));
@@ -310,10 +271,12 @@ TEST_CASE("matmul: blocks share the columns of a matrix times a vector only if i
 
 TEST_CASE("matmul: NVRTC compiles tiles for sm_80 and sm_90" * doctest::skip(!cuda::nvrtc_available())) {
   for (const DType dtype : {DType::BFloat16, DType::Float16, DType::Float32, DType::Int64}) {
-    const Tensor product =
-        matmul(stand_in({2, 72, 200}, dtype), stand_in({200, dtype == DType::Float16 ? 35 : 64}, dtype));
-    const std::string source = explain(product + 1).kernels.at(0).source;
-    for (const int sm : {80, 90}) CHECK(!cuda::compile_cubin(source, sm).empty());
+    for (const int sm : {80, 90}) {
+      const Device device = sm == 90 ? kSim : without_warpgroups();
+      const Tensor product = matmul(stand_in({2, 72, 200}, dtype, device),
+                                    stand_in({200, dtype == DType::Float16 ? 35 : 64}, dtype, device));
+      CHECK(!cuda::compile_cubin(explain(product + 1).kernels.at(0).source, sm).empty());
+    }
   }
 }
 

@@ -156,6 +156,57 @@ DEVICE_TEST("chain: every layout gives them") {
       "pin: the layout");
 }
 
+void check_pipelined_chain(const Heads& heads, const Weigh& weigh,
+                           const std::optional<RegisterLayout>& layout = std::nullopt) {
+  const Tensor result = layout ? pin(heads.chained(weigh), *layout) : heads.chained(weigh);
+  CHECK(contains(explain(result).kernels.at(0).source, "wgmma"));
+  check_chain(heads, weigh, layout);
+}
+
+PIPELINE_TEST("chain: a pipeline takes any weights") {
+  const Heads heads = random_heads({140, 520, 128, 64}, device);
+  for (const auto& weighing : kWeighings) {
+    INFO(weighing.first);
+    check_pipelined_chain(heads, weighing.second);
+  }
+}
+
+PIPELINE_TEST("chain: a pipeline takes any head, and any factor transposed") {
+  for (const int64_t width : {40, 80, 112})
+    check_pipelined_chain(random_heads({70, 264, 168 - width, width, DType::Float16}, device, 2), causal_softmax);
+  check_pipelined_chain(random_heads({24, 256, 64, 64}, device, 2, 3), causal_softmax);
+
+  Heads turned = random_heads({72, 264, 64, 72}, device);
+  for (Tensor* x : {&turned.queries, &turned.keys, &turned.values})
+    *x = x->to(kSim).transpose(-1, -2).contiguous().realize().to(device).transpose(-1, -2);
+  check_pipelined_chain(turned, causal_softmax);
+}
+
+PIPELINE_TEST("chain: a pipeline's two products may be of one instruction, on whole tiles") {
+  for (const int64_t head : {64, 128, 256}) {
+    const Heads heads = random_heads({128, 256, head, head}, device);
+    const RegisterLayout chosen = explain(heads.chained(plain_softmax)).kernels.at(0).layout;
+    check_pipelined_chain(heads, plain_softmax,
+                          chosen.with(0, Level::Warp, head == 64 ? 4 : 8)
+                              .with(1, Level::Register, head == 128 ? 16 : 8)
+                              .with(1, Level::Grid, 1));
+  }
+}
+
+PIPELINE_TEST("chain: every pipelined layout gives the same answers, whatever its bounds leave") {
+  const Heads heads = random_heads({200, 1100, 64, 64}, device);
+  const Weigh window = [](const Tensor& s) {
+    const Tensor last = (query_places(s) * 8 - 600).realize();
+    return softmax_where((key_places(s) <= last) & (key_places(s) > last - 300), s);
+  };
+  const RegisterLayout chosen = explain(heads.chained(window)).kernels.at(0).layout;
+  for (const auto& [warps, registers, parts] : {std::array{4, 8, 1}, {4, 16, 3}, {8, 8, 2}, {8, 16, 1}}) {
+    check_pipelined_chain(
+        heads, window,
+        chosen.with(0, Level::Warp, warps).with(1, Level::Register, registers).with(1, Level::Grid, parts));
+  }
+}
+
 DEVICE_TEST("chain: few rows are split over their elements") {
   const Heads heads = random_heads({5, 1100, 16, 24}, device, 2);
   const Explanation plan = explain(heads.chained(plain_softmax));

@@ -3,6 +3,13 @@
 #include <doctest/doctest.h>
 
 #include "device/cuda.h"
+#include "device/runtime.h"
+
+namespace onepass::testing {
+
+inline bool has_warpgroup_gpu() { return cuda_available() && runtime_of(Device::cuda()).limits().warpgroups; }
+
+}  // namespace onepass::testing
 
 #define ONEPASS_CASE_ON(name, body, kind, skipped) \
   TEST_CASE(name " [" #kind "]" * doctest::skip(skipped)) { body(onepass::Device::kind()); }
@@ -21,8 +28,16 @@
   ONEPASS_CASE_ON(name, body, sim, false) \
   static void body(const onepass::Device device)
 
+#define ONEPASS_PIPELINE_TEST(name, body)                                   \
+  static void body(onepass::Device device);                                 \
+  ONEPASS_CASE_ON(name, body, cuda, !onepass::testing::has_warpgroup_gpu()) \
+  ONEPASS_CASE_ON(name, body, sim, false)                                   \
+  static void body(const onepass::Device device)
+
 /// The test cases "name [cpu]", "name [cuda]" and "name [sim]", whose body follows and sees `device`. The one on cuda
 /// is skipped without a GPU.
 #define DEVICE_TEST(name) ONEPASS_DEVICE_TEST(name, DOCTEST_ANONYMOUS(device_test_))
 /// The same without sim, for inputs too large to interpret.
 #define HARDWARE_TEST(name) ONEPASS_HARDWARE_TEST(name, DOCTEST_ANONYMOUS(device_test_))
+/// The same without cpu, for wgmma and TMA. The one on cuda needs sm_90.
+#define PIPELINE_TEST(name) ONEPASS_PIPELINE_TEST(name, DOCTEST_ANONYMOUS(device_test_))

@@ -6,9 +6,9 @@
 namespace onepass::testing {
 
 /// A tensor on sim, of any size, that may be explained but not run: its memory is never touched.
-inline Tensor stand_in(const Shape& shape, DType dtype = DType::Float32) {
+inline Tensor stand_in(const Shape& shape, DType dtype = DType::Float32, Device simulator = kSim) {
   alignas(16) static const std::byte kNowhere{};
-  return from_blob(&kNowhere, shape, dtype, kSim);
+  return from_blob(&kNowhere, shape, dtype, simulator);
 }
 
 inline int64_t bytes_of(const Tensor& x) { return x.numel() * size_of(x.dtype()); }
