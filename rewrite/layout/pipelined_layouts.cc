@@ -29,13 +29,14 @@ bool is_possible(const Survey& kernel, const DeviceLimits& limits) {
 int64_t line_of(const Survey& kernel) { return kLineBytes / size_of(kernel.staging->factor_type); }
 
 /// Beside its sums, a thread of a chain holds its weights once they are rounded. Short rows are left to a ring,
-/// of which more blocks fit on a multiprocessor to hide their starts.
+/// of which more blocks fit on a multiprocessor to hide their starts. So are two nested products, whose sums ptxas
+/// waits for one at a time, and may spill.
 bool suits_chain(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   constexpr int64_t kShortestRow = 256;
   constexpr int64_t kMostRegisters = 192;
   const int64_t bytes =
       layout.step(kRows, Level::Warp) * tile_extent(layout, kElements) * size_of(kernel.staging->factor_type);
-  return kernel.length >= kShortestRow &&
+  return kernel.length >= kShortestRow && kernel.staging->states == 1 &&
          state_registers(layout, kernel, limits) + bytes / 4 / kWarpLanes <= kMostRegisters;
 }
 
