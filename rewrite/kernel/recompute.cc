@@ -1,7 +1,6 @@
 #include "rewrite/kernel/recompute.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/chain.h"
@@ -30,7 +29,8 @@ absl::flat_hash_set<UOp> recomputed_pairs(const std::vector<UOp>& nodes, bool is
 
   absl::flat_hash_set<UOp> chained;  // With the terms of the chains' second products.
   absl::flat_hash_set<UOp> stored;
-  for (const UOp& u : nodes | std::views::reverse) {
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const UOp& u = *node;
     const bool ends_chain = find_chain(u, is_for_gpu).has_value();
     const bool is_term = chained.contains(u) && !pairs.contains(u) && is_map(u);
     for (const UOp& source : u.src()) {

@@ -134,7 +134,7 @@ void apply_weighted_product(Builder& program) {
   const int64_t length = suits_pipeline ? choose.one_of({256, 264}) : choose.one_of({24, 32, 33, 64, 72, 136, 200});
   const int64_t rows =
       suits_pipeline ? 40
-                     : std::min<int64_t>(choose.one_of({1, 3, 16, 17, 40, 72}), kMostElements / 2 / batch / length);
+                     : std::min<int64_t>(choose.one_of({1, 3, 16, 17, 40, 40, 72}), kMostElements / 2 / batch / length);
   const int64_t depth = suits_pipeline ? 40 : choose.one_of({16, 16, 20, 24});
   const auto factor = [&](int64_t height, int64_t width, std::optional<Data> data) {
     const int64_t count = choose.chance(70) ? batch : 1;
@@ -155,6 +155,10 @@ void apply_weighted_product(Builder& program) {
   const Value queries =
       program.new_input({batch, rows, depth}, dtype, choose.one_of({Whole, Factors, Sparse, Normal, Spiked}));
   Value weights = times(queries, factor(depth, length, choose.one_of({Factors, Sparse, Normal})));
+  if (choose.chance(20)) {
+    const Value others = program.new_input({batch, rows, depth}, dtype, choose.one_of({Whole, Normal}));
+    weights = emit_elementwise(program, CODE(x - y), subtract, weights, times(others, factor(depth, length, Normal)));
+  }
   if (choose.chance(60)) weights = program.converted(weights, DType::Float32);
   if (choose.chance(40)) weights = emit_elementwise(program, CODE(x - y), subtract, weights, bias_for(weights));
   const bool is_softmax = choose.chance(75);
@@ -164,11 +168,16 @@ void apply_weighted_product(Builder& program) {
                      !is_softmax         ? 0
                      : choose.chance(80) ? -INFINITY
                                          : Format(weights->dtype()).lowest);
+  if (choose.chance(25))
+    weights = emit_elementwise(program, CODE(x * y), multiply, weights, program.number(weights->dtype()));
   if (is_softmax) weights = softmax_of_rows(program, weights);
   weights = program.converted(weights, dtype);
   // Masked values may be skipped, so they are finite.
   const std::optional<Data> data =
       masks > 0 || choose.chance(50) ? std::optional(choose.one_of({Whole, Normal, Negative})) : std::nullopt;
+  // As in a backward pass, a second product takes the weights transposed.
+  if (choose.chance(30))
+    program.make_output(times(transposed(program, weights), factor(rows, suits_pipeline ? 40 : 16, data)));
   times(weights, factor(length, suits_pipeline ? 40 : choose.one_of({16, 17, 24, 40}), data));
 }
 

@@ -69,6 +69,23 @@ def test_gradients_of_attention_match_torch(name):
         torch.testing.assert_close(theirs(gradient), wanted, rtol=1e-5, atol=1e-5)
 
 
+def test_a_traced_backward_pass_of_attention_has_one_kernel_for_each_gradient(hardware, count):
+    def causal(queries, keys, values):
+        place = torch.arange(keys.shape[-2], device=keys.device)
+        scores = (queries @ keys.mT).float().masked_fill(place[:, None] < place, -math.inf)
+        return (scores / 4).softmax(-1).to(values.dtype) @ values
+
+    *inputs, slope = (drawn(40, 512, 16, seed=seed).to(hardware) for seed in range(4))
+    narrow = [x.bfloat16().requires_grad_() for x in inputs]
+    result = onepass.jit(causal)(*narrow)
+    counted = count()
+    gradients = torch.autograd.grad(result, narrow, slope.bfloat16())
+    assert counted.launches == 4  # The first sums each row of the result times its gradient.
+    precise = F.scaled_dot_product_attention(*(x.requires_grad_() for x in inputs), is_causal=True)
+    for gradient, wanted in zip(gradients, torch.autograd.grad(precise, inputs, slope), strict=True):
+        assert (gradient - wanted).norm() < 2**-7 * wanted.norm()
+
+
 def test_dropout_drops_and_rescales_weights():
     queries, keys = onepass.zeros(64, 16), onepass.zeros(64, 16)
     weights = theirs(onepass.scaled_dot_product_attention(queries, keys, ours(torch.eye(64), keys.device), None, 0.25))

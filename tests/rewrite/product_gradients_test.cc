@@ -54,18 +54,27 @@ Verdict is_near(const Tensor& x, const Tensor& expected, double share) {
   return {gap <= share * share * size ? "" : "the relative error is " + std::to_string(std::sqrt(gap / size))};
 }
 
-DEVICE_TEST("product gradients: attention has those of float64") {
-  const Tensors operands = attention_operands({1, 264, 16}, DType::BFloat16, device);
+void check_attention_gradients(const Shape& shape, Device device, size_t first_variant, size_t variants) {
+  const Tensors operands = attention_operands(shape, DType::BFloat16, device);
   Tensors precise;
-  for (const Tensor& x : operands) precise.push_back(x.to(kCpu).to(DType::Float64).realize());
-  for (const auto& [name, weights] : kWeights) {
-    INFO(name);
+  for (const Tensor& x : operands) precise.push_back(x.to(device == kSim ? kCpu : device).to(DType::Float64).realize());
+  for (const auto& variant : std::span(kWeights).subspan(first_variant, variants)) {
+    INFO(variant.first, " with heads of ", shape.back());
+    const Weights weights = variant.second;
     const Tensors gradients = attention_gradients(operands, weights);
     const Tensors expected = attention_gradients(precise, weights);
     realize(gradients);
     realize(expected);
     for (int i = 0; i < 3; ++i) CHECK(is_near(gradients[i], expected[i], 0x1p-7));
   }
+}
+
+DEVICE_TEST("product gradients: attention has those of float64") {
+  check_attention_gradients({1, 264, 16}, device, 0, kWeights.size());
+  if (device == kSim) check_attention_gradients({1, 264, 40}, device, 1, 1);
+  if (device == kSim || device == kCpu) return;
+  check_attention_gradients({20, 1000, 64}, device, 0, kWeights.size());
+  check_attention_gradients({8, 1024, 128}, device, 1, 2);
 }
 
 DEVICE_TEST("product gradients: attention does not read the tiles that a mask hides") {
@@ -100,9 +109,9 @@ DEVICE_TEST("product gradients: a mask hides nothing where a later scale turns i
 TEST_CASE("product gradients: attention stores no scores") {
   Tensors operands;
   for (int i = 0; i < 4; ++i) operands.push_back(stand_in({2, 16, 4096, 128}, DType::BFloat16));
-  for (const auto& [name, weights] : kWeights) {
-    INFO(name);
-    CHECK(explain(attention_gradients(operands, weights)).temporary_bytes < 2 * bytes_of(operands[0]));
+  for (const auto& variant : kWeights) {
+    INFO(variant.first);
+    CHECK(explain(attention_gradients(operands, variant.second)).temporary_bytes < 2 * bytes_of(operands[0]));
   }
   const Tensors x = {operands[0].requires_grad_(), operands[1].requires_grad_(), operands[2].requires_grad_()};
   const Tensor result = scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true});
