@@ -59,7 +59,7 @@ class LayerServer:
         call = Call(workload)
         start = time.perf_counter()
         function = getattr(systems, self.system.factory)(workload.program, call.inputs)
-        if self.system.package != "torch":  # The others compile on their first call.
+        if self.system.factory not in ("eager", "inductor"):  # The others compile on their first call.
             call(function)
         self.compiled[workload] = function, time.perf_counter() - start
         self.release_memory()

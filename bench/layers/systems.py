@@ -2,7 +2,7 @@
 
 # mypy: disable-error-code="import-not-found"
 
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import torch
@@ -18,6 +18,7 @@ SYSTEMS = {
     "backend": System(f"{ONEPASS} as a backend", "onepass", "backend", 1 / 4),
     "eager": System("PyTorch eager", "torch", "eager", 0),
     "compile": System("torch.compile", "torch", "inductor", 1 / 2),
+    "flex": System("FlexAttention", "torch", "flex", 1 / 4),
     "liger": System("Liger", "liger_kernel", "liger", 1 / 16),
     "quack": System("QuACK", "quack", "quack", 1 / 4),
     "tileops": System("TileOPs", "tileops", "tileops", 1 / 8),
@@ -48,6 +49,18 @@ def _shipped(program: str, kernels: dict[str, Function]) -> Function:
     if program not in kernels:
         raise Failure("it has no such kernel")
     return kernels[program]
+
+
+def flex(program: str, inputs: list[Tensor]) -> Function:
+    from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+
+    changes: dict[str, Function] = {
+        "causal_attention": lambda score, b, h, i, j: score,
+        "soft_capped_attention": lambda score, b, h, i, j: (score / 30).tanh() * 30,
+    }
+    change, length = _shipped(program, changes), inputs[0].shape[-2]
+    mask = create_block_mask(lambda b, h, i, j: j <= i, None, None, length, length, inputs[0].device)
+    return partial(torch.compile(flex_attention, dynamic=False), score_mod=change, block_mask=mask)
 
 
 def liger(program: str, inputs: list[Tensor]) -> Function:
