@@ -68,10 +68,14 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const DType wide = compute_type(query.dtype());
   const auto positions = [&](const Tensor& x) { return arange(x.size(-2), DType::Int32, x.device()); };
 
-  // The scores are not rounded, but their gradient is, so that tensor cores can take it.
-  const Tensor products = api::differentiated_as(multiply(query.to(wide), key.to(wide).transpose(-1, -2)),
-                                                 multiply(query, key.transpose(-1, -2)).to(wide));
-  Tensor scores = products * scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)));
+  const double factor = scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)));
+  const Tensor keys = key.transpose(-1, -2);
+  // The scores are not rounded, but their gradient is, so that tensor cores can take it. In float16 that must come
+  // before a small scale, or it would underflow.
+  const bool scales_first = query.dtype() == DType::Float16 && std::abs(factor) < 1;
+  const Tensor rounded =
+      scales_first ? multiply(query * factor, keys).to(wide) : multiply(query, keys).to(wide) * factor;
+  Tensor scores = api::differentiated_as(multiply(query.to(wide), keys.to(wide)) * factor, rounded);
   if (mask) {
     call.check_expands(*mask, scores.impl().window.shape);
     scores = mask->dtype() == DType::Bool ? where(*mask, scores, -INFINITY) : scores + mask->to(wide);

@@ -259,8 +259,10 @@ const UOp* GradientSums::scaled_source(const UOp& u) const {
 
 // The rounding of the product's result then shows in the sum, as it does in any fused attention.
 UOp GradientSums::through_product(const UOp& u, AxisSet axes) const {
-  const auto bare = [&](UOp x) {
-    while ((x.is(Op::Cast) && is_float(x.src(0).dtype())) || beneath_copies(x) != x) x = x.src(0);
+  // Beneath reshapes, widening casts, and those to a float that the product rounds to anyway.
+  const auto bare = [](UOp x, std::optional<DType> rounded = std::nullopt) {
+    const auto is_rounding = [&] { return x.is(Op::Cast) && x.dtype() == rounded && is_float(x.src(0).dtype()); };
+    while (is_widening(x) || is_rounding() || beneath_copies(x) != x) x = x.src(0);
     return x;
   };
   if (!u.is(Op::Mul) || axes != AxisSet{1} << (u.shape().size() - 1)) return {};
@@ -278,8 +280,11 @@ UOp GradientSums::through_product(const UOp& u, AxisSet axes) const {
   // The derivative of a quotient divides the factor by what is the same along the row.
   const UOp& factor = u.src(1);
   const Dims rows = reduced_shape(u.shape(), axes);
-  const bool is_divided = bare(factor) != bare(left) && factor.is(Op::Div) && factor.src(1).shape() == rows;
-  if (bare(is_divided ? factor.src(0) : factor) != bare(left) || factor.shape() != u.shape()) return {};
+  const auto is_left = [&, dtype = left.dtype(), own = bare(left, left.dtype())](const UOp& x) {
+    return bare(x, dtype) == own;
+  };
+  const bool is_divided = !is_left(factor) && factor.is(Op::Div) && factor.src(1).shape() == rows;
+  if (!is_left(is_divided ? factor.src(0) : factor) || factor.shape() != u.shape()) return {};
   const UOp terms = cast(of_result, u.dtype()) * cast(result, u.dtype());
   const UOp sum = reshaped(summed(terms, AxisSet{1} << (terms.shape().size() - 1)), rows);
   const UOp scaled = is_divided ? sum / factor.src(1) : sum;

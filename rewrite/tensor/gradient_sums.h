@@ -12,8 +12,7 @@ namespace onepass {
 ///     sum(g * c)          = c * sum(g)                   where c is the same along the axes
 ///     sum(expand(g) * f)  = g * sum(f)                   which a forward pass can work out, since it needs no gradient
 ///     sum(scatter(g) * f) = sum(g * gather(f))           over the few places that were chosen
-///     sum((g @ v.T) * p)  = sum(g * (p @ v))             over the few columns of the product that `g` is the gradient
-///     of
+///     sum((g @ v.T) * p)  = sum(g * (p @ v))             over the few columns of the product
 ///
 /// It reads the ops of a user's nodes, and so needs the graph's lock.
 class GradientSums {

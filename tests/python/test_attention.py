@@ -86,6 +86,28 @@ def test_a_traced_backward_pass_of_attention_has_one_kernel_for_each_gradient(ha
         assert (gradient - wanted).norm() < 2**-7 * wanted.norm()
 
 
+def test_weights_that_are_quantized_on_the_way_keep_their_gradient():
+    def quantized(queries, keys, values):
+        return (queries @ keys.mT / 16).softmax(-1).to(torch.float8_e4m3fn).float() @ (values + 2)
+
+    *inputs, slope = (drawn(1024, 16, seed=seed).float().requires_grad_(seed < 3) for seed in range(4))
+    found, wanted = (torch.autograd.grad(f(*inputs), inputs[0], slope)[0] for f in (onepass.jit(quantized), quantized))
+    assert (found - wanted).norm() < 1e-4 * wanted.norm()
+
+
+def test_small_gradients_of_float16_attention_are_as_good_as_torchs():
+    *inputs, slope = (drawn(1, 1, 1024, 64, seed=seed) for seed in range(4))
+    slope = (slope * 1e-4).half()
+
+    def of_queries(attention, dtype):
+        given = [x.to(dtype).detach().requires_grad_() for x in inputs]
+        return torch.autograd.grad(attention(*given), given[0], slope.to(dtype))[0]
+
+    exact = of_queries(F.scaled_dot_product_attention, torch.float64)
+    found = of_queries(onepass.jit(lambda *given: onepass.scaled_dot_product_attention(*given)), torch.float16)
+    assert (found - exact).norm() < 2 * (of_queries(F.scaled_dot_product_attention, torch.float16) - exact).norm()
+
+
 def test_dropout_drops_and_rescales_weights():
     queries, keys = onepass.zeros(64, 16), onepass.zeros(64, 16)
     weights = theirs(onepass.scaled_dot_product_attention(queries, keys, ours(torch.eye(64), keys.device), None, 0.25))
