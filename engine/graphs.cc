@@ -43,7 +43,7 @@ struct Graphs::Instance {
     const std::shared_ptr<Memory> workspace =
         bindings.workspace != nullptr ? plan.runtime().borrow_unchecked(bindings.workspace, bytes) : arena;
     operands.clear();
-    for (Memory* slot : bindings.slots) operands.emplace_back(slot, 0, std::ssize(operands) >= plan.inputs());
+    for (Memory* slot : bindings.slots) operands.push_back({slot, 0, std::ssize(operands) >= plan.inputs()});
     for (const Bits scalar : bindings.scalars) operands.push_back({nullptr, scalar});
     for (Memory* record : bindings.records) operands.push_back({record, 0, false});
     operands.insert(operands.end(), {{workspace.get()}, {mailboxes.get()}});

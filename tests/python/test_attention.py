@@ -75,7 +75,7 @@ def test_a_traced_backward_pass_of_attention_has_one_kernel_for_each_gradient(ha
         scores = (queries @ keys.mT).float().masked_fill(place[:, None] < place, -math.inf)
         return (scores / 4).softmax(-1).to(values.dtype) @ values
 
-    *inputs, slope = (drawn(40, 512, 16, seed=seed).to(hardware) for seed in range(4))
+    *inputs, slope = (drawn(160, 512, 16, seed=seed).to(hardware) for seed in range(4))
     narrow = [x.bfloat16().requires_grad_() for x in inputs]
     result = onepass.jit(causal)(*narrow)
     counted = count()
