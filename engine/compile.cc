@@ -13,6 +13,7 @@
 #include "rewrite/kernel/mask_gathers.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/thin_layouts.h"
 #include "rewrite/legalize/legalize.h"
 #include "rewrite/rules.h"
@@ -86,7 +87,10 @@ Compiled compile_for(const std::optional<InGraph>& graph, Kernel kernel, const D
   const std::string name = (scope.empty() ? "" : scope + "/") + name_of(kernel);
   if (!kernel.unmerged.empty()) finish_stage("fused", Stage::Fused, toposort(kernel.unmerged), name);
   finish_stage("merged", Stage::Fused, survey.graph.nodes(), name);
-  const std::vector<RegisterLayout> layouts = layouts_for(survey, limits);
+  std::vector<RegisterLayout> layouts = layouts_for(survey, limits);
+  // Unlike a pin, tuning comes after the schedule, so it cannot have the kernel split.
+  if (is_untuned(kernel) && !kernel.split_axis)
+    std::erase_if(layouts, [&](const RegisterLayout& layout) { return axis_to_split(layout, survey, limits); });
   Lowered lowered = legalize(lower(survey, layouts[0], limits));
   if (limits.gpu) lowered.sink = hide_negations(lowered.sink);
   const bool starts_early = graph && graph->starts_early && !lowered.launch.cooperative;

@@ -17,6 +17,8 @@ constexpr int64_t kMaxTile = 512;
 constexpr int64_t kMaxResidentBlocks = 16;
 /// So many on a multiprocessor have 128 registers each.
 constexpr int kThreadsWithRoom = 512;
+/// And so many have 80.
+constexpr int kThreadsInOneWave = 768;
 
 /// The digits of both axes at one level, multiplied. It saturates, since a pinned layout can hold anything.
 int64_t across_axes(const RegisterLayout& layout, Level level) {
@@ -209,6 +211,10 @@ static LaunchShape plain_launch(const RegisterLayout& layout, const Survey& kern
   if (limits.gpu && kernel.columns && layout.extent(kElements, Level::Loop) > 1) {
     const bool narrow = layout.extent(kRows, Level::Vector) * kernel.widest_element < 4;
     launch.resident_blocks = std::max((narrow ? 2 : 1) * kThreadsWithRoom / launch.threads, 1);
+    // Clusters are counted so that all run at once. A few registers too many would leave some for a second wave.
+    const auto blocks = static_cast<int>(ceil_div(block_count(layout, kernel), limits.multiprocessors));
+    if (launch.cluster > 1 && kernel.passes == 1 && blocks <= kThreadsInOneWave / launch.threads)
+      launch.resident_blocks = std::max(launch.resident_blocks, blocks);
   }
   if (limits.gpu && kernel.crosses()) launch.resident_blocks = std::max(kThreadsWithRoom / launch.threads, 1);
   if (!kernel.communicates() || layout.extent(kElements, Level::Grid) == 1 || splits_rows(kernel, limits))

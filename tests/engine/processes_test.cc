@@ -75,6 +75,16 @@ DEVICE_TEST("DEBUG: each level adds to the one before") {
   }
 }
 
+DEVICE_TEST("tune: a runner-up that needs another schedule is passed over") {
+  // Whatever a CPU's vectors hold, one of these has a row in one tile, and a runner-up with half of that tile.
+  for (const int64_t columns : {12, 24, 48}) {
+    const Tensor a = to_tensor(random_array({9, 1, 16}, 1), DType::Float32, device);
+    const Tensor b = to_tensor(random_array({1, columns, 16}, 2), DType::Float32, device);
+    const auto best = [&] { return argmax(sum(a * b, 2), 1); };
+    CHECK(tune(best()).to_vector<int64_t>() == best().to_vector<int64_t>());
+  }
+}
+
 DEVICE_TEST("tune: the fastest candidate is kept, and a second process neither times nor compiles") {
   const Tensor x = to_tensor(random_array({12, 1024}, 2), DType::Float32, device);
   if (is_rerun()) {

@@ -156,6 +156,13 @@ TEST_CASE("layouts: a long row waits in shared memory, and is read once") {
   CHECK(kernel.bytes_read == bytes_of(x));
 }
 
+TEST_CASE("layouts: clusters down long columns leave each other the registers to run in one wave") {
+  const Tensor x = stand_in({4096, 10240}, DType::BFloat16);
+  const Explanation plan = explain(Tensors{var(x, 0), mean(square(x), 0)});
+  REQUIRE(plan.kernels.size() == 1);
+  CHECK(plan.kernels[0].source.find("__cluster_dims__(2, 1, 1) __launch_bounds__(256, 3)") != std::string::npos);
+}
+
 TEST_CASE("layouts: NVRTC compiles each for sm_80 and sm_90" * doctest::skip(!cuda::nvrtc_available())) {
   for (size_t i = 0; i < kGpuCases.size(); ++i) {
     const Case& c = kGpuCases[i];

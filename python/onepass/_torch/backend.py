@@ -22,6 +22,7 @@ from .cuda_graphs import CudaGraphs
 from .decompositions import CONVOLUTIONS, decompositions
 from .dropout import draw_seeds_together, native_dropout
 from .log_softmax import LOG_SOFTMAX
+from .padding import with_padded_products
 from .partition import Partition
 from .saving import split_passes
 from .tangents import marking_unused_results
@@ -92,7 +93,7 @@ def _in_mode(is_invariant: bool, function: Callable[..., Any], *arguments: Any) 
 
 
 def _compile_partition(module: fx.GraphModule, kind: str, is_invariant: bool) -> Callable[[list[Any]], Any]:
-    partition: Partition = _in_mode(is_invariant, Partition, module)
+    partition: Partition = _in_mode(is_invariant, Partition, module if is_invariant else with_padded_products(module))
     if os.environ.get("DEBUG", "").lstrip("0").isdigit():
         _report(partition, kind)
     with concurrent.futures.ThreadPoolExecutor(_core.get_num_threads()) as pool:

@@ -13,6 +13,8 @@ import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from .nodes import insert_call
+
 aten = torch.ops.aten
 
 _ZEROS = (aten.zeros.default, aten.zeros_like.default, aten.new_zeros.default)
@@ -127,10 +129,7 @@ class _Sum:
         return (found[carriers[0]][0], values) if getattr(values.meta["val"], "dtype", None) == like.dtype else None
 
     def _call(self, op: Any, *args: Any, **kwargs: Any) -> Any:
-        node = self._node.graph.call_function(op, args, kwargs)
-        with self._rows.meta["val"].fake_mode:
-            value = op(*fx.map_arg(args, lambda source: source.meta["val"]), **kwargs)
-        node.meta = {name: x for name, x in self._node.meta.items() if name != "tensor_meta"} | {"val": value}
+        node = insert_call(self._node, op, *args, **kwargs)
         if not self._gradients.isdisjoint(node.all_input_nodes):
             self._gradients.add(node)
         return node
