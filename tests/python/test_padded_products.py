@@ -71,6 +71,17 @@ def test_padding_changes_no_value_or_stride(compiled, hardware, function, shapes
 
 
 @pytest.mark.usefixtures("at_any_size")
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)
+def test_a_size_may_depend_on_data(compiled, hardware):
+    def chosen(x, weight, bias, mask):
+        return F.linear(x[:5], weight, bias[mask]), F.linear(x[mask], weight)
+
+    inputs = [torch.randn(shape, device=hardware) for shape in [(30, 13), (21, 13), (30,)]]
+    inputs.append(torch.arange(30, device=hardware) < 21)
+    torch.testing.assert_close(compiled(chosen, backend="onepass")(*inputs), chosen(*inputs))
+
+
+@pytest.mark.usefixtures("at_any_size")
 def test_batch_invariant_products_are_not_padded(compiled, hardware):
     x, weight = torch.randn(5, 13, device=hardware), torch.randn(21, 13, device=hardware)
     with onepass.batch_invariant():

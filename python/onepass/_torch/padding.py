@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
+from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 
 from .library import example_of, is_symbol
 from .nodes import insert_call
@@ -104,7 +104,7 @@ class _Product:
 
     def _bias(self, x: Any, rows: int, columns: int) -> Any:
         """An axis that is broadcast stays so."""
-        sizes = reversed(x.meta["val"].shape)
-        margins = [0 if example_of(size) == 1 else margin for size, margin in zip(sizes, (columns, rows), strict=False)]
+        axes = zip(reversed(x.meta["val"].shape), (columns, rows), strict=False)
+        margins = [0 if statically_known_true(size == 1) else margin for size, margin in axes]
         widths = [width for margin in margins for width in (0, margin)]
         return self._call(aten.constant_pad_nd.default, x, widths) if any(margins) else x
