@@ -120,8 +120,7 @@ std::string review(Kernel& kernel, int tiled_products, const DeviceLimits& limit
 /// Whether a block that takes all rows can also do what depends on their totals. A GPU's has those in registers, but
 /// its warps may still be reading when the first are done.
 bool finishes_columns(const Survey& kernel, const DeviceLimits& limits) {
-  const auto is_in_place = [](const UOp& store) { return global_of(store).aliased; };
-  return limits.gpu && kernel.crosses() && std::ranges::none_of(kernel.kernel.stores, is_in_place);
+  return limits.gpu && kernel.crosses() && !kernel.kernel.writes_in_place();
 }
 
 /// Adds a kernel to the plan, or else the kernels that do its work better.

@@ -12,6 +12,10 @@ int64_t Kernel::points(AxisSet axes) const {
   return count;
 }
 
+bool Kernel::writes_in_place() const {
+  return std::ranges::any_of(stores, [](const UOp& store) { return global_of(store).aliased; });
+}
+
 Dependence::Dependence(std::span<const UOp> roots) : nodes_(toposort(roots)) {
   constexpr AxisSet kOfResults = ~(set_of(kDepth) | set_of(kWidth));
   for (const UOp& u : nodes_) {

@@ -29,6 +29,7 @@ struct Kernel {
   [[nodiscard]] Index axis(int number) const { return Index::axis(number, extents[number]); }
   /// The number of points that these axes span.
   [[nodiscard]] int64_t points(AxisSet axes) const;
+  [[nodiscard]] bool writes_in_place() const;
 };
 
 /// What the nodes of a kernel graph depend on.

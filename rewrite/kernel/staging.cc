@@ -84,7 +84,7 @@ Staging::Factor describe(const UOp& value, int side, DType dtype, const Survey& 
       value.is(Op::Load) && value.dtype() == dtype && vectors.lanes * size_of(dtype) >= kNarrowestFetch;
   Staging::Factor factor{value, side, summed, along, vectors.lanes, fetched};
   if (fetched && vectors.lanes * size_of(dtype) == TensorMap::kAlignment)
-    factor.box = box_of(value, along, along == side ? summed : side);
+    factor.box = box_of(value, along, factor.across());
   return factor;
 }
 

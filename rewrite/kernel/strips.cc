@@ -144,10 +144,7 @@ std::vector<Kernel> in_strips(const std::vector<Use>& users, Schedule& plan, con
 }  // namespace strips
 
 void cut_into_strips(Schedule& plan, const DeviceLimits& limits) {
-  const auto writes_in_place = [](const Kernel& kernel) {
-    return std::ranges::any_of(kernel.stores, [](const UOp& store) { return global_of(store).aliased; });
-  };
-  if (std::ranges::any_of(plan.kernels, writes_in_place)) return;
+  if (std::ranges::any_of(plan.kernels, &Kernel::writes_in_place)) return;
   std::vector<Kernel> kernels;
   for (size_t k = 0; k < plan.kernels.size();) {
     const std::vector<strips::Use> users = strips::users_from(plan, k, limits);

@@ -22,6 +22,7 @@ struct Staging {
     Index::Terms box;
 
     [[nodiscard]] AxisSet axes() const { return set_of(side) | set_of(summed); }
+    [[nodiscard]] int across() const { return along == side ? summed : side; }
   };
 
   std::vector<Factor> factors;

@@ -19,7 +19,7 @@ Panels::Panels(Context& context, const Staging::Factor& factor, const CpuTile& t
       memory_(local(context.kernel.staging->factor_type, tile_elements(context.threads.layout, factor),
                     context.ids.next())) {
   const int lanes = context.threads.vectors.lanes;
-  const int across = factor.along == factor.summed ? factor.side : factor.summed;
+  const int across = factor.across();
   Loop lines(context.ids, across == factor.summed ? tile.steps(across, 1) : tile.reach(across), &outer);
   Loop vectors(context.ids, index(tile.extent(factor.along) / lanes), &lines);
   Scope scope(context, {factor.along, lanes});

@@ -52,8 +52,7 @@ Pipeline::Pipeline(Context& context, const Loop& outer, UOp first, const UOp& co
   int64_t among_fixed = 0;
   for (const Staging::Factor& factor : staging_.factors) {
     int64_t& start = is_fixed(factor, context.kernel) ? among_fixed : in_stage;
-    const int across = factor.along == factor.summed ? factor.side : factor.summed;
-    places_.push_back({start, across, tile_extent(t_.layout, across)});
+    places_.push_back({start, factor.across(), tile_extent(t_.layout, factor.across())});
     start += tile_elements(t_.layout, factor);
   }
 }

@@ -16,7 +16,7 @@ SharedTile swizzled(const Staging::Factor& factor, int64_t start, const Staging&
   const int64_t line = tile_extent(layout, factor.along);
   // Without tensor cores, neighbouring threads read the same line, or else lines that lie a vector's length apart.
   const bool tensor_cores = staging.tensor_core != nullptr;
-  return {.across = factor.along == factor.summed ? factor.side : factor.summed,
+  return {.across = factor.across(),
           .along = factor.along,
           .pitch = line,
           .start = start,

@@ -160,7 +160,7 @@ TEST_CASE("layouts: clusters down long columns leave each other the registers to
   const Tensor x = stand_in({4096, 10240}, DType::BFloat16);
   const Explanation plan = explain(Tensors{var(x, 0), mean(square(x), 0)});
   REQUIRE(plan.kernels.size() == 1);
-  CHECK(plan.kernels[0].source.find("__cluster_dims__(2, 1, 1) __launch_bounds__(256, 3)") != std::string::npos);
+  CHECK(contains(plan.kernels[0].source, "__cluster_dims__(2, 1, 1) __launch_bounds__(256, 3)"));
 }
 
 TEST_CASE("layouts: NVRTC compiles each for sm_80 and sm_90" * doctest::skip(!cuda::nvrtc_available())) {
