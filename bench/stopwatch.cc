@@ -8,6 +8,7 @@
 #include <random>
 
 #include "bench/cupti.h"
+#include "device/cuda/gpu.h"
 #include "engine/kernel_cache.h"
 #include "uop/fail.h"
 
@@ -58,6 +59,14 @@ void stream(const uint64_t* args, int64_t first_block, int64_t end_block, int ph
   if (folded == 0x9e3779b97f4a7c15u) *to = folded;
 })";
 
+/// A kernel may load its input as "evict last". Those lines would outlast the ballast, and the next call find them in
+/// L2.
+void demote_persisting_lines(Device device) {
+  const cuda::ContextScope scope(cuda::Gpu::find(device.index).primary_context());
+  const auto demote = reinterpret_cast<cuda::Result (*)()>(cuda::driver_function("cuCtxResetPersistingL2Cache", 11000));
+  cuda::check(demote(), "demote the persisting lines of L2");
+}
+
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
@@ -104,6 +113,7 @@ double Stopwatch::seconds(absl::FunctionRef<void()> call) {
 
   cupti::take_durations(device_);
   for (int i = 0; i < kCalls; ++i) {
+    demote_persisting_lines(device_);
     stream(kTilings.size() - 1, *ballast_, kBallastBytes, *ballast_, 0);
     runtime_.synchronize();  // Or a kernel that may start early would be charged for the end of that read.
     call();

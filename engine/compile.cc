@@ -72,13 +72,13 @@ ScopeId scope_of(const Kernel& kernel) {
 
 bool is_untuned(const Kernel& kernel) { return kernel.hint.tune && !kernel.hint.layout; }
 
-/// For a kernel of a CUDA graph.
-struct InGraph {
-  bool starts_early;
-  IsConstant is_constant;
+/// How a kernel is to be launched.
+struct Start {
+  bool may_be_early = false;
+  std::optional<IsConstant> in_graph;  ///< Set for a kernel of a CUDA graph.
 };
 
-Compiled compile_for(const std::optional<InGraph>& graph, Kernel kernel, const DeviceLimits& limits) {
+Compiled compile_for(const Start& start, Kernel kernel, const DeviceLimits& limits) {
   const DefaultFloatMode mode;  // It folds constants, on a worker that may have the host's mode.
   const Sharing sharing;
   kernel.stores = transform(kernel.stores, [](const UOp& u, UOps src) { return u.with_src(std::move(src)); });
@@ -93,11 +93,15 @@ Compiled compile_for(const std::optional<InGraph>& graph, Kernel kernel, const D
     std::erase_if(layouts, [&](const RegisterLayout& layout) { return axis_to_split(layout, survey, limits); });
   Lowered lowered = legalize(lower(survey, layouts[0], limits));
   if (limits.gpu) lowered.sink = hide_negations(lowered.sink);
-  const bool starts_early = graph && graph->starts_early && !lowered.launch.cooperative;
+  // The second kernel of a split is so short that its start would be much of its time.
+  const bool may_overlap = start.may_be_early && !lowered.launch.cooperative;
+  const bool starts_early = may_overlap && (start.in_graph || kernel.merges_parts);
   Program program =
       linearize(name_of(kernel), lowered.launch, starts_early ? with_aliased_memory(lowered.sink) : lowered.sink);
-  if (starts_early) start_early(program, graph->is_constant, /*fills_ring=*/is_thin(survey));
-  program.counts_launches = graph && lowered.mailbox_cells > 0;
+  program.lets_next_start = may_overlap && (start.in_graph || kernel.split_axis);
+  if (starts_early) program.early_nodes = 0;
+  if (starts_early && start.in_graph) start_early(program, *start.in_graph, /*fills_ring=*/is_thin(survey));
+  program.counts_launches = start.in_graph && lowered.mailbox_cells > 0;
   finish_stage("lowered", Stage::Lowered, program.code, name);
 
   // To its user, a matrix product is a row of terms for each result.
@@ -157,14 +161,15 @@ Schedule schedule(const Template& graph, const DeviceLimits& limits) {
                          [&](const UOps& outputs) { return onepass::schedule(outputs, first_temporary, limits); });
 }
 
-Compiled compile(const Kernel& kernel, const DeviceLimits& limits) { return compile_for(std::nullopt, kernel, limits); }
+Compiled compile(const Kernel& kernel, const DeviceLimits& limits) { return compile_for({}, kernel, limits); }
 
 Launches compile(const Template& graph, const Schedule& schedule, Runtime& runtime) {
   const std::vector<Kernel>& kernels = schedule.kernels;
   const DeviceLimits& limits = runtime.limits();  // They follow this thread's stream, which the workers do not have.
-  const Launching launching = kernels.size() >= kManyKernels ? runtime.launching() : Launching();
-  Launches launches{.form_graph =
-                        graph.is_replayed && launching.has_graphs && std::ranges::none_of(kernels, is_untuned)};
+  const Launching launching = runtime.launching();
+  const bool are_many = kernels.size() >= kManyKernels;
+  Launches launches{.form_graph = are_many && graph.is_replayed && launching.has_graphs &&
+                                  std::ranges::none_of(kernels, is_untuned)};
   const auto is_constant = [&](int slot) {
     return slot < graph.inputs && std::ranges::count(graph.overwrites, slot) == 0;
   };
@@ -183,13 +188,14 @@ Launches compile(const Template& graph, const Schedule& schedule, Runtime& runti
     for (int64_t i = first; i < end; ++i) {
       const Form& form = forms[distinct[i]];
       const auto is_own_constant = [&](int slot) -> bool { return form.is_constant[slot]; };
-      const InGraph in_graph{launching.starts_early, is_own_constant};
-      done[i] = compile_for(launches.form_graph ? std::optional(in_graph) : std::nullopt, form.kernel, limits);
+      Start start{.may_be_early = launching.starts_early && (launches.form_graph || !are_many)};
+      if (launches.form_graph) start.in_graph.emplace(is_own_constant);
+      done[i] = compile_for(start, form.kernel, limits);
     }
   });
   for (size_t i = 0; i < forms.size(); ++i)
     launches.all.push_back(instance_of(*done[places.at(forms[i].key)], forms[i], schedule, i));
-  if (launching.table_bytes > 0)
+  if (are_many && launching.table_bytes > 0)
     launches.all = group(
         std::move(launches.all), [&](int slot) { return graph.memory_of(slot); }, launching.table_bytes);
   return launches;

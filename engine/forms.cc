@@ -30,6 +30,7 @@ Form::Form(const Kernel& original, absl::FunctionRef<bool(int slot)> is_constant
   for (const UOp& store : kernel.stores) key.push_back(std::bit_cast<uintptr_t>(store.identity()));
   key.insert(key.end(), kernel.extents.begin(), kernel.extents.end());
   key.push_back(kernel.split_axis.value_or(kAxisCount));
+  key.push_back(kernel.merges_parts ? 1 : 0);
   append(key, kernel.hint);
   for (const Op op : kernel.origins) key.push_back(static_cast<uint64_t>(op));
 }

@@ -45,10 +45,17 @@ Tensor scaled_arithmetic(const char* name, Op op, const Operand& a, const Operan
       apply(op, call.wide(a), apply(Op::Mul, call.value(alpha, compute_type(call.dtype())), call.wide(b))));
 }
 
+bool is_ordinary(const UOp& number) {
+  if (!number.is(Op::DefineVar)) return false;
+  const double size = std::abs(decode(number.arg<arg::Var>().value, number.dtype()));
+  return size > 0x1p-64 && size < 0x1p64;
+}
+
 Tensor true_division(const char* name, const Operand& a, const Operand& b, bool fastmath) {
   ElementwiseCall call(name, {&a, &b});
   call.promote_to_float();
-  return arithmetic(call, Op::Div, a, b, fastmath ? Arg(arg::Fast{}) : Arg());
+  if (fastmath) return arithmetic(call, Op::Div, a, b, arg::Fast{});
+  return arithmetic(call, Op::Div, a, b, b.is_number() && is_ordinary(call.wide(b)) ? Arg(arg::Ordinary{}) : Arg());
 }
 
 /// One of the four divisions with a whole quotient; `formula` gets the dividend and the divisor.

@@ -37,7 +37,7 @@ class CudaPrinter : CudaValues {
   }
 
   std::string print() {
-    if (program_.early_nodes) line("start_next_kernel();");
+    if (program_.lets_next_start) line("start_next_kernel();");
     if (program_.counts_launches) line("const unsigned launch = begin_launch(", mailbox(), ");");
     for (size_t i = 0; i < program_.code.size(); ++i) {
       if (i == program_.early_nodes) line("await_previous_kernel();");

@@ -8,6 +8,9 @@
 namespace onepass {
 namespace {
 
+/// So many lanes are worth a branch that only some data lets them take.
+constexpr int kLongVector = 16;
+
 /// The helper or intrinsic for an op on float32; null where the C library's function or an operator will do.
 const char* float32_function(const UOp& u) {
   if (u.is(Op::Max) || u.is(Op::Min)) return u.is(Op::Max) ? "max_nan" : "min_nan";
@@ -73,6 +76,7 @@ void print_elementwise(CudaValues& out, const UOp& u) {
     return print_in_place(out, u, "divide_each", absl::StrCat(", {", absl::StrJoin(divisors, ", "), "}"));
   }
   if (is_accurate_vector && u.is(Op::Log)) return print_in_place(out, u, "log_all");
+  if (is_accurate_vector && u.is(Op::Tanh) && u.size() >= kLongVector) return print_in_place(out, u, "tanh_all");
   if (u.is(Op::Cast) && u.is_fast()) return out.define(u, absl::StrCat("__float2int_rz(", out.at(u.src(0), "$"), ")"));
   if (single && u.is(Op::Cast) && is_half(u.src(0).dtype()) && CudaValues::is_packed(u.src(0))) {
     return out.define(u, absl::StrCat("unpack_", short_name_of(u.src(0).dtype()), "(", out.name(u.src(0)), ", $)"));
@@ -108,6 +112,8 @@ bool print_words(CudaValues& out, const UOp& u) {
                          ", ", word(out, src[1]), ")");
   } else if (u.is(Op::Or)) {
     value = absl::StrCat(word(out, src[0]), " | ", word(out, src[1]));
+  } else if (u.is(Op::Shuffle) && u.arg<arg::Shuffle>() == arg::Shuffle::Xor && src[1].size() == 1) {
+    value = absl::StrCat("__shfl_xor_sync(~0u, ", word(out, src[0]), ", ", out.at(src[1]), ")");
   } else if (u.is(Op::Bitcast)) {
     value = word(out, src[0]);
   } else if (half != nullptr && u.is(Op::Cast)) {

@@ -131,10 +131,20 @@ typedef unsigned u32v;
   return a;
 })"},
 // Near 0, where 1 - 2 / (e^2x + 1) cancels, a minimax polynomial takes over.
-{"tanh_f32", R"(HELPER float tanh_f32(float x) {
+{"tanh_near", R"(HELPER float tanh_near(float x) {
   const float z = x * x, p = fmaf(fmaf(fmaf(0.0156125091f, z, -0.0522117317f), z, 0.133131146f), z, -0.333325982f);
-  const float far = copysignf(fmaf(approx_rcp(approx_ex2(fabsf(x) * 2.885390082f) + 1.0f), -2.0f, 1.0f), x);
-  return z >= 0.36f ? far : fmaf(fmaf(p, z, 0.0f), x, x);
+  return fmaf(fmaf(p, z, 0.0f), x, x);
+}
+HELPER float tanh_far(float x) {
+  return copysignf(fmaf(approx_rcp(approx_ex2(fabsf(x) * 2.885390082f) + 1.0f), -2.0f, 1.0f), x);
+})"},
+{"tanh_f32", "HELPER float tanh_f32(float x) { return x * x >= 0.36f ? tanh_far(x) : tanh_near(x); }"},
+// Beneath a soft cap, most rows have only arguments near 0.
+{"tanh_all", R"(template <int N> HELPER void tanh_all(float (&x)[N]) {
+  bool all_near = true;
+  EACH(N) all_near &= fabsf(x[i]) < 0.599f;
+  if (__builtin_expect(all_near, 1)) { EACH(N) x[i] = tanh_near(x[i]); return; }
+  EACH(N) x[i] = pick(x[i] * x[i] >= 0.36f, tanh_far(x[i]), tanh_near(x[i]));
 })"},
 // The hardware's logarithm is within 3 ulp, except from 1/2 to 2. There, for s = f / (2 + f), log(1 + f) = 2 atanh s
 // and 2s = f - sf. A vector with no such element skips that.
@@ -188,7 +198,7 @@ template <int N> HELPER void divide_all(float (&x)[N], float d) {
     q.at[i] = fmaf(fmaf(-guess, d, x[i]), r, guess);
     exact &= fabsf(q.at[i]) >= 0x1p-60f;
   }
-  if (!exact) {
+  if (__builtin_expect(!exact, 0)) {
     EACH(N) q.at[i] = x[i];
     q = divide_slowly(q, d, r, ordinary);
   }
@@ -233,12 +243,16 @@ template <int kBytes> HELPER void fetch(void* to, const void* from, bool gate) {
 {"sync_consumers", R"(template <int kThreads> HELPER void sync_consumers() {
   asm volatile("bar.sync 1, %0;" :: "n"(kThreads) : "memory");
 })"},
-// Each warpgroup waits at a named barrier of its own, at which the other only arrives.
-{"Turns", R"(struct Turns {
+// Each warpgroup waits at a named barrier of its own, at which the one before it only arrives. The assembler would
+// move a plain barrier up, ahead of the work that is to come before the turn; a loop stays in place.
+{"Turns", R"(template <int kWarpgroups> struct Turns {
   int own;
-  HELPER Turns() : own(warp_number() / 4) { if (own == 1) pass(); }
-  HELPER void take() const { asm volatile("bar.sync %0, 256;" :: "r"(2 + own) : "memory"); }
-  HELPER void pass() const { asm volatile("bar.arrive %0, 256;" :: "r"(3 - own) : "memory"); }
+  HELPER Turns() : own(warp_number() / 4) { if (own == kWarpgroups - 1) pass(); }
+  HELPER void take() const {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; again: bar.sync %0, 256; @p bra again; }"
+                 :: "r"(2 + own), "r"(blockIdx.y) : "memory");
+  }
+  HELPER void pass() const { asm volatile("bar.arrive %0, 256;" :: "r"(2 + (own + 1) % kWarpgroups) : "memory"); }
 };)"},
 {"init_barriers", R"(template <int N> HELPER void init_barriers(long long (&barriers)[N], unsigned arrivals) {
   if (threadIdx.x != 0) return;
@@ -270,8 +284,9 @@ template <int kBytes> HELPER void fetch(void* to, const void* from, bool gate) {
 BOX_OF(2, "%4, %5") BOX_OF(3, "%4, %5, %6") BOX_OF(4, "%4, %5, %6, %7") BOX_OF(5, "%4, %5, %6, %7, %8"))"},
 // In units of 16 bytes: where it starts, the distance between panels and that between groups of 8 lines. The top bits
 // name the swizzle.
-{"describe<", R"(template <unsigned kPanelBytes> HELPER unsigned long long describe(const half_bits* base, unsigned offset) {
-  const unsigned low = ((in_shared(base) & 0x3ffff) >> 4) + (offset >> 3) + ((kPanelBytes >> 4) << 16);
+{"describe<", R"(template <unsigned kPanelBytes>
+HELPER unsigned long long describe(const half_bits* memory, unsigned stage, unsigned offset) {
+  const unsigned low = ((in_shared(memory) & 0x3ffff) >> 4) + (stage >> 3) + (offset >> 3) + ((kPanelBytes >> 4) << 16);
   return low | (1024ull >> 4) << 32 | 1ull << 62;
 })"},
 // The compiler does not know that wgmma goes on after it is issued. This keeps other uses of its sums on their side.

@@ -8,18 +8,6 @@
 namespace onepass {
 namespace {
 
-constexpr int kProducerRegisters = 40;
-
-/// What a thread of the other warpgroups has, once the producer's has given up the rest; 0 if it has enough without.
-int consumer_registers(const LaunchShape& launch) {
-  constexpr int kInMultiprocessor = 65536;
-  constexpr int kMostInThread = 255;
-  const auto whole_units = [](int registers) { return registers / 8 * 8; };
-  const int at_first = whole_units(kInMultiprocessor / (launch.launched_threads() * launch.resident_blocks));
-  if (at_first > kMostInThread) return 0;
-  return whole_units((at_first * launch.launched_threads() - kProducerRegisters * kWarpgroupThreads) / launch.threads);
-}
-
 // An asm statement lists each register, so no template can serve every number of columns.
 constexpr const char* kLeftInShared = R"(template <int kRightTransposed, int kLeftTransposed>
 HELPER void wgmma_$0(float (&d)[$1], unsigned long long a, unsigned long long b) {
@@ -97,7 +85,9 @@ bool CudaPipeline::print_barrier(arg::Barrier kind) {
   switch (kind) {
     case arg::Barrier::Block: values_.line("sync_consumers<", launch_.threads, ">();"); return true;
     case arg::Barrier::TakeTurn:
-      values_.line(std::exchange(has_turns_, true) ? "" : "const Turns turns; ", "turns.take();");
+      if (!std::exchange(has_turns_, true))
+        values_.line("const Turns<", launch_.threads / kWarpgroupThreads, "> turns;");
+      values_.line("turns.take();");
       return true;
     case arg::Barrier::PassTurn: values_.line("turns.pass();"); return true;
     default: return false;
@@ -135,9 +125,9 @@ void CudaPipeline::print_arrive(const UOp& u) {
 std::string CudaPipeline::descriptor(const UOp& u) const {
   const UOp& index = u.src(1);
   const bool has_offset = index.is(Op::Add) && index.src(1).is(Op::Const);
-  return absl::StrCat("describe<", u.arg<arg::Panels>().lines * kLineBytes, ">(",
-                      values_.address(u.src(0), has_offset ? index.src(0) : index), ", ",
-                      has_offset ? values_.at(index.src(1)) : "0", ")");
+  return absl::StrCat("describe<", u.arg<arg::Panels>().lines * kLineBytes, ">(", values_.name(u.src(0)), ", ",
+                      values_.at(has_offset ? index.src(0) : index), ", ", has_offset ? values_.at(index.src(1)) : "0",
+                      ")");
 }
 
 // The instruction adds in place. The copy that a chain of them begins with costs nothing.
@@ -159,7 +149,7 @@ void CudaPipeline::open_branch() {
   values_.line(launch_.cluster > 1 ? "cluster_sync();" : "__syncthreads();");
   values_.line("if (warp_number() >= ", launch_.threads / kWarpLanes, ") {");
   values_.indent();
-  if (consumer_registers(launch_) > 0) values_.line("give_registers<", kProducerRegisters, ">();");
+  if (launch_.trades_registers()) values_.line("give_registers<", kProducerRegisters, ">();");
   values_.line("if (warp_number() > ", launch_.threads / kWarpLanes, " || !is_elected()) return;");
 }
 
@@ -167,8 +157,7 @@ void CudaPipeline::close_branch() {
   values_.line("return;");
   values_.outdent();
   values_.line("}");
-  if (const int registers = consumer_registers(launch_); registers > 0)
-    values_.line("take_registers<", registers, ">();");
+  if (launch_.trades_registers()) values_.line("take_registers<", launch_.consumer_registers(), ">();");
   has_branched_ = true;
 }
 

@@ -64,6 +64,8 @@ constexpr int kMostTiledProducts = 2;
 /// Of a factor or a result, by a warp of a chain.
 constexpr int64_t kLongestHeldRow = 256;
 
+/// A warp has registers for the sums of this many products that end a chain.
+constexpr size_t kMostChainedProducts = 2;
 /// Whether a product of this depth and one of this width may gain by sharing a kernel, with so many results between
 /// them in each row. A warp holds whole rows of both, and fewer results than that depth are cheap to store.
 /// A CPU takes each row by itself, which pays only for a few vectors or more.

@@ -67,7 +67,7 @@ std::string objection_to_chaining(const Survey& kernel, const DeviceLimits& limi
   const std::vector<RegisterLayout> layouts = choose_layouts(kernel, limits);
   if (layouts.empty()) return "no layout fits both products";
   // Without a softmax between them, two products take two kernels, and so does a chain that is split.
-  const bool only_multiplies = kernel.graph.reductions(kElements)[0].src().size() == 1;
+  const bool only_multiplies = std::ssize(kernel.graph.reductions(kElements)[0].src()) == kernel.staging->products;
   const bool saves_much = kernel.kernel.extents[kBatch] * kernel.rows * kernel.length >= cost::kUncachedPairs ||
                           !bounds_of(RunningState::of(kernel.graph).value(), kernel.graph).empty();
   const bool gains = kernel.depth + kernel.width <= cost::kLargestPlainChain &&
@@ -142,6 +142,7 @@ void add_to(Schedule& plan, Kernel kernel, const DeviceLimits& limits) {
       if (parts == 1 && finishes_columns(survey, limits)) return plan.kernels.push_back(in_parts(kernel, *axis, 1));
       auto [states, totals] = split(kernel, *axis, parts, new_buffer);
       plan.kernels.push_back(std::move(states));
+      totals.merges_parts = true;
       return add_piece(std::move(totals));
     }
   }

@@ -17,6 +17,7 @@ struct Flatten {
 
   void operator()(std::monostate /*unused*/) const {}
   void operator()(arg::Fast /*unused*/) const {}
+  void operator()(arg::Ordinary /*unused*/) const {}
   template <class Scalar>
   requires std::is_scalar_v<Scalar>
   void operator()(Scalar value) const { put(value); }
@@ -51,8 +52,9 @@ struct Flatten {
 }  // namespace
 
 const char* name_of(arg::Var::Role role) {
-  static constexpr std::array kNames = {"scalar",   "rows",   "length", "depth",  "count", "trips", "blocks",
-                                        "resident", "stride", "offset", "extent", "magic", "shift", "seed"};
+  static constexpr std::array kNames = {"scalar", "rows",     "length",  "depth", "count",   "trips",
+                                        "blocks", "resident", "batches", "group", "missing", "stride",
+                                        "offset", "extent",   "magic",   "shift", "seed"};
   return kNames.at(static_cast<size_t>(role));
 }
 

@@ -28,6 +28,9 @@ namespace arg {
 
 struct Fast {};
 
+/// Of a Div: the divisor is a number of the program's, so far from 0 and from infinity that its reciprocal is too.
+struct Ordinary {};
+
 struct Id {
   int64_t value;
 };
@@ -43,6 +46,9 @@ struct Var {
     Trips,
     Blocks,
     Resident,
+    Batches,
+    Group,
+    Missing,
     Stride,
     Offset,
     Extent,
@@ -171,7 +177,7 @@ enum class Barrier : uint8_t {
   /// (bytes, effects...). Waits until that many bytes have been sent to this block. It needs no fence, and orders
   /// nothing else. Every block of the cluster must send to every other.
   Delivery,
-  /// A block's two warpgroups take turns, the first first, from each TakeTurn to the next PassTurn. It orders no
+  /// A block's warpgroups take turns, the first first, from each TakeTurn to the next PassTurn. It orders no
   /// memory.
   TakeTurn,
   PassTurn,
@@ -181,10 +187,10 @@ enum class Barrier : uint8_t {
 
 const char* name_of(arg::Var::Role role);
 
-using Arg =
-    std::variant<std::monostate, Bits, Device, arg::Fast, arg::Id, arg::Var, arg::Storage, arg::Global, arg::Composite,
-                 arg::Strides, arg::Reduction, arg::Hint, arg::Check, arg::Coordinate, arg::Digit, arg::Access,
-                 arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier, arg::Atomic, arg::Ragged, arg::Panels>;
+using Arg = std::variant<std::monostate, Bits, Device, arg::Fast, arg::Ordinary, arg::Id, arg::Var, arg::Storage,
+                         arg::Global, arg::Composite, arg::Strides, arg::Reduction, arg::Hint, arg::Check,
+                         arg::Coordinate, arg::Digit, arg::Access, arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier,
+                         arg::Atomic, arg::Ragged, arg::Panels>;
 
 /// A structure flattened for hashing and comparing.
 using Words = absl::InlinedVector<uint64_t, 12>;

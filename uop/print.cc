@@ -20,6 +20,7 @@ struct ArgPrinter {
   std::string operator()(std::monostate /*unused*/) const { return ""; }
   std::string operator()(const arg::Storage& /*unused*/) const { return ""; }
   std::string operator()(arg::Fast /*unused*/) const { return "fast"; }
+  std::string operator()(arg::Ordinary /*unused*/) const { return "ordinary"; }
   std::string operator()(Bits bits) const {
     return is_float(dtype) ? absl::StrCat(decode(bits, dtype)) : absl::StrCat(static_cast<int64_t>(bits));
   }

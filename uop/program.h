@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 namespace onepass {
 
 constexpr int64_t kRequestedLocal = -1;
+constexpr int kProducerRegisters = 24;
 
 /// How the blocks of a kernel are built and started. All of it shows in the source, so it is part of a kernel's key.
 struct LaunchShape {
@@ -27,6 +29,21 @@ struct LaunchShape {
   bool has_producer = false;
 
   [[nodiscard]] int launched_threads() const { return threads + (has_producer ? kWarpgroupThreads : 0); }
+  /// Whether a producer's warpgroup must give up all but kProducerRegisters for the others to have enough.
+  [[nodiscard]] bool trades_registers() const { return launched_registers() < kMostRegisters; }
+  /// What each of the `threads` has then.
+  [[nodiscard]] int consumer_registers() const {
+    const int left = launched_registers() * launched_threads() - kProducerRegisters * kWarpgroupThreads;
+    return std::min(left / threads, kMostRegisters) / 8 * 8;
+  }
+
+ private:
+  static constexpr int kMostRegisters = 255;
+  static constexpr int kInMultiprocessor = 65536;
+
+  [[nodiscard]] int launched_registers() const {
+    return kInMultiprocessor / (launched_threads() * resident_blocks) / 8 * 8;
+  }
 };
 
 /// Whether `u` is the Range whose body the producer runs, once, while the block's `threads` go on past its End. It
@@ -52,12 +69,12 @@ struct Program {
   bool is_member = false;    ///< Of a group: a function that is given the block's number. See renderer/cuda_group.h.
   bool takes_table = false;  ///< It is such a group, and its arguments are the words of one parameter.
 
-  // The rest is for a kernel of a CUDA graph.
-
+  bool lets_next_start = false;  ///< The kernel after it may start early, once all its own blocks have started.
   /// If set, it may start before the kernel ahead of it has ended, and waits for that after this many nodes of `code`.
+  /// Outside a CUDA graph that kernel may be anyone's, so it starts early there only if they are none.
   std::optional<size_t> early_nodes;
-  /// Its mailbox is zeroed only once. Each block counts the launches in a further cell, ahead of the others, and that
-  /// count is the flag of what it posts.
+  /// In a CUDA graph, its mailbox is zeroed only once. Each block counts the launches in a further cell, ahead of the
+  /// others, and that count is the flag of what it posts.
   bool counts_launches = false;
 };
 

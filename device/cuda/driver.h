@@ -72,7 +72,7 @@ struct DeviceResource {
 };
 
 struct LaunchAttribute {
-  enum class Id : int { Cooperative = 2, ClusterDimension = 4 };
+  enum class Id : int { Cooperative = 2, ClusterDimension = 4, ProgrammaticSerialization = 6 };
   struct alignas(8) Value {
     std::array<int, 16> numbers;
   };

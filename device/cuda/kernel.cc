@@ -36,7 +36,8 @@ CudaKernel::CudaKernel(const Program& program, Function function, std::shared_pt
       streams_(streams),
       threads_(program.launch.launched_threads()),
       shared_bytes_(program.launch.requested_shared_bytes),
-      takes_table_(program.takes_table) {
+      takes_table_(program.takes_table),
+      waits_first_(program.early_nodes == 0) {
   for (const UOp& param : program.params) {
     // Streams need not take turns over a fault record: whichever fault is recorded last will do.
     const auto* global = std::get_if<arg::Global>(&param.arg());
@@ -73,13 +74,14 @@ void CudaKernel::launch(int64_t blocks, std::span<const Argument> arguments) {
     if (argument.memory != nullptr) work.use(CudaMemory::resource_of(*argument.memory), use);
     words.push_back(word_of(argument));
   }
-  const LaunchAttribute cooperative = {LaunchAttribute::Id::Cooperative, {1}};
+  using Id = LaunchAttribute::Id;
+  const LaunchAttribute attribute = {is_cooperative ? Id::Cooperative : Id::ProgrammaticSerialization, {1}};
   const LaunchConfig config = {.grid = shape.grid,
                                .block = shape.block,
                                .dynamic_shared_bytes = shared_bytes_,
                                .stream = work.start(),
-                               .attributes = &cooperative,
-                               .attribute_count = is_cooperative ? 1U : 0U};
+                               .attributes = &attribute,
+                               .attribute_count = is_cooperative || waits_first_ ? 1U : 0U};
   check(driver().cuLaunchKernelEx(&config, function_, parameters_for(words).addresses.data(), nullptr),
         "launch a kernel");
 }

@@ -56,6 +56,7 @@ class CudaKernel final : public Executable {
   unsigned threads_;
   unsigned shared_bytes_;
   bool takes_table_;
+  bool waits_first_;  // For the kernel ahead of it, before it touches any memory.
   std::vector<Use> uses_;
   std::vector<TensorMap> maps_;
 };

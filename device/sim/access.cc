@@ -88,9 +88,7 @@ void Block::locate(const Instruction& instruction, int first_lane) {
 
   for (int thread = 0; thread < threads_; ++thread) {
     addresses_[thread] = nullptr;
-    const bool skips =
-        state_.branch != nullptr && static_cast<int64_t>(lane_of(state_.branch->operands[0])[thread]) <= 0;
-    if (gate[thread] == 0 || skips) continue;
+    if (gate[thread] == 0 || skips_branch(thread)) continue;
     const auto& [memory, shadow] =
         target.peer.slot < 0 ? arrays_[target.array] : visit(target.array, thread, static_cast<int64_t>(rank[thread]));
     const Bits element = index[thread] + past_index;

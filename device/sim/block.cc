@@ -65,7 +65,8 @@ bool Block::run_until(size_t end) {
 
 bool Block::execute(const Instruction& instruction) {
   if (instruction.loop != nullptr) {
-    instruction.loop(instruction, registers_.data());
+    instruction.is_update&& state_.branch != nullptr ? update_in_branch(instruction)
+                                                     : instruction.loop(instruction, registers_.data());
     return true;
   }
   switch (instruction.op) {
@@ -125,6 +126,18 @@ void Block::enter_loop(const Instruction& range) {
   }
   lane_of(range.result)[0] = 0;
   if (count <= 0) std::tie(state_.next, state_.branch) = std::pair(range.link, nullptr);
+}
+
+bool Block::skips_branch(int thread) {
+  return state_.branch != nullptr && static_cast<int64_t>(lane_of(state_.branch->operands[0])[thread]) <= 0;
+}
+
+void Block::update_in_branch(const Instruction& update) {
+  for (int i = 0; i < update.result.lanes; ++i) {
+    for (int thread = 0; thread < threads_; ++thread) {
+      if (!skips_branch(thread)) lane_of(update.result, i)[thread] = lane_of(update.operands[0], i)[thread];
+    }
+  }
 }
 
 void Block::repeat_loop(const Instruction& end) {

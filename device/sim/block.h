@@ -75,6 +75,8 @@ class Block {
   bool execute(const Instruction& instruction);
   void define(const Instruction& instruction);
   void enter_loop(const Instruction& range);
+  bool skips_branch(int thread);
+  void update_in_branch(const Instruction& update);
   void repeat_loop(const Instruction& end);
   void shuffle(const Instruction& instruction);
   bool barrier(const Instruction& instruction, arg::Barrier kind);

@@ -372,7 +372,10 @@ class Decoder {
       if (slots_[next.slot].depth < scopes_.size()) next = copy(allocate(next.lanes, next.threads), next);
       updates.emplace_back(acc, next);
     }
-    for (const auto& [acc, next] : updates) copy(acc, next);
+    for (const auto& [acc, next] : updates) {
+      copy(acc, next);
+      kernel_.code.back().is_update = true;
+    }
 
     const size_t start = scopes_.back().start;
     emit(kernel_.code[start].result, kernel_.code[start].operands).link = static_cast<int>(start);
@@ -382,7 +385,7 @@ class Decoder {
     require(!is_producer_branch(u.src(0)) || std::ranges::all_of(body, suits_producer),
             "ends a producer's branch that does more than one thread's arithmetic, signals and copies");
     const auto is_own_work = [](const Instruction& i) { return i.loop != nullptr || i.op == Op::Atomic; };
-    kernel_.code[start].may_diverge = updates.empty() && std::ranges::all_of(body, is_own_work);
+    kernel_.code[start].may_diverge = std::ranges::all_of(body, is_own_work);
     for (const int slot : scopes_.back().outer_slots) slots_[slot].last = end;
     scopes_.pop_back();
   }

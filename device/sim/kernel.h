@@ -52,6 +52,7 @@ struct Instruction {
   /// A Range's End and an End's Range, in Kernel::code; a DefineVar's argument; a place in `boxes` or in `panels`.
   int link = 0;
   bool may_diverge = false;  ///< It is a Range whose body a thread can run without the others.
+  bool is_update = false;    ///< It copies the next value of an Acc.
   Operand result;
   absl::InlinedVector<Operand, 3> operands;
   Target target;

@@ -58,8 +58,8 @@ bool Block::run_producer() {
 
 // The warpgroups run in step here, so all that can be checked is that a turn is passed once for each time it is taken.
 void Block::change_turn(bool takes) {
-  if (threads_ != 2 * kWarpgroupThreads || kernel_.producer < 0)
-    fault(0, "only two warpgroups beside a producer take turns");
+  if (threads_ < 2 * kWarpgroupThreads || kernel_.producer < 0)
+    fault(0, "only several warpgroups beside a producer take turns");
   if (std::exchange(state_.pipeline.has_turn, takes) == takes)
     fault(0, "deadlock: the turn is ", takes ? "taken" : "passed", " twice in a row");
 }

@@ -50,8 +50,8 @@ bool stays_finite(const UOp& u) {
 /// positive. Null if that cannot be told from its row alone, or from its position alone.
 UOp proviso_of_masking(const RunningState& state, const UOp& test, bool value) {
   UOps terms;
-  for (size_t member = 0; member < state.folds.size(); ++member)
-    terms.push_back(member == state.product ? state.weights : state.folds[member].src(0));
+  for (const UOp& fold : state.folds) terms.push_back(fold.src(0));
+  for (const RunningState::Product& product : state.products) terms[product.member] = product.weights;
   // Weights are measured from finite numbers, and those of -inf do not depend on which.
   terms = masked_rules()(transform(terms, [&](const UOp& u, UOps src) {
     if (u == test) return ir::boolean(value);
@@ -98,6 +98,14 @@ std::vector<Bound> bounds_of(const RunningState& state, const Dependence& graph)
       bounds.push_back({test.src(1), test.src(0), 1 - slack, *right > *left, proviso});
   }
   return bounds;
+}
+
+bool holds_in_one_run(const UOp& test, bool value, const Dependence& graph) {
+  if (!graph.per_element(test)) return true;
+  if (test.is(Op::Not)) return holds_in_one_run(test.src(0), !value, graph);
+  if (test.is(value ? Op::And : Op::Or))
+    return holds_in_one_run(test.src(0), value, graph) && holds_in_one_run(test.src(1), value, graph);
+  return (test.is(Op::Less) || test.is(Op::LessEqual)) && slope_of(test.src(0), graph) && slope_of(test.src(1), graph);
 }
 
 }  // namespace onepass

@@ -18,4 +18,7 @@ struct Bound {
 /// An element that a bound leaves out has a weight of 0. Its values are not read, so a NaN among them may not show.
 std::vector<Bound> bounds_of(const RunningState& state, const Dependence& graph);
 
+/// Whether the elements of a row at which `test` has this value follow each other with no gap.
+bool holds_in_one_run(const UOp& test, bool value, const Dependence& graph);
+
 }  // namespace onepass

@@ -69,7 +69,7 @@ struct Seed {
   std::string objection;
   absl::flat_hash_set<UOp> tiled_products;
   int64_t batch_rows = 0;        ///< How many rows each total of a column comes from, if there are any.
-  std::optional<Chain> chain;    ///< If `reduction` is the second product of one.
+  std::vector<Chain> chains;     ///< If `reduction` is the second product of one: that, and those beside it.
   bool only_multiplies = false;  ///< The chain leaves the other reductions of its rows to earlier kernels.
 
   [[nodiscard]] size_t most_products() const { return objection.empty() ? cost::kMostTiledProducts : 1; }
@@ -83,7 +83,7 @@ class KernelBuilder {
         seed_(seed),
         frame_(seed.frame),
         is_for_tiles_(!tiled_products.empty()) {
-    kernel = {.extents = {frame_.rows(), frame_.length(), 1, seed.chain ? seed.chain->width : 1, 1, 1},
+    kernel = {.extents = {frame_.rows(), frame_.length(), 1, seed.chains.empty() ? 1 : seed.chains[0].width, 1, 1},
               .hint = hint_of(graph[seed.roots[0].id].u)};
     for (const auto& [id, at, where] : seed.roots) {
       want(graph_[id].u, at, where);
@@ -160,17 +160,19 @@ class KernelBuilder {
   }
 
   void find_norm(const UOp& u) {
-    const bool is_plain = seed_.reduction && seed_.reduction.is(Op::ReduceAxis) && !is_for_tiles_ && !seed_.chain;
+    const bool is_plain = seed_.reduction && seed_.reduction.is(Op::ReduceAxis) && !is_for_tiles_ && !is_chain();
     if (!graph_.is_for_gpu || !is_plain || !seed_.objection.empty() || norm_.contains(u)) return;
     const std::vector<UOp> norm = small_norm_in(u, frame_);
     norm_.insert(norm.begin(), norm.end());
   }
 
-  [[nodiscard]] bool ends_chain(const UOp& reduction) const { return seed_.chain && reduction == seed_.reduction; }
+  [[nodiscard]] bool is_chain() const { return !seed_.chains.empty(); }
+  [[nodiscard]] bool ends_chain(const UOp& u) const { return std::ranges::count(seed_.chains, u, &Chain::second) > 0; }
   /// Whether `at` takes another value for each row and each place in the width of a chain.
   [[nodiscard]] bool covers_width(const Index& at) const {
-    return seed_.chain && at.is_permutation() && at.span(kRows) == frame_.rows() &&
-           at.span(kWidth) == seed_.chain->width && at.span() == frame_.rows() * seed_.chain->width;
+    const int64_t width = kernel.extents[kWidth];
+    return is_chain() && at.is_permutation() && at.span(kRows) == frame_.rows() && at.span(kWidth) == width &&
+           at.span() == frame_.rows() * width;
   }
 
   /// The kernel's axis that a reduction would run along.
@@ -194,7 +196,7 @@ class KernelBuilder {
     const int64_t depth = kernel.extents[kDepth];
     const bool fits = frame_.covers_elements(element.at) && element.at.span() == reduction.size() &&
                       (depth == 1 || depth == Frame(reduction).length());
-    return may_nest && fits && (seed_.chain || find_pairs(reduction)) ? std::optional<int>(kDepth) : std::nullopt;
+    return may_nest && fits && (is_chain() || find_pairs(reduction)) ? std::optional<int>(kDepth) : std::nullopt;
   }
 
   [[nodiscard]] uint64_t buffers_of(const UOp& reduction) const { return graph_[graph_.id(reduction.src(0))].buffers; }
@@ -215,7 +217,7 @@ class KernelBuilder {
       return "is grouped in another way than this kernel's reductions, for batch invariance";
     if (is_tiled(u) && !ends_chain(u)) {
       const std::optional<Chain> chain = is_for_tiles_ ? std::nullopt : find_chain(u, graph_.is_for_gpu);
-      if (chain && graph_.is_recomputed(chain->first))
+      if (chain && graph_.is_recomputed(chain->firsts[0]))
         return "ends a chain of two products, which is a kernel of its own";
       // Two products have less room each, which pays only where they read the same input or are never stored.
       const auto shares_input = [&](const UOp& other) { return (buffers_of(u) & buffers_of(other)) != 0; };
@@ -324,7 +326,7 @@ class KernelBuilder {
     const std::optional<Pairs> pairs = find_pairs(u);
     if (pairs && pairs->is_tiled && !ends_chain(u)) tiled_products.insert(tuple_of(u));
     if (pairs && ends_chain(u) && frame_.rows() / pairs->extents[kBatch] >= cost::kManyTiledRows)
-      much_repeated_.insert(seed_.chain->values);
+      much_repeated_.insert(std::ranges::find(seed_.chains, u, &Chain::second)->values);
     if (pairs && (axis == kDepth || is_for_tiles_)) {
       for (const auto& [operand, side] : pairs->operands) {
         if (pairs->extents[side == kRows ? kElements : kRows] >= cost::kManyTiledRows) much_repeated_.insert(operand);
@@ -514,25 +516,44 @@ Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, 
   return seed_in(placed, graph, candidates, objection);
 }
 
-/// The candidates that come from the first one's product, if that can end a chain.
-std::optional<Seed> chain_seed(const Worklist& graph, const std::vector<Candidate>& candidates) {
+/// The candidates that come from the first one's product, if that can end a chain, or from up to `most` - 1 others that
+/// compute the same pairs again.
+std::optional<Seed> chain_seed(const Worklist& graph, const std::vector<Candidate>& candidates, size_t most) {
   const Worklist::Node& first = graph[candidates[0].id];
   const arg::Hint hint = hint_of(first.u);
-  const auto is_result = [&](const Candidate& c) {
+  const auto chain_of = [&](const Candidate& c) {
     const Worklist::Node& node = graph[c.id];
-    return c.placed && c.placed->reduction == candidates[0].placed->reduction && c.placed->at.span(kElements) == 1 &&
-           !is_keyed(node.u) && hint_of(node.u) == hint && node.family == first.family;
+    const bool is_result = c.placed && c.placed->at.span(kElements) == 1 && !is_keyed(node.u) &&
+                           hint_of(node.u) == hint && node.family == first.family;
+    return is_result ? find_chain(c.placed->reduction, graph.is_for_gpu) : std::nullopt;
   };
-  if (!is_result(candidates[0]) || (hint.layout && hint.layout->rank() <= kWidth)) return std::nullopt;
-  const UOp& product = candidates[0].placed->reduction;
-  const std::optional<Chain> chain = find_chain(product, graph.is_for_gpu);
-  if (!chain) return std::nullopt;
-  Seed seed{.frame = Frame({chain->rows, chain->length}, set_of(1)), .reduction = product, .chain = chain};
+  const std::optional<Chain> lead = chain_of(candidates[0]);
+  if (!lead || (hint.layout && hint.layout->rank() <= kWidth)) return std::nullopt;
+  Seed seed{.frame = Frame({lead->rows, lead->length}, set_of(1)), .reduction = lead->second, .chains = {*lead}};
   for (const Candidate& c : candidates) {
-    if (is_result(c))
-      seed.roots.push_back({c.id, Index(substitute_axes(UOps{c.placed->at.uop()}, {chain->result})[0])});
+    const std::optional<Chain> chain = chain_of(c);
+    if (!chain) continue;
+    if (std::ranges::count(seed.chains, chain->second, &Chain::second) == 0) {
+      if (seed.chains.size() == most || !graph.is_recomputed(chain->firsts[0]) || !chain->runs_beside(*lead)) continue;
+      seed.chains.push_back(*chain);
+    }
+    seed.roots.push_back({c.id, Index(substitute_axes(UOps{c.placed->at.uop()}, {chain->result})[0])});
   }
   return seed;
+}
+
+/// The chains to try, the one that does the most first.
+std::vector<Seed> chain_seeds(const Worklist& graph, const std::vector<Candidate>& candidates) {
+  std::vector<Seed> seeds;
+  for (size_t count = cost::kMostChainedProducts; count > 0; --count) {
+    std::optional<Seed> seed = chain_seed(graph, candidates, count);
+    if (!seed) break;
+    count = seed->chains.size();
+    seeds.push_back(*seed);
+    seed->only_multiplies = true;
+    if (graph.is_recomputed(seed->chains[0].firsts[0])) seeds.push_back(*seed);
+  }
+  return seeds;
 }
 
 /// Whether every root that was to come from all rows does, with all the work on columns that a kernel of its own would
@@ -547,14 +568,12 @@ Kernel next_kernel(Worklist& graph, Review review) {
   const std::vector<Candidate> candidates = candidates_in(graph);
   graph.commit();
   std::string against_chain;
-  for (std::optional<Seed> seed = chain_seed(graph, candidates); seed; seed->only_multiplies = true) {
-    KernelBuilder built(graph, *seed);
+  for (const Seed& seed : chain_seeds(graph, candidates)) {
+    KernelBuilder built(graph, seed);
     const std::string reason = review(built.kernel, static_cast<int>(built.tiled_products.size()));
     if (reason.empty()) return std::move(built.kernel);
     graph.undo();
-    if (seed->only_multiplies) break;
-    against_chain = reason;
-    if (!graph.is_recomputed(seed->chain->first)) break;
+    if (!seed.only_multiplies) against_chain = reason;
   }
   for (std::string objection;; graph.undo()) {
     const Seed seed = seed_from(graph, candidates, objection);

@@ -21,6 +21,7 @@ struct Kernel {
   UOps stores;  ///< The roots of its graph.
   /// The axis whose reductions give a state for each part, which is a block's share of it. See `split`.
   std::optional<int> split_axis;
+  bool merges_parts = false;  ///< It is the second kernel of a split.
   UOps unmerged;  ///< The graph as it was fused, for `DEBUG` and drawings. The second kernel of a split has none.
   arg::Hint hint;
   std::vector<Op> origins;              ///< The ops of the user's that it computes.

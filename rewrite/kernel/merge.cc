@@ -133,7 +133,7 @@ UOp online_weighted_sum(const UOp& summand) {
     total = mulacc(rest, weights, total);
   }
   const UOp correction = at_maxima(weighting.exponent, [](const UOp& maximum) { return maximum; });
-  const UOp unit = rounding ? combiners::unit_of_weights(weights, rounding->dtype) : one;
+  const UOp unit = rounding ? combiners::unit_of_weights(weights, weighting) : one;
   total = total * (fast_exp(form->value(exponent_offset) + correction) * form->value(scale) * unit);
   return room == one ? total : scaled_back(total, room);
 }

@@ -88,6 +88,14 @@ Staging::Factor describe(const UOp& value, int side, DType dtype, const Survey& 
   return factor;
 }
 
+std::optional<size_t> twin_of(const Staging::Factor& values, const Staging& staging, const Kernel& kernel) {
+  if (!values.fetched || kernel.extents[kWidth] != kernel.extents[kDepth]) return std::nullopt;
+  const std::vector<Index> axes = {kernel.axis(kRows), kernel.axis(kElements), kernel.axis(kDepth),
+                                   kernel.axis(kDepth)};
+  const size_t twin = staging.number_of(substitute_axes({&values.value, 1}, axes)[0]);
+  return twin < staging.factors.size() ? std::optional(twin) : std::nullopt;
+}
+
 DType result_type_of(const Dependence& graph, DType state_type) {
   const auto is_state = [](const UOp& u) { return reduces(u, kDepth); };
   const UOps users = filter(graph.nodes(), [&](const UOp& u) { return std::ranges::any_of(u.src(), is_state); });
@@ -167,12 +175,16 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
   const auto suits_core = [&](const UOp& u) {
     return staging.tensor_core != nullptr && core_for(u) == staging.tensor_core;
   };
-  if (!state ||
-      (limits.gpu ? !suits_core(state->weights) || !suits_core(state->values)
-                  : staging.factor_type != state->values.dtype() || staging.state_type != staging.factor_type))
-    return std::nullopt;
-  const UOp& values = limits.gpu ? state->values.src(0) : state->values;
-  staging.factors.push_back(describe(values, kWidth, staging.factor_type, kernel, limits));
+  if (!state) return std::nullopt;
+  for (const auto& [member, weights, values] : state->products) {
+    if (limits.gpu ? !suits_core(weights) || !suits_core(values)
+                   : staging.factor_type != values.dtype() || staging.state_type != staging.factor_type)
+      return std::nullopt;
+    Staging::Factor factor = describe(limits.gpu ? values.src(0) : values, kWidth, staging.factor_type, kernel, limits);
+    factor.twin = twin_of(factor, staging, kernel.kernel);
+    staging.factors.push_back(factor);
+    ++staging.products;
+  }
   return staging;
 }
 

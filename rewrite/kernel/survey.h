@@ -20,6 +20,7 @@ struct Staging {
     /// If its tiles are boxes that TMA can copy: the digits of its address, first `along`, then its other axis, and
     /// then those of the batch.
     Index::Terms box;
+    std::optional<size_t> twin;  ///< An earlier factor that loads along the depth what this does along the width.
 
     [[nodiscard]] AxisSet axes() const { return set_of(side) | set_of(summed); }
     [[nodiscard]] int across() const { return along == side ? summed : side; }
@@ -30,6 +31,7 @@ struct Staging {
   DType state_type;
   DType result_type;              ///< That of the states, or a narrower one if they are used only once rounded to it.
   int states;                     ///< The members of all nested reductions.
+  int products = 0;               ///< Those that end a chain. Their values are the last factors.
   const TensorCore* tensor_core;  ///< Null unless it can multiply them.
 
   [[nodiscard]] size_t number_of(const UOp& factor) const;

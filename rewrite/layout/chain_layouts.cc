@@ -56,13 +56,27 @@ int64_t parts_of_chain(const RegisterLayout& layout, const Survey& kernel, const
   return ceil_div(tiles, ceil_div(tiles, std::max<int64_t>(std::min(room / blocks, most), 1)));
 }
 
+/// The best first. Small heads leave room for several blocks on a multiprocessor, which hide each other's starts.
+/// Larger ones take as many warpgroups as there are registers and rows for.
+std::vector<ChainTile> pipelined_tiles(const Survey& kernel, const DeviceLimits& limits) {
+  constexpr int64_t kSmallHeads = 128;
+  constexpr int64_t kFewestTiles = 8;
+  if (kernel.depth + kernel.width <= kSmallHeads) return {{16, 4, 64}, {16, 8, 64}, {16, 4, 128}};
+  if (kernel.staging->states > 1) return {{16, 8, 64}, {16, 4, 64}};
+  std::vector<ChainTile> tiles = {{16, 8, 128}, {16, 8, 64}, {16, 4, 64}};
+  constexpr ChainTile kTall = {16, 12, 128};
+  const int64_t down = kernel.rows / (kTall.rows * kTall.warps);
+  if (down >= kFewestTiles && down * kernel.kernel.extents[kBatch] >= 2 * int64_t{limits.multiprocessors})
+    tiles.insert(tiles.begin(), kTall);
+  return tiles;
+}
+
 std::vector<RegisterLayout> chain_layouts_on_gpu(const Survey& kernel, const DeviceLimits& limits) {
-  const bool is_wide = std::max(kernel.depth, kernel.width) > 128;
-  const int64_t elements = is_wide || kernel.rows <= 16 ? 32 : 64;
+  const int64_t longest = std::max(kernel.depth, kernel.width);
+  const int64_t elements = kernel.rows <= 16 ? (longest > 64 ? 16 : 32) : longest > 128 ? 32 : 64;
   std::vector<RegisterLayout> all;
   constexpr int64_t kFewestTrips = 4;
-  // A pipeline needs two warpgroups on a multiprocessor, and in blocks of their own they also hide each other's starts.
-  for (const ChainTile& tile : std::initializer_list<ChainTile>{{16, 4, 128}, {16, 8, 128}, {16, 4, 64}, {16, 8, 64}}) {
+  for (const ChainTile& tile : pipelined_tiles(kernel, limits)) {
     if (kernel.length < kFewestTrips * tile.elements) continue;
     const RegisterLayout layout = layout_of(tile, kernel, limits);
     const LaunchShape launch = staged_launch(layout, kernel, limits);

@@ -11,8 +11,9 @@ namespace onepass {
 namespace pipelined {
 namespace {
 
-/// With the producer's, a third would leave a thread too few registers.
+/// With the producer's, a third would leave a thread too few registers for the widest tiles.
 constexpr int64_t kMostWarpgroups = 2;
+constexpr int64_t kMostWarpgroupsOfChain = 3;
 constexpr int kLargestCluster = 4;
 /// Multiprocessors come in pairs. Larger clusters leave some of them idle, and how many differs from card to card.
 constexpr int kLargestPersistentCluster = 2;
@@ -28,17 +29,8 @@ bool is_possible(const Survey& kernel, const DeviceLimits& limits) {
 
 int64_t line_of(const Survey& kernel) { return kLineBytes / size_of(kernel.staging->factor_type); }
 
-/// Beside its sums, a thread of a chain holds its weights once they are rounded. Short rows are left to a ring,
-/// of which more blocks fit on a multiprocessor to hide their starts. So are two nested products, whose sums ptxas
-/// waits for one at a time, and may spill.
-bool suits_chain(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  constexpr int64_t kShortestRow = 256;
-  constexpr int64_t kMostRegisters = 192;
-  const int64_t bytes =
-      layout.step(kRows, Level::Warp) * tile_extent(layout, kElements) * size_of(kernel.staging->factor_type);
-  return kernel.length >= kShortestRow && kernel.staging->states == 1 &&
-         state_registers(layout, kernel, limits) + bytes / 4 / kWarpLanes <= kMostRegisters;
-}
+/// Short rows are left to a ring, of which more blocks fit on a multiprocessor to hide their starts.
+constexpr int64_t kShortestChain = 256;
 
 /// What TMA takes to copy a block's share of one stage. A line that does not begin with a sector is slow to issue, and
 /// only those gain by being shared.
@@ -96,13 +88,20 @@ bool is_pipelined(const RegisterLayout& layout, const Survey& kernel, const Devi
   const TensorCore* core = warpgroup_core(layout, kElements, kernel);
   const int64_t warps = layout.extent(kRows, Warp);
   if (core == nullptr || layout.step(kRows, Warp) != core->sums.step(0, Warp) || warps % kWarpgroupWarps != 0 ||
-      warps > pipelined::kMostWarpgroups * kWarpgroupWarps ||
+      warps > (kernel.is_chain() ? pipelined::kMostWarpgroupsOfChain : pipelined::kMostWarpgroups) * kWarpgroupWarps ||
       tile_threads(layout) + kWarpgroupThreads > limits.threads_per_block)
     return false;
   const int64_t cluster = layout.extent(kRows, Cluster);
-  if (kernel.is_chain()) return cluster == 1 && pipelined::suits_chain(layout, kernel, limits);
+  if (kernel.is_chain()) return cluster == 1 && kernel.length >= pipelined::kShortestChain;
   return pipelined::kLargestCluster % cluster == 0 &&
          cluster <= std::min(limits.blocks_per_cluster, limits.multiprocessors);
+}
+
+int sweeps_of_depth(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
+  const Staging& staging = *kernel.staging;
+  const bool takes_turns = staging.states == 2 && is_half(staging.result_type) && converts(kernel, limits) &&
+                           2 * tile_extent(layout, kElements) > kLongestTile && is_pipelined(layout, kernel, limits);
+  return takes_turns ? 2 : 1;
 }
 
 // The blocks of a chain differ in length, so they are left to the hardware to share out.

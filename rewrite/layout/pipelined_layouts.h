@@ -11,6 +11,9 @@ namespace onepass {
 bool is_pipelined(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 /// The instruction for the sums whose columns lie along this axis; or null.
 const TensorCore* warpgroup_core(const RegisterLayout& layout, int columns, const Survey& kernel);
+/// How often a block goes along the depth for one tile. Two products whose sums do not fit together take a sweep each,
+/// and the first waits in 16 bits: a large tile copies less for each term than two small ones.
+int sweeps_of_depth(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 /// Whether only as many blocks are launched as run at once, each of which then takes one tile after another.
 bool is_persistent(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "rewrite/cost.h"
+#include "rewrite/kernel/chain.h"
 #include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/layout/thin_layouts.h"
 #include "uop/tensor_map.h"
@@ -44,12 +45,15 @@ std::string chain_refusal(const RegisterLayout& layout, const Survey& kernel, co
   };
   if (std::ranges::any_of(kernel.staging->factors, is_too_small))
     return "its threads need a vector of each factor to load";
-  return state_registers(layout, kernel, limits) > kMostRegisters ? "a thread has no room for its sums" : "";
+  const bool overflows = is_pipelined(layout, kernel, limits)
+                             ? spare_registers(layout, kernel, limits, 1) < 0
+                             : state_registers(layout, kernel, limits) > kMostRegisters;
+  return overflows ? "a thread has no room for its sums" : "";
 }
 
 std::string tile_refusal(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
-  if (state_registers(layout, kernel, limits) > kMostStateRegisters * (limits.gpu ? 1 : 4))
-    return "a thread has no room for its sums";
+  const int64_t room = kMostStateRegisters * (limits.gpu ? sweeps_of_depth(layout, kernel, limits) : 4);
+  if (state_registers(layout, kernel, limits) > room) return "a thread has no room for its sums";
   if (const int64_t least = least_depth(layout, kernel, limits); limits.gpu && tile_extent(layout, kDepth) < least)
     return absl::StrCat("its threads need tiles at least ", least, " deep, to have a vector each to load");
   return "";
@@ -87,6 +91,11 @@ int64_t multiplied_extent(const RegisterLayout& layout, int axis, const Survey& 
   return std::min(held, ceil_div(kernel.kernel.extents[axis], step) * step);
 }
 
+size_t owner_of_tile(size_t factor, const RegisterLayout& layout, const Survey& kernel) {
+  const std::optional<size_t> twin = kernel.staging->factors[factor].twin;
+  return twin && tile_extent(layout, kDepth) == tile_extent(layout, kWidth) ? *twin : factor;
+}
+
 SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   constexpr int64_t kLargeStage = 24576;
   constexpr int64_t kLongestPipeline = 8;
@@ -98,8 +107,17 @@ SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const
   state_pitch = slab + 8;
   const int64_t state_bytes = converts(kernel, limits) ? tile_extent(layout, kRows) * state_pitch * result_bytes : 0;
 
-  for (const Staging::Factor& factor : staging.factors)
-    (is_fixed(factor, kernel) ? fixed_elements : stage_elements) += elements_in_stage(factor, layout, kernel);
+  for (const Staging::Factor& factor : staging.factors) {
+    int64_t& end = is_fixed(factor, kernel) ? fixed_elements : stage_elements;
+    const size_t owner = owner_of_tile(starts.size(), layout, kernel);
+    starts.push_back(owner < starts.size() ? starts[owner]
+                                           : std::exchange(end, end + elements_in_stage(factor, layout, kernel)));
+  }
+  if (sweeps_of_depth(layout, kernel, limits) > 1) {
+    const int64_t left = tile_elements(layout, staging.factors[0]);
+    stage_elements = left + tile_elements(layout, staging.factors.back());
+    for (size_t i = 0; i < starts.size(); ++i) starts[i] = staging.factors[i].side == kRows ? 0 : left;
+  }
   const int64_t stage_bytes = stage_elements * size_of(staging.factor_type);
   const int64_t fixed_bytes = fixed_elements * size_of(staging.factor_type);
   if (pipelined) {
@@ -109,8 +127,9 @@ SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const
               state_bytes) /
              stage_bytes;
     };
-    // One warpgroup of a chain should multiply while another works on its weights.
-    if (kernel.is_chain() && tile_threads(layout) == kWarpgroupThreads && room(2) > 2) pipelines = 2;
+    // The more warpgroups a chain has on a multiprocessor, the more often one multiplies while others work on weights.
+    while (kernel.is_chain() && room(pipelines + 1) > 1 && spare_registers(layout, kernel, limits, pipelines + 1) >= 0)
+      ++pipelines;
     stages = std::clamp<int64_t>(room(pipelines), 2, kLongestPipeline);
     state_start = stages * stage_bytes / size_of(staging.result_type);
     bytes = stages * stage_bytes + fixed_bytes + state_bytes;
@@ -143,9 +162,23 @@ RegisterLayout unit_layout(const Survey& kernel, const DeviceLimits& limits) {
 
 int64_t state_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   const int64_t in_row = layout.step(kElements, Level::Warp) * kernel.staging->states +
-                         (kernel.is_chain() ? multiplied_extent(layout, kWidth, kernel) : 0);
+                         (kernel.is_chain() ? multiplied_extent(layout, kWidth, kernel) * kernel.staging->products : 0);
   const int64_t states = layout.step(kRows, Level::Warp) * in_row;
   return states * size_of(kernel.staging->state_type) / 4 / (limits.gpu ? kWarpLanes : 1);
+}
+
+int64_t spare_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits, int blocks) {
+  constexpr int64_t kWorkingRegisters = 32;
+  const LaunchShape launch{
+      .threads = static_cast<int>(tile_threads(layout)), .resident_blocks = blocks, .has_producer = true};
+  int64_t loaded_bytes = 0;
+  for (const UOp& u : kernel.graph.nodes()) {
+    if (u.is(Op::Load) && is_between_products(u, kernel.graph) && kernel.graph.varies(u.src(1), kRows))
+      loaded_bytes += element_bytes(u);
+  }
+  const int64_t pairs = tile_extent(layout, kRows) * tile_extent(layout, kElements) / launch.threads;
+  return launch.consumer_registers() - kWorkingRegisters - state_registers(layout, kernel, limits) -
+         pairs * loaded_bytes / 4;
 }
 
 int64_t fixed_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
@@ -168,7 +201,7 @@ std::string staged_refusal(const RegisterLayout& layout, const Survey& kernel, c
   for (int axis = 0; axis < unit.rank(); ++axis) {
     const int64_t tile = tile_extent(layout, axis);
     const int64_t shortest = limits.gpu ? tile_extent(unit, axis) : unit.size(kElements);
-    const bool is_of_instruction = pipelined && axis == kElements && !kernel.is_chain();
+    const bool is_of_instruction = pipelined && axis == (kernel.is_chain() ? kRows : kElements);
     if (!is_of_instruction && (tile != ceil_pow2(std::min(tile, kLongestTile)) || tile < shortest))
       return absl::StrCat("axis ", axis, " of a tile must be a power of 2 from ", shortest, " to ", kLongestTile);
     expected = expected.with(axis, Level::Register,

@@ -37,12 +37,17 @@ inline int64_t tile_elements(const RegisterLayout& layout, const Staging::Factor
   return tile_extent(layout, factor.side) * tile_extent(layout, factor.summed);
 }
 
+/// The number of the first factor that has the same tile as this one. The values of a chain may also be a factor of a
+/// nested product, as keys are for the gradient of queries.
+size_t owner_of_tile(size_t factor, const RegisterLayout& layout, const Survey& kernel);
+
 /// What a GPU's block keeps in shared memory: first tiles of the factors, in `stages` sets, and perhaps then its
 /// states. A producer does not wait for those to leave, so in a pipeline they have a place of their own, through which
 /// they pass a slab of columns at a time.
 struct SharedPlan {
   SharedPlan(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 
+  absl::InlinedVector<int64_t, 6> starts;  ///< Of each factor's tile, in a stage or else among the fixed ones.
   int64_t stage_elements = 0;
   int64_t stages;
   int64_t fixed_elements = 0;  ///< After the stages, for the factors that are the same in all of them.
@@ -57,6 +62,8 @@ struct SharedPlan {
 RegisterLayout unit_layout(const Survey& kernel, const DeviceLimits& limits);
 /// The 32-bit registers that the states of one thread take.
 int64_t state_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+/// What a thread of a pipeline has left beside those and its work on them, with so many blocks on a multiprocessor.
+int64_t spare_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits, int blocks);
 /// Those of the fragments of factors that are the same in all stages; 0 if a thread has no room to keep them.
 int64_t fixed_registers(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
 /// The depth at which each thread of a GPU has a vector of each factor to load.

@@ -77,8 +77,7 @@ UOp outermost_edge(Context& context, const std::vector<Bound>& bounds, bool is_e
   loop.update(so_far, {edge});
   loop.close({});
   if (loop.repeats()) edge = loop.result(so_far)[0];
-  edge = across_warp(is_end ? Op::Max : Op::Min, edge, lanes);
-  return cast(min(max(edge, int64(0)), length), DType::Index);
+  return across_warp(is_end ? Op::Max : Op::Min, cast(min(max(edge, int64(0)), length), DType::Index), lanes);
 }
 
 }  // namespace

@@ -20,17 +20,21 @@ class ChainOnStack {
         state_(RunningState::of(kernel_.graph).value()),
         lanes_(context.threads.vectors.lanes),
         tiles_(loop_of(bounded_trips(context, bounds_of(state_, kernel_.graph)))),
-        tile_(context.threads, tiles_.trip()),
-        weights_(new_rows(tile_.extent(kElements))) {
+        tile_(context.threads, tiles_.trip()) {
+    while (weights_.size() < state_.products.size()) weights_.push_back(new_rows(tile_.extent(kElements)));
     for (size_t member = 0; member < state_.folds.size(); ++member) members_.push_back(new_rows(pitch(member)));
   }
 
   UOp run() {
     const UOp cleared = clear();
     const SharedStates nested = share_states_on_cpu(context_, tiles_);
-    const UOp weighed = weigh(nested);
-    const Panels values(context_, kernel_.staging->factors.back(), tile_, tiles_);
-    const UOp all_tiles = tiles_.close({group({nested.memory}), weighed, values.copied, multiply(values)});
+    UOps steps = {group({nested.memory}), weigh(nested)};
+    for (size_t i = 0; const Staging::Factor& factor : std::span(kernel_.staging->factors).last(weights_.size())) {
+      const Panels values(context_, factor, tile_, tiles_);
+      append(steps, {values.copied, multiply(state_.products[i].member, weights_[i], values)});
+      ++i;
+    }
+    const UOp all_tiles = tiles_.close(steps);
     return group({cleared, all_tiles, finish()});
   }
 
@@ -41,14 +45,14 @@ class ChainOnStack {
     return loop;
   }
   UOp new_rows(int64_t length) {
-    return local(state_.weights.dtype(), tile_.extent(kRows) * length, context_.ids.next());
+    return local(state_.reduction.dtype(), tile_.extent(kRows) * length, context_.ids.next());
   }
-  [[nodiscard]] int64_t pitch(size_t member) const { return member == state_.product ? tile_.extent(kWidth) : 1; }
-  [[nodiscard]] int lanes_of(size_t member) const { return member == state_.product ? lanes_ : 1; }
+  [[nodiscard]] int64_t pitch(size_t member) const { return state_.has_width(member) ? tile_.extent(kWidth) : 1; }
+  [[nodiscard]] int lanes_of(size_t member) const { return state_.has_width(member) ? lanes_ : 1; }
   [[nodiscard]] UOp place(size_t member, const UOp& row, const UOp& column) const {
-    return member == state_.product ? plus(times(row, pitch(member)), column) : row;
+    return state_.has_width(member) ? plus(times(row, pitch(member)), column) : row;
   }
-  /// Of the member that has a width, one vector from `column` on.
+  /// Of a member that has a width, one vector from `column` on.
   [[nodiscard]] UOp get(size_t member, const UOp& row, const UOp& column = index(0)) const {
     return read(members_[member], place(member, row, column), lanes_of(member), boolean(true));
   }
@@ -60,11 +64,11 @@ class ChainOnStack {
     Loop vectors(context_.ids, index(tile_.extent(kWidth) / lanes_), &rows);
     const UOp column = times(vectors.trip(), lanes_);
     const UOps values = state(column);
-    UOps effects = {vectors.close({set(state_.product, rows.trip(), column, values[state_.product])})};
-    for (size_t member = 0; member < values.size(); ++member) {
-      if (member != state_.product) effects.push_back(set(member, rows.trip(), column, values[member]));
-    }
-    return group(effects);
+    UOps wide;
+    UOps narrow;
+    for (size_t member = 0; member < values.size(); ++member)
+      (state_.has_width(member) ? wide : narrow).push_back(set(member, rows.trip(), column, values[member]));
+    return group({vectors.close(wide), group(narrow)});
   }
 
   UOp clear() {
@@ -108,18 +112,20 @@ class ChainOnStack {
       return state;
     });
 
-    const Tile weights = pairs.value(state_.weights);
     UOps effects = {updated};
     for_each_point(counts, [&](const Point& point) {
       const UOp at = plus(times(rows.trip(), tile_.extent(kElements)), index(int64_t{point[kElements]} * lanes_));
-      effects.push_back(write(weights_, at, widen(weights[point], lanes_), boolean(true)));
+      for (size_t i = 0; i < weights_.size(); ++i) {
+        const UOp weights = pairs.value(state_.products[i].weights)[point];
+        effects.push_back(write(weights_[i], at, widen(weights, lanes_), boolean(true)));
+      }
     });
     append(effects, pairs.effects);
     return rows.close(effects);
   }
 
   /// A tile is summed by itself first, which shortens the chain of roundings.
-  UOp multiply(const Panels& values) {
+  UOp multiply(size_t member, const UOp& weights, const Panels& values) {
     Loop columns(context_.ids, tile_.steps(kWidth, tile_.turn(kWidth)), &tiles_);
     Loop rows(context_.ids, tile_.steps(kRows, tile_.turn(kRows)), &columns);
     Loop positions(context_.ids, tile_.steps(kElements, 1), &rows);
@@ -134,16 +140,15 @@ class ChainOnStack {
     const Point counts = scope.counts(set_of(kRows) | set_of(kWidth));
     const Tile sums(counts, [&](const Point& point) {
       const UOp at = plus(times(within(kRows, point), tile_.extent(kElements)), positions.trip());
-      const UOps sum = positions.carry({constant_like(weights_, 0)}, lanes_);
-      positions.update(sum, {mulacc(read(weights_, at, 1, boolean(true)), right[point], sum[0])});
+      const UOps sum = positions.carry({constant_like(weights, 0)}, lanes_);
+      positions.update(sum, {mulacc(read(weights, at, 1, boolean(true)), right[point], sum[0])});
       return sum[0];
     });
     UOps effects = {positions.close({})};
     for_each_point(counts, [&](const Point& point) {
       const UOp row = within(kRows, point);
       const UOp column = within(kWidth, point);
-      effects.push_back(
-          set(state_.product, row, column, get(state_.product, row, column) + positions.result({sums[point]})[0]));
+      effects.push_back(set(member, row, column, get(member, row, column) + positions.result({sums[point]})[0]));
     });
     return columns.close({rows.close(effects)});
   }
@@ -156,7 +161,7 @@ class ChainOnStack {
     row.bind(kRows, {tile_.chunk(kRows, {rows.trip()})});
     Scope results(row, Vectors{kWidth, lanes_}, {tile_.chunk(kWidth, {column}, lanes_)});
     for (size_t number = 0; const UOp& member : members_of(state_.reduction)) {
-      (number == state_.product ? results : row).define(member, Tile(get(number, rows.trip(), column)));
+      (state_.has_width(number) ? results : row).define(member, Tile(get(number, rows.trip(), column)));
       ++number;
     }
     const auto has_width = [&](const UOp& store) { return kernel_.graph.varies(store, kWidth); };
@@ -172,7 +177,7 @@ class ChainOnStack {
   const int lanes_;
   Loop tiles_;
   const CpuTile tile_;
-  const UOp weights_;
+  UOps weights_;  // For each product.
   UOps members_;
 };
 

@@ -14,14 +14,17 @@ UOps ChainPipeline::multiply_nested(std::vector<UOps>& sums) const {
 }
 
 // All weights are packed first: a register that is written between two Wmmas would need a fence of its own.
-UOps ChainPipeline::multiply_weights(UOps& sums, LeftOperands weights, const UOp& values) const {
-  UOps packed;
-  const UOp product = start_product(
-      sums[0], [&](int64_t position) { return packed.emplace_back(weights(position)[0]); }, values);
-  const UOp finished = finish({product});
-  const UOp ready = turn(arg::Barrier::TakeTurn, {group(packed), sums[0]});
-  sums = {after(product, finished)};
-  return {ready, finished};
+UOps ChainPipeline::multiply_weights(std::vector<UOps>& sums, LeftOperands weights, const UOps& values) const {
+  UOps operands;
+  UOps products;
+  for (size_t i = 0; i < sums.size(); ++i) {
+    const auto packed = [&](int64_t position) { return operands.emplace_back(weights(i, position)[0]); };
+    products.push_back(start_product(sums[i][0], packed, values[i]));
+    operands.push_back(sums[i][0]);
+  }
+  const UOp finished = finish(products);
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] = {after(products[i], finished)};
+  return {turn(arg::Barrier::TakeTurn, {group(operands)}), finished};
 }
 
 UOp ChainPipeline::close(const UOps& steps) {

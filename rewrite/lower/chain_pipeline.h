@@ -14,7 +14,7 @@ class ChainPipeline : public Pipeline {
       : Pipeline(context, outer, first, count), takes_turns_(context.threads.launch.threads > kWarpgroupThreads) {}
 
   [[nodiscard]] UOps multiply_nested(std::vector<UOps>& sums) const;
-  [[nodiscard]] UOps multiply_weights(UOps& sums, LeftOperands weights, const UOp& values) const;
+  [[nodiscard]] UOps multiply_weights(std::vector<UOps>& sums, LeftOperands weights, const UOps& values) const;
   UOp close(const UOps& steps);
 
  private:

@@ -313,7 +313,10 @@ UOp run_pipelined(Context& context, Lowered& lowered) {
   Loop producer(context.ids, special(arg::Special::Producer));
   const UOp produced = producer.close({in_rounds(&producer, [&](const Loop& rounds) {
     Loop tiles(context.ids, context.threads.trips(kElements), &rounds);
-    return tiles.close({Pipeline(context, tiles, index(0), context.threads.trips(kDepth)).produce()});
+    UOps sweeps;
+    for (int i = 0; i < sweeps_of_depth(context.threads.layout, context.kernel, context.limits); ++i)
+      sweeps.push_back(Pipeline(context, tiles, index(0), context.threads.trips(kDepth), i).produce());
+    return tiles.close(sweeps);
   })});
   const UOp consumed = in_rounds(nullptr, [&](const Loop& rounds) { return run_block(context, rounds, lowered); });
   // A block must not exit while another may still arrive at its barriers.

@@ -71,7 +71,7 @@ UOps left_operands(const TensorCore& core, const Tile& tile, const Point& counts
   const int column = static_cast<int>(position / core.left.step(1, Level::Register));
   UOps operands;
   for (int row = 0; row < counts[kRows]; row += rows_held(core.left))
-    operands.push_back(cast(matrix_at(core.left, tile, row, column, kElements), core.factor));
+    operands.push_back(matrix_at(core.left, tile, row, column, kElements));
   return operands;
 }
 

@@ -7,8 +7,8 @@
 /// instructions after row.
 namespace onepass {
 
-/// Those that a product has at a position of its depth.
-using LeftOperands = absl::FunctionRef<UOps(int64_t position)>;
+/// Those that one product has at a position of its depth.
+using LeftOperands = absl::FunctionRef<UOps(size_t product, int64_t position)>;
 /// The left operands and the Fragments of right operands that one product has at a position of its depth.
 using MatrixOperands = absl::FunctionRef<std::array<UOps, 2>(size_t product, int64_t position)>;
 

@@ -35,8 +35,9 @@ UOp tiles_before(const Placement& t, const Loop& elements) {
 
 }  // namespace
 
-Pipeline::Pipeline(Context& context, const Loop& outer, UOp first, const UOp& count)
+Pipeline::Pipeline(Context& context, const Loop& outer, UOp first, const UOp& count, int sweep)
     : loop(context.ids, count, &outer),
+      nested(context.kernel.graph.reductions(kDepth)),
       context_(context),
       t_(context.threads),
       staging_(*context.kernel.staging),
@@ -47,17 +48,19 @@ Pipeline::Pipeline(Context& context, const Loop& outer, UOp first, const UOp& co
       memory_(staging_memory(context)),
       filled_(mbarriers(plan_.stages + 1, 1)),
       emptied_(mbarriers(plan_.stages, int64_t{t_.launch.cluster} * t_.launch.threads / kWarpLanes)),
-      earlier_(times(tiles_before(t_, outer), count)) {
-  int64_t in_stage = 0;
-  int64_t among_fixed = 0;
-  for (const Staging::Factor& factor : staging_.factors) {
-    int64_t& start = is_fixed(factor, context.kernel) ? among_fixed : in_stage;
-    places_.push_back({start, factor.across(), tile_extent(t_.layout, factor.across())});
-    start += tile_elements(t_.layout, factor);
-  }
+      sweeps_(sweeps_of_depth(t_.layout, context.kernel, context.limits)),
+      earlier_(times(plus(times(tiles_before(t_, outer), sweeps_), index(sweep)), count)) {
+  if (sweeps_ > 1) nested = {nested[sweep]};
+  for (const Staging::Factor& factor : staging_.factors)
+    places_.push_back({plan_.starts[places_.size()], factor.across(), tile_extent(t_.layout, factor.across())});
 }
 
 const TensorCore& Pipeline::core(int columns) const { return *warpgroup_core(t_.layout, columns, context_.kernel); }
+
+bool Pipeline::copies(size_t factor) const {
+  if (sweeps_ > 1) return std::ranges::count(staging_.operands_of(nested[0]), staging_.factors[factor].value) > 0;
+  return owner_of_tile(factor, t_.layout, context_.kernel) == factor;
+}
 
 UOp Pipeline::slot_of(const UOp& trip) const { return plus(earlier_, trip) % index(plan_.stages); }
 
@@ -77,7 +80,8 @@ UOp Pipeline::fill(bool fixed, const UOp& slot, const UOp& emptied) const {
   const UOp into = after(memory_, effect(Op::Arrive, {filled_, slot, boolean(true), emptied}, bytes));
   UOps fetches;
   for (size_t number = 0; number < places_.size(); ++number) {
-    if (is_fixed(staging_.factors[number], context_.kernel) == fixed) append(fetches, fetch(number, into, slot));
+    if (is_fixed(staging_.factors[number], context_.kernel) == fixed && copies(number))
+      append(fetches, fetch(number, into, slot));
   }
   return group(fetches);
 }
@@ -143,7 +147,6 @@ UOp Pipeline::start_product(UOp sums, absl::FunctionRef<UOp(int64_t)> left, cons
 // A left factor that is the same on every trip could stay in registers. But ptxas may then give those registers to the
 // left factor of another Wmma, and so lose it (seen with CUDA 13.0).
 UOps Pipeline::start_nested(UOps sums) const {
-  const UOps nested = context_.kernel.graph.reductions(kDepth);
   for (size_t i = 0; i < nested.size(); ++i) {
     const auto [left, right] = staging_.operands_of(nested[i]);
     sums[i] = start_product(sums[i], std::bind_front(&Pipeline::descriptor, this, left), right);

@@ -11,8 +11,8 @@ namespace onepass {
 /// while the warpgroups still work on the results of this one. A factor that is the same on every trip is staged once.
 class Pipeline {
  public:
-  /// One side's loop: `count` trips from trip `first` on, inside `outer`.
-  Pipeline(Context& context, const Loop& outer, UOp first, const UOp& count);
+  /// One side's loop: `count` trips from trip `first` on, inside `outer`. See `sweeps_of_depth`.
+  Pipeline(Context& context, const Loop& outer, UOp first, const UOp& count, int sweep = 0);
 
   [[nodiscard]] UOp trip() const { return ir::plus(first_, loop.trip()); }
   /// The instruction for the sums whose columns lie along an axis.
@@ -23,12 +23,13 @@ class Pipeline {
 
   /// Starts adding a product to `sums`: that of the `left` operands, by position, and the current tile of `right`.
   [[nodiscard]] UOp start_product(UOp sums, absl::FunctionRef<UOp(int64_t)> left, const UOp& right) const;
-  /// The same for the `sums` of each nested reduction.
+  /// The same for the `sums` of each of `nested`.
   [[nodiscard]] UOps start_nested(UOps sums) const;
   /// Hands the stage of one of the loop's trips back to the producer, after the effects.
   [[nodiscard]] UOp release(const UOp& trip, const UOp& effects, const UOp& gate = ir::boolean(true)) const;
 
   Loop loop;
+  UOps nested;  ///< The reductions of its sweep.
 
  private:
   /// Where a factor's tile lies in a stage, as panels side by side `along` its axis in memory.
@@ -38,6 +39,7 @@ class Pipeline {
     int64_t lines;
   };
 
+  [[nodiscard]] bool copies(size_t factor) const;
   [[nodiscard]] UOp slot_of(const UOp& trip) const;
   [[nodiscard]] UOp lap() const;
   [[nodiscard]] UOp fill(bool fixed, const UOp& slot, const UOp& emptied) const;
@@ -54,7 +56,8 @@ class Pipeline {
   const UOp memory_;
   const UOp filled_;  // The fixed factors are in one more slot, after the stages.
   const UOp emptied_;
-  const UOp earlier_;  // The trips that this block made for other tiles.
+  const int sweeps_;
+  const UOp earlier_;  // The trips that this block made in other sweeps.
   std::vector<Place> places_;
 };
 

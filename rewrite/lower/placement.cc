@@ -1,5 +1,6 @@
 #include "rewrite/lower/placement.h"
 
+#include "rewrite/kernel/bounds.h"
 #include "rewrite/kernel/keys.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/staged.h"
@@ -40,7 +41,8 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
   for (auto& digits : digits_) digits.fill(index(0));
   for (int axis = 0; axis < layout.rank(); ++axis) overhangs_[axis] = layout.size(axis) != kernel.kernel.extents[axis];
   number_threads();
-  number_blocks(special(arg::Special::Block));
+  kernel.is_chain() ? number_blocks_of_chain(special(arg::Special::Block), limits.multiprocessors)
+                    : number_blocks(special(arg::Special::Block));
 }
 
 void Placement::begin_round(const UOp& number, const UOp& blocks) {
@@ -104,11 +106,38 @@ void Placement::number_blocks(UOp rest) {
   const UOp per_band = size(Role::Count, kBand * across);
   const UOp top = times(tile / per_band, kBand);
   const UOp height = max(min(size(Role::Extent, down) - top, index(kBand)), index(1));
-  const UOp row = top + tile % per_band % height;
-  // Under a causal mask the last rows of a chain take the longest, so they start first.
-  set(kRows, Level::Grid, kernel.is_chain() ? size(Role::Extent, down) - index(1) - row : row);
+  set(kRows, Level::Grid, top + tile % per_band % height);
   // The bound changes nothing, but shows that the column fits a narrow index.
   set(kElements, Level::Grid, min(tile % per_band / height, per_band / index(kBand)));
+}
+
+// Under a mask the blocks differ in length, so the longest start first. They do so within groups of batches, which
+// leave their factors in the cache for each other, and of which the last has enough blocks to end evenly.
+void Placement::number_blocks_of_chain(const UOp& block, int multiprocessors) {
+  constexpr int64_t kWavesInGroup = 3;
+  const int64_t down = layout.extent(kRows, Level::Grid);
+  const int64_t resident = int64_t{multiprocessors} * launch.resident_blocks;
+  const int64_t together =
+      std::clamp<int64_t>(ceil_div(kWavesInGroup * resident, down), 1, kernel.kernel.extents[kBatch]);
+  const auto set = [&](int axis, const UOp& value) { digits_[axis][static_cast<size_t>(Level::Grid)] = value; };
+  set(kElements, is_constant(parts(kElements), 1) ? index(0) : block % parts(kElements));
+
+  // Groups are counted from the end.
+  const UOp tile = size(Role::Count, kernel.kernel.extents[kBatch] * down) - index(1) - block / parts(kElements);
+  const UOp per_group = size(Role::Resident, together * down);
+  const UOp first = tile / per_group * size(Role::Group, together);
+  const UOp batches =
+      max(min(size(Role::Batches, kernel.kernel.extents[kBatch]) - first, size(Role::Group, together)), index(1));
+  const UOp last_row = size(Role::Extent, down) - index(1);
+  const UOp row = min(tile % per_group / batches, last_row);  // The bound only shows that it fits a narrow index.
+  const std::vector<Bound> bounds = bounds_of(RunningState::of(kernel.graph).value(), kernel.graph);
+  const bool lengthens = std::ranges::any_of(bounds, &Bound::is_end);
+  set(kRows, lengthens ? row : last_row - row);
+  // Warpgroups with no rows at all waste the least in the shortest block.
+  const int64_t in_warpgroup = kWarpgroupWarps * layout.step(kRows, Level::Warp);
+  if (lengthens && launch.has_producer && tile_extent(layout, kRows) > 2 * in_warpgroup)
+    missing_rows_ = size(Role::Missing, (layout.size(kRows) - kernel.rows) / in_warpgroup * in_warpgroup);
+  batch = kernel.kernel.extents[kBatch] > 1 ? first + tile % per_group % batches : index(0);
 }
 
 UOp Placement::extent(int axis) const {
@@ -160,6 +189,7 @@ UOp Placement::steps(int axis, const UOp& first, int64_t step, int64_t most) con
 UOp Placement::origin(int axis, const UOp& trip) const {
   if (corner_[0]) return corner_.at(axis);
   const UOp& part = digit(axis, Level::Grid);
+  if (axis == kRows && missing_rows_) return max(times(part, tile_extent(layout, kRows)) - missing_rows_, index(0));
   const int64_t count = layout.extent(axis, Level::Loop);
   // On a GPU the blocks of a row advance side by side. Elsewhere a cache, or an order, wants a stretch for each.
   // Those of a chain then also share whatever its bounds leave of the row.
@@ -174,7 +204,11 @@ UOp Placement::origin(int axis, const UOp& trip) const {
 
 Chunk Placement::chunk(int axis, const UOp& trip, const Offset& local, int lanes) const {
   const UOp position = plus(origin(axis, trip), plus(local.varying, index(local.fixed)));
-  const UOp any = overhangs_[axis] ? less(position, extent(axis)) : boolean(true);
+  const UOp end =
+      axis == kRows && missing_rows_
+          ? min(times(digit(kRows, Level::Grid) + index(1), tile_extent(layout, kRows)) - missing_rows_, extent(axis))
+          : extent(axis);
+  const UOp any = overhangs_[axis] ? less(position, end) : boolean(true);
   const UOp mask = kernel.kernel.extents[axis] % lanes != 0 ? less(ramp(position, lanes), extent(axis)) : any;
   return {position, lanes, mask, any, mask, local};
 }

@@ -67,6 +67,7 @@ class Placement {
  private:
   void number_threads();
   void number_blocks(UOp rest);
+  void number_blocks_of_chain(const UOp& block, int multiprocessors);
   [[nodiscard]] UOp extent(int axis) const;
   [[nodiscard]] Chunks rows(const UOp& trip) const;
   [[nodiscard]] Chunks elements(const UOp& trip, const UOp& lead, bool whole) const;
@@ -74,6 +75,7 @@ class Placement {
 
   std::array<std::array<UOp, kLevelCount>, kWidth + 1> digits_;
   std::array<bool, kWidth + 1> overhangs_ = {};
+  UOp missing_rows_;           // Set if a chain's first tile of rows is short by so many.
   std::array<UOp, 2> corner_;  // Set within a tile.
 };
 

@@ -49,12 +49,9 @@ Ring::Ring(Context& context, const Loop& outer, UOp first, UOp count)
       axis_(staged_axis(context.kernel)),
       first_(std::move(first)),
       count_(std::move(count)) {
-  int64_t in_stage = 0;
-  int64_t after_stages = plan_.stages * plan_.stage_elements;
   for (const Staging::Factor& factor : staging_.factors) {
-    int64_t& start = is_fixed(tiles_.size()) ? after_stages : in_stage;
-    tiles_.push_back(swizzled(factor, start, staging_, t_.layout));
-    start += elements_in_stage(factor, t_.layout, context.kernel);
+    const int64_t base = is_fixed(tiles_.size()) ? plan_.stages * plan_.stage_elements : 0;
+    tiles_.push_back(swizzled(factor, base + plan_.starts[tiles_.size()], staging_, t_.layout));
   }
   const int64_t ahead = plan_.stages - 1;
   for (int64_t trip = 0; trip < ahead; ++trip) {
@@ -104,7 +101,7 @@ Chunks Ring::share(int axis, const UOp& trip, int lanes, int64_t distance, int64
 Ring::Filling Ring::fill(const UOp& into, const UOp& trip, const UOp& stage, bool with_fixed) const {
   Filling filling;
   for (size_t i = 0; i < tiles_.size(); ++i) {
-    if (is_fixed(i) && !with_fixed) continue;
+    if ((is_fixed(i) && !with_fixed) || owner_of_tile(i, t_.layout, context_.kernel) != i) continue;
     const Staging::Factor& factor = staging_.factors[i];
     const SharedTile& tile = tiles_[i];
     const int64_t in_line = std::min<int64_t>(tile.pitch / factor.lanes, t_.launch.threads);
@@ -163,10 +160,10 @@ UOps Ring::multiply_nested(std::vector<UOps>& sums) const {
   });
 }
 
-UOps Ring::multiply_weights(UOps& sums, LeftOperands weights, const UOp& values) const {
-  return multiply_in_steps(*staging_.tensor_core, tile_extent(t_.layout, kElements), {&sums, 1},
-                           [&](size_t /*product*/, int64_t position) {
-                             return std::array{weights(position), fragments(values, position)};
+UOps Ring::multiply_weights(std::vector<UOps>& sums, LeftOperands weights, const UOps& values) const {
+  return multiply_in_steps(*staging_.tensor_core, tile_extent(t_.layout, kElements), sums,
+                           [&](size_t i, int64_t position) {
+                             return std::array{weights(i, position), fragments(values[i], position)};
                            });
 }
 

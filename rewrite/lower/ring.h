@@ -21,8 +21,8 @@ class Ring {
   [[nodiscard]] const TensorCore& core(int /*columns*/) const { return *staging_.tensor_core; }
   /// Adds the current tiles' products to the `sums` of each nested reduction, and gives the steps of that work.
   [[nodiscard]] UOps multiply_nested(std::vector<UOps>& sums) const;
-  /// The same for the second product of a chain, of its `weights` and the current tile of `values`.
-  [[nodiscard]] UOps multiply_weights(UOps& sums, LeftOperands weights, const UOp& values) const;
+  /// The same for the second products of a chain, of their `weights` and the current tiles of `values`.
+  [[nodiscard]] UOps multiply_weights(std::vector<UOps>& sums, LeftOperands weights, const UOps& values) const;
 
   /// The effect of all trips, given the work of one in steps between which the next stage is fetched.
   UOp close(const UOps& steps);

@@ -2,6 +2,7 @@
 // registers.
 
 #include "rewrite/kernel/staging.h"
+#include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/lower/matrix_instructions.h"
 #include "rewrite/lower/pipeline.h"
 #include "rewrite/lower/ring.h"
@@ -96,10 +97,10 @@ class StagedFold {
 
 /// One trip's products stay under way while the next are issued, so the tensor cores never run dry. A trip therefore
 /// releases the stage before its own.
-UOp multiply_in_pipeline(Context& context, Scope& pairs, const Loop& tiles) {
-  const UOps nested = context.kernel.graph.reductions(kDepth);
+UOp sweep_depth(Context& context, Scope& pairs, const Loop& tiles, int sweep) {
   const UOp count = context.threads.trips(kDepth);
-  Pipeline pipeline(context, tiles, index(0), count);
+  Pipeline pipeline(context, tiles, index(0), count, sweep);
+  const UOps& nested = pipeline.nested;
   const TensorCore& core = pipeline.core(kElements);
   Loop& depth = pipeline.loop;
   const UOps carried = depth.carry(UOps(nested.size(), constant(0, core.sum)), lanes_in(core.sums));
@@ -111,6 +112,18 @@ UOp multiply_in_pipeline(Context& context, Scope& pairs, const Loop& tiles) {
   for (size_t i = 0; const UOp& sum : depth.result(carried))
     pairs.define(nested[i++], tile_of_sums(core, {after(sum, finished)}, counts, kElements));
   return pipeline.release(count - index(1), finished);
+}
+
+UOp multiply_in_pipeline(Context& context, Scope& pairs, const Loop& tiles) {
+  UOps steps = {sweep_depth(context, pairs, tiles, 0)};
+  if (sweeps_of_depth(context.threads.layout, context.kernel, context.limits) == 1) return steps[0];
+  const UOp first = context.kernel.graph.reductions(kDepth)[0];
+  const DType narrow = context.kernel.staging->result_type;
+  pairs.define(first, Tile::map({pairs.value(first).to(narrow)}, [&](const UOps& x) {
+                 return steps.emplace_back(Op::Keep, narrow, x[0].shape(), x, arg::Id{0});
+               }));
+  steps.push_back(sweep_depth(context, pairs, tiles, 1));
+  return group(steps);
 }
 
 }  // namespace
@@ -134,18 +147,27 @@ SharedStates share_states_on_gpu(Context& context, const Loop& tiles, const Loop
   const arg::Access pieces = widest_access(memory.dtype(), t.vectors.lanes);
   SharedStates shared;
   UOps stores = {group({memory})};
+  std::vector<Tile> members;
   for (const UOp& reduction : context.kernel.graph.reductions(kDepth)) {
     for (const Tile& member : pairs.values(members_of(reduction))) {
-      const int64_t start =
-          plan.state_start + std::ssize(shared.tiles) * tile_extent(t.layout, kRows) * plan.state_pitch;
-      const SharedTile& tile = shared.tiles.emplace_back(SharedTile{kRows, kElements, plan.state_pitch, start});
-      for_each_point(pairs.counts(set_of(kRows) | set_of(kElements)), [&](const Point& point) {
-        const auto& [varying, fixed] = pairs.chunk(kElements, point).local;
-        const UOp at = tile.address(index(0), pairs.chunk(kRows, point).local, {varying, fixed % plan.slab});
-        stores.push_back(
-            write(memory, at, cast(member[point], memory.dtype()), equals(slabs.trip(), fixed / plan.slab), pieces));
-      });
+      const int64_t start = plan.state_start + std::ssize(members) * tile_extent(t.layout, kRows) * plan.state_pitch;
+      shared.tiles.push_back({kRows, kElements, plan.state_pitch, start});
+      members.push_back(member.to(memory.dtype()));
     }
+  }
+  // Registers have no addresses, so each slab has a branch of its own.
+  for (int64_t slab = 0; slab * plan.slab < tile_extent(t.layout, kElements); ++slab) {
+    Loop branch(context.ids, slabs.repeats() ? where(equals(slabs.trip(), slab), index(1), index(0)) : UOp(), &slabs);
+    UOps own;
+    for_each_point(pairs.counts(set_of(kRows) | set_of(kElements)), [&](const Point& point) {
+      const auto& [varying, fixed] = pairs.chunk(kElements, point).local;
+      for (size_t i = 0; i < members.size() && fixed / plan.slab == slab; ++i) {
+        const UOp at =
+            shared.tiles[i].address(branch.trip(), pairs.chunk(kRows, point).local, {varying, fixed % plan.slab});
+        own.push_back(write(memory, at, members[i][point], boolean(true), pieces));
+      }
+    });
+    stores.push_back(branch.close(own));
   }
   append(stores, pairs.effects);
   shared.memory = after(memory, barrier(arg::Barrier::Block, stores));

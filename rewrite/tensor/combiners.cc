@@ -26,6 +26,11 @@ UOp scaled_gap(const UOp& x, const UOp& from, double scale) {
   return mulacc(x, constant_like(x, scale), from * constant_like(from, -scale));
 }
 
+/// 1 / x, for a float32 that is a power of 2.
+UOp inverse_of_power(const UOp& x) {
+  return bitcast(constant(0x7f000000, DType::Int32) - bitcast(x, DType::Int32), x.dtype());
+}
+
 }  // namespace
 
 UOp centre(const UOp& maximum) {
@@ -92,9 +97,13 @@ CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
       });
 }
 
-UOp unit_of_weights(const UOp& sum, DType rounded) {
+UOp unit_of_weights(const UOp& sum, const Weighting& weighting) {
   const UOp one = constant_like(sum, 1);
-  return rounded == DType::Float16 ? one : min(max(sum, one), constant_like(sum, 0x1p64));
+  if (weighting.rounded == DType::Float16) return one;
+  // With a rate, the greatest weight need not be 1.
+  const UOp bounded = weighting.exponent.is(Op::Param) ? sum : min(max(sum, one), constant_like(sum, 0x1p64));
+  const UOp fraction = constant(0x7fffff, DType::Int32);
+  return bitcast((bitcast(bounded, DType::Int32) + fraction) & ~fraction, sum.dtype());
 }
 
 CombinerPtr exp_sum(const Weighting& weighting) {
@@ -115,9 +124,9 @@ CombinerPtr exp_sum(const Weighting& weighting) {
     for (size_t i = 0; i < s; ++i) arguments.push_back(is_shifted[i] ? shifted(i) : coefficients[i]);
     return instantiate({function}, arguments)[0];
   };
-  const auto unit = [&](const UOps& state) { return unit_of_weights(state[s], *weighting.rounded); };
+  const auto unit = [&](const UOps& state) { return unit_of_weights(state[s], weighting); };
   const auto in_units = [&](const UOp& x, const UOps& state) {
-    return unit(state).is(Op::Const) ? x : x * fast_div(constant(1, dtype), unit(state));
+    return unit(state).is(Op::Const) ? x : x * cast(inverse_of_power(unit(state)), x.dtype());
   };
   return Combiner::make(
       "exp_sum", identity,
@@ -150,7 +159,7 @@ CombinerPtr exp_sum(const Weighting& weighting) {
         tile.push_back(reduce(Op::Add, weight * x[s]));
         if (weighting.factor) tile.push_back(reduce(Op::Add, weight * (x[t] + apply(weighting.factor, x, shifted))));
         if (weighting.rounded)
-          tile.push_back(reduce(Op::Add, cast(cast(in_units(weight, tile), *weighting.rounded), dtype) * x[t]));
+          tile.push_back(reduce(Op::Add, cast(in_units(cast(weight, *weighting.rounded), tile), dtype) * x[t]));
         return tile;
       });
 }

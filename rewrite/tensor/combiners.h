@@ -28,13 +28,14 @@ struct Weighting {
 /// w * (h + factor). An element is (its variables before they are shifted..., f, h). With a factor, f is 1; without,
 /// there is no t. So a softmax has (m, s), and its element is (x, 1).
 ///
-/// With rounded weights, f is 1 and t is the sum of round(w / unit) * h, where the unit is `unit_of_weights` of s.
+/// With rounded weights, f is 1 and t is the sum of round(w) / unit * h, where the unit is `unit_of_weights` of s.
 CombinerPtr exp_sum(const Weighting& weighting);
 
-/// What weights that add up to `sum` so far are divided by before they are rounded. The sum of bfloat16 terms is then a
-/// mean, which cannot overflow, and yet no weight is smaller than it would be in the whole row's softmax. Products of
-/// float16 are far from overflowing, and its weights have no range to spare, so they stay as they are.
-UOp unit_of_weights(const UOp& sum, DType rounded);
+/// What rounded weights that add up to `sum` so far are divided by: the next power of 2. The sum of bfloat16 terms then
+/// stays within their mean, which cannot overflow, and yet no weight is under half of what it would be in the whole
+/// row's softmax. Products of float16 are far from overflowing, and its weights have no range to spare, so they stay as
+/// they are.
+UOp unit_of_weights(const UOp& sum, const Weighting& weighting);
 
 /// What exponents are measured from: the maximum, unless subtracting it would turn an infinity into NaN.
 UOp centre(const UOp& maximum);
