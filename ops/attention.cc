@@ -47,12 +47,17 @@ Tensor grouped_matmul(const Tensor& a, const Tensor& b) {
   return product.reshape(shape);
 }
 
-/// A softmax that is 0, rather than NaN, in a row of -inf.
-Tensor softmax_or_zeros(const Tensor& scores) {
+/// A softmax that is 0, rather than NaN, in a row of -inf. Dropout comes before the division, so that the weights are
+/// what the backward pass has to sum over.
+Tensor attention_weights(const Tensor& scores, double dropout_p, const Seed& seed) {
   const Tensor most = scores.amax(-1, /*keepdim=*/true).detach();
-  const Tensor weights = exp(scores - where(most == -INFINITY, 0, most));
+  Tensor weights = exp(scores - where(most == -INFINITY, 0, most));
   const Tensor total = weights.sum(-1, /*keepdim=*/true);
-  return weights / where(total == 0, 1, total);
+  if (dropout_p > 0) {
+    const Tensor is_kept = rand_like(weights, seed) >= dropout_p;
+    weights = weights * is_kept.to(weights.dtype()) * (dropout_p < 1 ? 1 / (1 - dropout_p) : 0);
+  }
+  return divf(weights, where(total == 0, 1, total), /*fastmath=*/true);
 }
 
 }  // namespace
@@ -81,9 +86,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     scores = mask->dtype() == DType::Bool ? where(*mask, scores, -INFINITY) : scores + mask->to(wide);
   }
   if (is_causal) scores = where(positions(key) <= positions(query).unsqueeze(1), scores, -INFINITY);
-  Tensor weights = key.size(-2) == 0 ? scores : softmax_or_zeros(scores);
-  if (dropout_p > 0)
-    weights = where(rand_like(weights, seed) < dropout_p, 0, weights * (dropout_p < 1 ? 1 / (1 - dropout_p) : 0));
+  const Tensor weights = key.size(-2) == 0 ? scores : attention_weights(scores, dropout_p, seed);
   return multiply(weights.to(value.dtype()), value);
 }
 

@@ -52,9 +52,9 @@ struct Flatten {
 }  // namespace
 
 const char* name_of(arg::Var::Role role) {
-  static constexpr std::array kNames = {"scalar", "rows",     "length",  "depth", "count",   "trips",
-                                        "blocks", "resident", "batches", "group", "missing", "stride",
-                                        "offset", "extent",   "magic",   "shift", "seed"};
+  static constexpr std::array kNames = {"scalar", "rows",     "length",  "depth", "count", "trips",
+                                        "blocks", "resident", "batches", "group", "tiles", "missing",
+                                        "stride", "offset",   "extent",  "magic", "shift", "seed"};
   return kNames.at(static_cast<size_t>(role));
 }
 

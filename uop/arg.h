@@ -48,6 +48,7 @@ struct Var {
     Resident,
     Batches,
     Group,
+    Tiles,
     Missing,
     Stride,
     Offset,

@@ -59,6 +59,8 @@ UOp scaled_back(const UOp& x, const UOp& room) {
   return where(is_near, min(max(x, -limit), limit), x) * room;
 }
 
+bool is_zero_or_one(const UOp& u) { return u.is(Op::Cast) && u.src(0).dtype() == DType::Bool; }
+
 /// The summand of a chain: weights that are rounded to a narrow float, times values.
 struct Rounding {
   static std::optional<Rounding> of(const UOp& summand) {
@@ -99,10 +101,11 @@ UOp online_weighted_sum(const UOp& summand) {
   const auto [shifted, early] = take(terms, Op::Add, is_early, nothing);
   if (exponent.is(Op::Add) || !is_linear(exponent) || (is_centred && !is_linear(shifted))) return {};
 
-  // A float16 has room only for weights that are at most 1.
-  if (rounding && (factor != one || (rounding->dtype == DType::Float16 && !exponent.is(Op::Param)))) return {};
+  // Rounded weights may be dropped, but not scaled one by one. A float16 has room only for those that are at most 1.
+  const bool only_drops = factor == one || (!is_centred && is_zero_or_one(form->value(factor)));
+  if (rounding && (!only_drops || (rounding->dtype == DType::Float16 && !exponent.is(Op::Param)))) return {};
 
-  const UOp room = factor == one ? one : headroom(summand);
+  const UOp room = factor == one || rounding ? one : headroom(summand);
   const auto scaled_down = [&](const UOp& u) { return u * (one / room); };
   Variables variables;
   combiners::Weighting weighting{.exponent = variables.function_of(exponent, one)};
@@ -113,7 +116,7 @@ UOp online_weighted_sum(const UOp& summand) {
     weighting.is_shifted.push_back(!is_uniform(variable));
     sources.push_back(is_uniform(variable) ? form->value(variable) : form->value(variable).src(0));
   }
-  if (is_centred || rounding) sources.push_back(one);
+  if (is_centred || rounding) sources.push_back(rounding ? form->value(factor) : one);
   sources.push_back(rounding ? rounding->values : scaled_down(form->value(is_centred ? early : factor)));
   const UOps state = reduce(combiners::exp_sum(weighting), sources, set_of(kElements));
   const UOp& weights = state[variables.all.size()];

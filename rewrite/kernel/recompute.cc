@@ -41,6 +41,16 @@ absl::flat_hash_set<UOp> recomputed_pairs(const std::vector<UOp>& nodes, bool is
     }
   }
   absl::erase_if(pairs, [&](const UOp& u) { return !chained.contains(u) || stored.contains(u); });
+
+  // What only those read, such as a dropout's mask, would take as much room as they would.
+  absl::flat_hash_set<UOp> read_by_pairs;
+  absl::flat_hash_set<UOp> read_by_others;
+  for (auto u = nodes.rbegin(); u != nodes.rend(); ++u) {
+    if (is_map(*u) && read_by_pairs.contains(*u) && !read_by_others.contains(*u)) pairs.insert(*u);
+    for (const UOp& source : u->src())
+      (is_map(*u) && pairs.contains(*u) && 2 * source.size() >= u->size() ? read_by_pairs : read_by_others)
+          .insert(source);
+  }
   return pairs;
 }
 

@@ -48,9 +48,10 @@ int64_t parts_of_chain(const RegisterLayout& layout, const Survey& kernel, const
   const int64_t shortest = limits.gpu ? 64 : 512;
   const int64_t rows = tile_extent(layout, kRows);
   const int64_t blocks = kernel.kernel.extents[kBatch] * ceil_div(kernel.rows, rows);
-  const int64_t room = !limits.gpu
-                           ? cost::kCores
-                           : int64_t{limits.multiprocessors} * staged_launch(layout, kernel, limits).resident_blocks;
+  // Few rows need a few blocks on each multiprocessor to keep its memory busy. Many have large states to merge.
+  const int64_t enough = kernel.rows <= rows ? 4 : 1;
+  const int64_t resident = std::min<int64_t>(staged_launch(layout, kernel, limits).resident_blocks, enough);
+  const int64_t room = limits.gpu ? limits.multiprocessors * resident : cost::kCores;
   const int64_t most = kernel.length / std::max(shortest, 4 * std::min(rows, kernel.rows));
   const int64_t tiles = ceil_div(kernel.length, tile_extent(layout, kElements));
   return ceil_div(tiles, ceil_div(tiles, std::max<int64_t>(std::min(room / blocks, most), 1)));
@@ -75,9 +76,7 @@ std::vector<RegisterLayout> chain_layouts_on_gpu(const Survey& kernel, const Dev
   const int64_t longest = std::max(kernel.depth, kernel.width);
   const int64_t elements = kernel.rows <= 16 ? (longest > 64 ? 16 : 32) : longest > 128 ? 32 : 64;
   std::vector<RegisterLayout> all;
-  constexpr int64_t kFewestTrips = 4;
   for (const ChainTile& tile : pipelined_tiles(kernel, limits)) {
-    if (kernel.length < kFewestTrips * tile.elements) continue;
     const RegisterLayout layout = layout_of(tile, kernel, limits);
     const LaunchShape launch = staged_launch(layout, kernel, limits);
     if (launch.has_producer && launch.resident_blocks * launch.threads > kWarpgroupThreads &&

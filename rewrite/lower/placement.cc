@@ -40,6 +40,13 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
       phase(launch.phases > 1 ? special(arg::Special::Phase) : index(0)) {
   for (auto& digits : digits_) digits.fill(index(0));
   for (int axis = 0; axis < layout.rank(); ++axis) overhangs_[axis] = layout.size(axis) != kernel.kernel.extents[axis];
+  // So that most lengths share a kernel. These masks cost a GPU's chain next to nothing, unless they split its loads.
+  if (gpu && kernel.is_chain()) {
+    const auto is_loaded = [&](const UOp& u) { return u.is(Op::Load) && is_between_products(u, kernel.graph); };
+    overhangs_[kRows] = true;
+    masks_lanes_ = overhangs_[kElements] && std::ranges::none_of(kernel.graph.nodes(), is_loaded) &&
+                   std::ranges::count(kernel.staging->factors, kElements, &Staging::Factor::along) == 0;
+  }
   number_threads();
   kernel.is_chain() ? number_blocks_of_chain(special(arg::Special::Block), limits.multiprocessors)
                     : number_blocks(special(arg::Special::Block));
@@ -128,7 +135,7 @@ void Placement::number_blocks_of_chain(const UOp& block, int multiprocessors) {
   const UOp first = tile / per_group * size(Role::Group, together);
   const UOp batches =
       max(min(size(Role::Batches, kernel.kernel.extents[kBatch]) - first, size(Role::Group, together)), index(1));
-  const UOp last_row = size(Role::Extent, down) - index(1);
+  const UOp last_row = size(Role::Tiles, down) - index(1);
   const UOp row = min(tile % per_group / batches, last_row);  // The bound only shows that it fits a narrow index.
   const std::vector<Bound> bounds = bounds_of(RunningState::of(kernel.graph).value(), kernel.graph);
   const bool lengthens = std::ranges::any_of(bounds, &Bound::is_end);
@@ -209,7 +216,8 @@ Chunk Placement::chunk(int axis, const UOp& trip, const Offset& local, int lanes
           ? min(times(digit(kRows, Level::Grid) + index(1), tile_extent(layout, kRows)) - missing_rows_, extent(axis))
           : extent(axis);
   const UOp any = overhangs_[axis] ? less(position, end) : boolean(true);
-  const UOp mask = kernel.kernel.extents[axis] % lanes != 0 ? less(ramp(position, lanes), extent(axis)) : any;
+  const bool is_ragged = kernel.kernel.extents[axis] % lanes != 0 || (masks_lanes_ && axis == kElements && lanes > 1);
+  const UOp mask = is_ragged ? less(ramp(position, lanes), extent(axis)) : any;
   return {position, lanes, mask, any, mask, local};
 }
 

@@ -75,6 +75,7 @@ class Placement {
 
   std::array<std::array<UOp, kLevelCount>, kWidth + 1> digits_;
   std::array<bool, kWidth + 1> overhangs_ = {};
+  bool masks_lanes_ = false;   // Of the elements, even if their number is even.
   UOp missing_rows_;           // Set if a chain's first tile of rows is short by so many.
   std::array<UOp, 2> corner_;  // Set within a tile.
 };

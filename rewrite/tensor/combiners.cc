@@ -159,7 +159,7 @@ CombinerPtr exp_sum(const Weighting& weighting) {
         tile.push_back(reduce(Op::Add, weight * x[s]));
         if (weighting.factor) tile.push_back(reduce(Op::Add, weight * (x[t] + apply(weighting.factor, x, shifted))));
         if (weighting.rounded)
-          tile.push_back(reduce(Op::Add, cast(in_units(cast(weight, *weighting.rounded), tile), dtype) * x[t]));
+          tile.push_back(reduce(Op::Add, cast(in_units(cast(weight * x[s], *weighting.rounded), tile), dtype) * x[t]));
         return tile;
       });
 }

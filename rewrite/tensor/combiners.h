@@ -28,7 +28,8 @@ struct Weighting {
 /// w * (h + factor). An element is (its variables before they are shifted..., f, h). With a factor, f is 1; without,
 /// there is no t. So a softmax has (m, s), and its element is (x, 1).
 ///
-/// With rounded weights, f is 1 and t is the sum of round(w) / unit * h, where the unit is `unit_of_weights` of s.
+/// With rounded weights, f is 0 or 1, and t is the sum of round(w * f) / unit * h, where the unit is `unit_of_weights`
+/// of s.
 CombinerPtr exp_sum(const Weighting& weighting);
 
 /// What rounded weights that add up to `sum` so far are divided by: the next power of 2. The sum of bfloat16 terms then

@@ -40,6 +40,8 @@ struct Site {
   UOp operator()(double value) const { return constant_like(g, value); }
   [[nodiscard]] UOp zero_where(const UOp& condition, const UOp& x) const { return where(condition, (*this)(0), x); }
   [[nodiscard]] UOp is_zero(const UOp& x) const { return equal(x, (*this)(0)); }
+  /// For a Div, and as approximately.
+  [[nodiscard]] UOp over_divisor(const UOp& x) const { return op.is_fast() ? fast_div(x, b) : x / b; }
   /// 0 for NaN too.
   [[nodiscard]] UOp sign(const UOp& x) const {
     return cast(less((*this)(0), x), g.dtype()) - cast(less(x, (*this)(0)), g.dtype());
@@ -78,7 +80,7 @@ UOp of_multiplier(const Site& s) { return is_square(s) ? s.g * s(2) * s.b : s.g 
 UOp of_multiplicand(const Site& s) { return is_square(s) ? UOp() : s.g * s.a; }
 
 /// As in PyTorch on a GPU, a divisor that is one number becomes a factor.
-UOp of_dividend(const Site& s) { return s.b.size() == 1 && s.g.size() > 1 ? s.g * (s(1) / s.b) : s.g / s.b; }
+UOp of_dividend(const Site& s) { return s.b.size() == 1 && s.g.size() > 1 ? s.g * (s(1) / s.b) : s.over_divisor(s.g); }
 
 /// For the operand of a Max or a Min that loses where `loses` holds. A tie is split.
 UOp unless(const UOp& loses, const Site& s) { return s.zero_where(loses, where(equal(s.a, s.b), s.g * s(0.5), s.g)); }
@@ -258,7 +260,7 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::Add, {unchanged, unchanged}},
     {Op::Sub, {unchanged, [](S s) { return -s.g; }}},
     {Op::Mul, {of_multiplier, of_multiplicand}},
-    {Op::Div, {of_dividend, [](S s) { return -s.g * (s.y / s.b); }}},
+    {Op::Div, {of_dividend, [](S s) { return -s.g * s.over_divisor(s.y); }}},
     {Op::Rem, {unchanged, [](S s) { return -s.g * apply(Op::Trunc, s.a / s.b); }}},
     {Op::Max, {[](S s) { return unless(less(s.a, s.b), s); }, [](S s) { return unless(less(s.b, s.a), s); }}},
     {Op::Min, {[](S s) { return unless(less(s.b, s.a), s); }, [](S s) { return unless(less(s.a, s.b), s); }}},

@@ -220,6 +220,12 @@ TEST_CASE_FIXTURE(Bench, "sim: threads may differ on a loop of one trip, which a
        store(data, thread, load(shared, index(0)))},
       1, {result});
   CHECK(contents<int>(*result)[31] == 5);
+
+  const UOp carried = acc(one, branch);
+  const UOp updated = end({branch, group({}), carried, carried + one});
+  run({data}, {store(data, thread, UOp(Op::After, kI32, {}, {carried, updated}))}, 1, {result});
+  CHECK(contents<int>(*result)[4] == 2);
+  CHECK(contents<int>(*result)[5] == 1);
 }
 
 TEST_CASE_FIXTURE(Bench, "sim: indices fit their width, and a block agrees on a loop's count") {

@@ -161,6 +161,8 @@ void apply_weighted_product(Builder& program) {
   }
   if (choose.chance(60)) weights = program.converted(weights, DType::Float32);
   if (choose.chance(40)) weights = emit_elementwise(program, CODE(x - y), subtract, weights, bias_for(weights));
+  if (choose.chance(30))
+    weights = emit_elementwise(program, CODE(x / y), divide, weights, program.number(weights->dtype()));
   const bool is_softmax = choose.chance(75);
   const int64_t masks = choose.one_of({0, 1, 1, 2});
   for (int64_t i = 0; i < masks; ++i)

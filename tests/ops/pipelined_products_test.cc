@@ -107,6 +107,22 @@ PIPELINE_TEST("pipelined products: work on the sums joins the kernel") {
   }
 }
 
+PIPELINE_TEST("pipelined products: two whose sums do not fit together take a sweep each") {
+  const Tensor x = whole_numbers({136, 200}, DType::BFloat16, device);
+  const Tensor y = (x.flip(0) + 1).contiguous().realize();
+  const Tensor w = matrix(200, 520, true, DType::BFloat16, device);
+  const Tensor v = matrix(200, 520, false, DType::BFloat16, device);
+  for (const auto& [left, right] : {std::pair(x, v), std::pair(y, w), std::pair(x + 1, v)}) {
+    const Tensor expected = maximum(matmul(x, w).realize(), 0) - matmul(left, right).realize();
+    for (const RegisterLayout& layout : {pipelined_tile(128, 256, 2), pipelined_tile(64, 192)}) {
+      const Tensor result = pin(maximum(matmul(x, w), 0) - matmul(left, right), layout);
+      CHECK(contains(explain(result).kernels.back().source, "wgmma"));
+      CHECK(explain(result).temporary_bytes <= bytes_of(x));
+      CHECK(holds(result, expected.to_vector<double>()));
+    }
+  }
+}
+
 PIPELINE_TEST("pipelined products: a long depth or a long row is split") {
   const Tensor a = whole_numbers({64, 8200}, DType::Float16, device);
   const Tensor b = a.transpose(0, 1);

@@ -69,7 +69,7 @@ def test_gradients_of_attention_match_torch(name):
         torch.testing.assert_close(theirs(gradient), wanted, rtol=1e-5, atol=1e-5)
 
 
-def test_a_traced_backward_pass_of_attention_has_one_kernel_for_each_gradient(hardware, count):
+def test_a_traced_backward_pass_of_attention_has_one_kernel_for_keys_and_values(hardware, count):
     def causal(queries, keys, values):
         place = torch.arange(keys.shape[-2], device=keys.device)
         scores = (queries @ keys.mT).float().masked_fill(place[:, None] < place, -math.inf)
@@ -80,7 +80,7 @@ def test_a_traced_backward_pass_of_attention_has_one_kernel_for_each_gradient(ha
     result = onepass.jit(causal)(*narrow)
     counted = count()
     gradients = torch.autograd.grad(result, narrow, slope.bfloat16())
-    assert counted.launches == 4  # The first sums each row of the result times its gradient.
+    assert counted.launches == 3  # The first sums each row of the result times its gradient.
     precise = F.scaled_dot_product_attention(*(x.requires_grad_() for x in inputs), is_causal=True)
     for gradient, wanted in zip(gradients, torch.autograd.grad(precise, inputs, slope), strict=True):
         assert (gradient - wanted).norm() < 2**-7 * wanted.norm()

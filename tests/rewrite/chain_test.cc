@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <set>
 
 #include "tests/support/plans.h"
 
@@ -98,6 +99,14 @@ const std::vector<std::pair<std::string, Weigh>> kWeighings = {
        const Tensor most = maximum(s.amax(-1, true), 3);
        const Tensor weights = exp(s - most);
        return weights / (weights.sum(-1, true) + exp(3 - most));
+     }},
+    {"scores far from 0",
+     [](const Tensor& s) { return causal_softmax(s * (query_places(s) % 3 + 1) * 0x1p6 + 0x1p20); }},
+    {"mask before a division",
+     [](const Tensor& s) { return (where(key_places(s) > query_places(s), kInf, s) / -3).softmax(-1); }},
+    {"dropout",
+     [](const Tensor& s) {
+       return causal_softmax(s) * ((query_places(s) + key_places(s)) % 5 != 0).to(s.dtype()) * 1.25;
      }},
     {"rows of -inf", [](const Tensor& s) { return softmax_where(key_places(s) < query_places(s) - 20, s); }},
     {"rows of the least number",
@@ -204,6 +213,41 @@ PIPELINE_TEST("chain: every pipelined layout gives the same answers, whatever it
     check_pipelined_chain(
         heads, window,
         chosen.with(0, Level::Warp, warps).with(1, Level::Register, registers).with(1, Level::Grid, parts));
+  }
+}
+
+PIPELINE_TEST("chain: of three warpgroups, those without rows are in the block that the mask leaves shortest") {
+  for (const int64_t rows : {200, 300, 384}) {
+    const Heads heads = random_heads({rows, 512, 64, 64}, device);
+    const RegisterLayout chosen = explain(heads.chained(causal_softmax)).kernels.at(0).layout;
+    check_pipelined_chain(heads, causal_softmax, chosen.with(0, Level::Warp, 12).with(1, Level::Grid, 1));
+  }
+}
+
+DEVICE_TEST("chain: scores that are divided by a number are those of separate kernels") {
+  const Heads heads = random_heads({64, 64, 16, 16}, device);
+  for (const double divisor : {3.0, -11.3137, 0.25, 1e-15, 1e15, 1e-36, 3e38}) {
+    INFO("divisor ", divisor);
+    const Tensor scores = heads.products().to(DType::Float32) / divisor;
+    const Tensor most = scores.amax(-1, true);
+    const Tensor result = matmul(exp(scores - most).to(DType::BFloat16), heads.values);
+    CHECK(is_chained(explain(result, most)));
+    realize(result, most);
+    const Tensor stored = heads.products().realize();
+    CHECK(holds(most, (stored.to(DType::Float32) / divisor).amax(-1).to_vector<double>()));
+  }
+}
+
+TEST_CASE("chain: a hundred lengths share a few kernels") {
+  for (const int64_t head : {64, 128}) {
+    std::set<std::string> sources;
+    for (int64_t length = 256; length < 4256; length += length < 3000 ? 37 : 48) {
+      const Shape shape = {2, 16, length, head};
+      const Heads heads = {stand_in(shape, DType::BFloat16), stand_in(shape, DType::BFloat16),
+                           stand_in(shape, DType::BFloat16)};
+      for (const KernelInfo& kernel : explain(heads.chained(causal_softmax)).kernels) sources.insert(kernel.source);
+    }
+    CHECK(sources.size() <= 6);
   }
 }
 

@@ -72,6 +72,7 @@ void check_attention_gradients(const Shape& shape, Device device, size_t first_v
 DEVICE_TEST("product gradients: attention has those of float64") {
   check_attention_gradients({1, 264, 16}, device, 0, kWeights.size());
   if (device == kSim) check_attention_gradients({1, 264, 40}, device, 1, 1);
+  if (device == kSim) check_attention_gradients({1, 265, 64}, device, 2, 1);
   if (device == kSim || device == kCpu) return;
   check_attention_gradients({20, 1000, 64}, device, 0, kWeights.size());
   check_attention_gradients({8, 1024, 128}, device, 1, 2);
@@ -114,8 +115,29 @@ TEST_CASE("product gradients: attention stores no scores") {
     CHECK(explain(attention_gradients(operands, variant.second)).temporary_bytes < 2 * bytes_of(operands[0]));
   }
   const Tensors x = {operands[0].requires_grad_(), operands[1].requires_grad_(), operands[2].requires_grad_()};
-  const Tensor result = scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true});
-  CHECK(explain(grad({result}, x, {operands[3]})).temporary_bytes < 2 * bytes_of(operands[0]));
+  for (const double dropout_p : {0.0, 0.1}) {
+    const Tensor result = scaled_dot_product_attention(x[0], x[1], x[2], {.dropout_p = dropout_p, .is_causal = true});
+    const Explanation plan = explain(grad({result}, x, {operands[3]}));
+    CHECK(plan.temporary_bytes < 2 * bytes_of(operands[0]));
+    // The forward pass, the sums of its rows, the queries' gradient, and one for both those of keys and values.
+    CHECK(plan.kernels.size() == 4);
+  }
+}
+
+DEVICE_TEST("product gradients: attention with dropout has those of its mask") {
+  const Tensors operands = attention_operands({1, 264, 16}, DType::BFloat16, device);
+  const Tensors x = {operands[0].requires_grad_(), operands[1].requires_grad_(), operands[2].requires_grad_()};
+  const Tensor result =
+      scaled_dot_product_attention(x[0], x[1], x[2], {.dropout_p = 0.2, .is_causal = true, .seed = 7});
+  const Tensors gradients = grad({result}, x, {operands[3]});
+  realize(gradients);
+
+  Tensors precise;
+  for (const Tensor& operand : operands) precise.push_back(operand.to(kCpu).to(DType::Float64).detach().realize());
+  const Tensors expected = attention_gradients(precise, [](const Tensor& s) {
+    return hiding(s).softmax(-1) * (rand(s.shape(), DType::Float32, kCpu, 7) >= 0.2) / 0.8;
+  });
+  for (int i = 0; i < 3; ++i) CHECK(is_near(gradients[i], expected[i], 0x1p-7));
 }
 
 HARDWARE_TEST("product gradients: a huge matrix between products is taken in strips") {

@@ -21,6 +21,7 @@ from .. import _core, errors
 from .cuda_graphs import CudaGraphs
 from .decompositions import CONVOLUTIONS, decompositions
 from .dropout import draw_seeds_together, native_dropout
+from .fused_products import fuse_products
 from .log_softmax import LOG_SOFTMAX
 from .padding import with_padded_products
 from .partition import Partition
@@ -66,6 +67,8 @@ def compile_graph(
         vars(run)["_boxed_call"] = True
         return run
 
+    if (count := fuse_products(module)) and _is_debugging():
+        print(f"onepass: {count} x a matrix product fused with what reads it", file=sys.stderr)
     own: dict[Any, Callable[..., Any]] = {
         aten.native_dropout.default: functools.partial(native_dropout, devices=fused_dropout)
     }
@@ -94,11 +97,15 @@ def _in_mode(is_invariant: bool, function: Callable[..., Any], *arguments: Any) 
 
 def _compile_partition(module: fx.GraphModule, kind: str, is_invariant: bool) -> Callable[[list[Any]], Any]:
     partition: Partition = _in_mode(is_invariant, Partition, module if is_invariant else with_padded_products(module))
-    if os.environ.get("DEBUG", "").lstrip("0").isdigit():
+    if _is_debugging():
         _report(partition, kind)
     with concurrent.futures.ThreadPoolExecutor(_core.get_num_threads()) as pool:
         list(pool.map(functools.partial(_in_mode, is_invariant), partition.compile_jobs()))
     return partition.callable()
+
+
+def _is_debugging() -> bool:
+    return os.environ.get("DEBUG", "").lstrip("0").isdigit()
 
 
 def _name_of(node: fx.Node) -> str:

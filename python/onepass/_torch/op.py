@@ -6,6 +6,7 @@ Importing this module registers the op. Its arguments spell out its results, so 
 import itertools
 import json
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -18,6 +19,9 @@ from .._trace.handles import resolve
 _SCHEMA = "(str handle, Tensor[] arrays, str numbers, str[] dtypes, int[] ranks, SymInt[] sizes) -> Tensor[]"
 
 _Launch = Callable[[Differentiable, Library, Sequence[Any], Sequence[float]], Sequence[Any]]
+
+# It holds for a graph that is sure not to be differentiated again, which would have to see through the statistics.
+saves_in_graphs = ContextVar("saves_in_graphs", default=False)
 
 _exported: set[Differentiable] = set()  # An exported program may outlive all else that refers to its functions.
 
@@ -90,7 +94,8 @@ class OnepassFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, how: tuple[_Launch, Differentiable, Library, Sequence[float]], *arrays: Any) -> Any:
         launch, ctx.function, library, ctx.numbers = how
-        ctx.saving = saving = ctx.function._saving(ctx.needs_input_grad[1:]) if launch is _now else None
+        saves = launch is _now or saves_in_graphs.get()
+        ctx.saving = saving = ctx.function._saving(ctx.needs_input_grad[1:]) if saves else None
         results = tuple(launch(saving or ctx.function, library, arrays, ctx.numbers))
         results, saved = (results[: -saving.count], results[-saving.count :]) if saving else (results, ())
         ctx.save_for_backward(*arrays, *saved)

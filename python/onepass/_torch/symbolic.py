@@ -9,7 +9,7 @@ import torch
 from torch._guards import Guard, TracingContext
 
 from .. import _core, errors
-from .._core import Tensor
+from .._core import Explanation, Tensor
 from .._trace.arrays import Key, Library, common_library, library_of
 from .._trace.differentiable import Differentiable, Mask, Results, gradient_types, pullback_handle
 from .._trace.guarded import GuardedTrace
@@ -69,6 +69,16 @@ def call(jitted: Jitted, outline: Outline, leaves: Leaves) -> Any:
     hosts = [torch.ones((), dtype=getattr(torch, DTYPES[kind_of(n)]), device="cpu") * n for n in symbols]
     found.warn()
     return found.returned(found.fused.run_as(any_size, library, [*hosts, *arrays], ()), leaves.numbers)
+
+
+def explain(jitted: Jitted, arrays: Sequence[Any]) -> Explanation | None:
+    """The kernels of a call on fake tensors, at the sizes of their examples. None if PyTorch would run a part of it."""
+    leaves = Leaves()
+    outline = leaves.of_call(arrays, {})
+    library = common_library(arrays)
+    assert library is not None
+    found, captured = _Traces(jitted, outline, leaves, library.modes()).find(arrays, ())
+    return found.explain(captured) if found.fused is not None and not captured else None
 
 
 def _is_recording() -> bool:

@@ -1,0 +1,138 @@
+"""The backend takes the products whose results need not be stored, and leaves the others to PyTorch."""
+
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch._dynamo.utils import counters
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from onepass._torch import fused_products
+
+aten = torch.ops.aten
+
+
+class Products(TorchDispatchMode):
+    """Counts those that PyTorch runs."""
+
+    def __init__(self):
+        super().__init__()
+        self.count = 0
+
+    @classmethod
+    def ignore_compile_internals(cls):
+        return True
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.count += op in (aten.mm.default, aten.bmm.default, aten.addmm.default)
+        return op(*args, **kwargs or {})
+
+
+@pytest.fixture
+def draw(hardware, monkeypatch):
+    """The CPU stands in for a GPU, in float32."""
+    if hardware == "cpu":
+        monkeypatch.setattr(fused_products, "_is_for_tensor_cores", lambda x: True)
+    dtype, generator = torch.float32 if hardware == "cpu" else torch.bfloat16, torch.Generator().manual_seed(0)
+    return lambda *shape: torch.randn(shape, generator=generator).to(hardware, dtype).requires_grad_()
+
+
+def step(function, inputs):
+    torch.manual_seed(0)
+    results = torch.utils._pytree.tree_leaves(function(*inputs))
+    losses = [y.float().sin().sum() for y in results if y.requires_grad]
+    return [*results, *(torch.autograd.grad(sum(losses), inputs) if losses else ())]
+
+
+def products_left(fast, function, *inputs):
+    """Checks it against eager on the way."""
+    step(fast, inputs)
+    with Products() as products:
+        found = step(fast, inputs)
+    for ours, theirs in zip(found, step(function, inputs), strict=True):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        unit = 1e-5 if inputs[0].dtype == torch.float32 else 2**-5
+        assert (ours.float() - theirs.float()).norm() <= unit * theirs.float().norm()
+    return products.count
+
+
+def causal(q, k, v):
+    scores = (q @ k.mT).float() / math.sqrt(q.shape[-1])
+    place = torch.arange(k.shape[-2], device=k.device)
+    return scores.masked_fill(place[:, None] < place, -math.inf).softmax(-1).to(v.dtype) @ v
+
+
+def spelled_out(q, k, v):
+    scores = torch.einsum("hid,hjd->hij", q, k).float()
+    scores *= 0.25
+    weights = (scores - scores.amax(-1, keepdim=True).detach()).exp()
+    return torch.bmm((weights / weights.sum(-1, keepdim=True)).to(v.dtype), v * 2).tanh()
+
+
+@pytest.mark.parametrize("attention", [causal, spelled_out])
+def test_attention_that_is_written_out_is_fused_in_both_passes(attention, draw, compiled):
+    heads = [draw(8, 256, 16) for _ in range(3)]
+    assert products_left(compiled(attention, backend="onepass"), attention, *heads) == 0
+
+
+def test_one_graph_fuses_it_for_all_lengths(draw, compiled):
+    counters.clear()
+    fast = compiled(causal, backend="onepass", dynamic=True)
+    for length in (256, 320):
+        assert products_left(fast, causal, *(draw(8, length, 16) for _ in range(3))) == 0
+    assert counters["stats"]["unique_graphs"] == 1
+
+
+def test_a_reduction_of_a_product_is_fused(draw, compiled):
+    def best(points, centres):
+        return (points @ centres.T).float().logsumexp(-1).detach()
+
+    assert products_left(compiled(best, backend="onepass"), best, draw(1024, 16), draw(256, 16)) == 0
+
+
+def returned(q, k, v):
+    weights = (q @ k.mT / 4).softmax(-1)
+    return weights @ v, weights
+
+
+def dropped(q, k, v):
+    return F.dropout((q @ k.mT / 4).softmax(-1), 0.5) @ v
+
+
+def overwritten(q, k, v):
+    keys = k.detach().clone()
+    scores = q.detach() @ keys.mT / 4
+    keys.zero_()
+    return scores.softmax(-1) @ v + keys + q * k
+
+
+@pytest.mark.parametrize("function", [returned, dropped, overwritten])
+def test_a_product_stays_with_pytorch_if_it_is_stored_or_cannot_wait(function, draw, compiled):
+    fast = compiled(function, backend="onepass", options={"fallback_random": True})
+    assert products_left(fast, function, *(draw(8, 256, 16) for _ in range(3))) >= 2
+
+
+def test_a_mask_that_is_changed_through_a_view_keeps_the_change(draw, compiled):
+    def attention(q, k, v):
+        visible = torch.ones(256, 256, dtype=torch.bool, device=q.device).tril()
+        visible[:, 5:9].fill_(True)
+        return (q @ k.mT / 4).masked_fill(~visible, -math.inf).softmax(-1) @ v
+
+    products_left(compiled(attention, backend="onepass"), attention, *(draw(8, 256, 16) for _ in range(3)))
+
+
+def test_the_eager_attention_of_transformers_is_fused(draw, compiled, capsys, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"vocab_size": 64, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
+    config = transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2, use_cache=False)
+    config._attn_implementation = "eager"
+    embeddings = draw(2, 256, 64)
+    model = transformers.LlamaModel(config).to(embeddings.device, embeddings.dtype)
+
+    def hidden(x):
+        return model(inputs_embeds=x).last_hidden_state
+
+    monkeypatch.setenv("DEBUG", "1")
+    products_left(compiled(hidden, backend="onepass"), hidden, embeddings)
+    assert "onepass: 1 x a matrix product fused" in capsys.readouterr().err
