@@ -11,6 +11,8 @@ namespace onepass {
 
 constexpr int64_t kRequestedLocal = -1;
 constexpr int kProducerRegisters = 24;
+constexpr int kRegistersInThread = 255;  ///< At most, on sm_90.
+constexpr int kRegistersInMultiprocessor = 65536;
 
 /// How the blocks of a kernel are built and started. All of it shows in the source, so it is part of a kernel's key.
 struct LaunchShape {
@@ -30,19 +32,15 @@ struct LaunchShape {
 
   [[nodiscard]] int launched_threads() const { return threads + (has_producer ? kWarpgroupThreads : 0); }
   /// Whether a producer's warpgroup must give up all but kProducerRegisters for the others to have enough.
-  [[nodiscard]] bool trades_registers() const { return launched_registers() < kMostRegisters; }
+  [[nodiscard]] bool trades_registers() const { return launched_registers() < kRegistersInThread; }
   /// What each of the `threads` has then.
   [[nodiscard]] int consumer_registers() const {
     const int left = launched_registers() * launched_threads() - kProducerRegisters * kWarpgroupThreads;
-    return std::min(left / threads, kMostRegisters) / 8 * 8;
+    return std::min(left / threads, kRegistersInThread) / 8 * 8;
   }
-
- private:
-  static constexpr int kMostRegisters = 255;
-  static constexpr int kInMultiprocessor = 65536;
-
+  /// What each of the `launched_threads` starts with.
   [[nodiscard]] int launched_registers() const {
-    return kInMultiprocessor / (launched_threads() * resident_blocks) / 8 * 8;
+    return kRegistersInMultiprocessor / (launched_threads() * resident_blocks) / 8 * 8;
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "rewrite/cost.h"
 #include "rewrite/layout/choose_layout.h"
+#include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/layout/staged.h"
 
 namespace onepass {
@@ -60,9 +61,8 @@ int64_t parts_of_chain(const RegisterLayout& layout, const Survey& kernel, const
 /// The best first. Small heads leave room for several blocks on a multiprocessor, which hide each other's starts.
 /// Larger ones take as many warpgroups as there are registers and rows for.
 std::vector<ChainTile> pipelined_tiles(const Survey& kernel, const DeviceLimits& limits) {
-  constexpr int64_t kSmallHeads = 128;
   constexpr int64_t kFewestTiles = 8;
-  if (kernel.depth + kernel.width <= kSmallHeads) return {{16, 4, 64}, {16, 8, 64}, {16, 4, 128}};
+  if (has_small_heads(kernel)) return {{16, 4, 64}, {16, 8, 64}, {16, 4, 128}};
   if (kernel.staging->states > 1) return {{16, 8, 64}, {16, 4, 64}};
   std::vector<ChainTile> tiles = {{16, 8, 128}, {16, 8, 64}, {16, 4, 64}};
   constexpr ChainTile kTall = {16, 12, 128};

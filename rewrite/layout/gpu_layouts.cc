@@ -144,10 +144,12 @@ class GpuChooser {
   [[nodiscard]] int64_t usual_chunks(int64_t vector) const {
     const bool draws = std::ranges::count(kernel_.graph.nodes(), Op::Threefry, &UOp::op) > 0;
     const bool plenty = kernel_.communicates() && !draws && bytes_per_processor_ >= kBusyThreads * kThreadTile;
-    return chunks_in(plenty                                ? kThreadTile
-                     : bytes_per_processor_ >= kLittleWork ? kThreadTile / 2
-                                                           : kThreadTile / 4,
-                     vector);
+    // In a single wave nothing hides the work between two passes, so all of a multiprocessor's threads share it.
+    const int64_t share = bytes_per_processor_ / limits_.threads_per_multiprocessor;
+    const bool is_one_wave = kernel_.passes > 1 && !kernel_.columns && kernel_.widest_element == 2 &&
+                             share > kThreadTile / 8 && share <= kThreadTile / 4;
+    const bool is_little = bytes_per_processor_ < kLittleWork || is_one_wave;
+    return chunks_in(plenty ? kThreadTile : is_little ? kThreadTile / 4 : kThreadTile / 2, vector);
   }
 
   [[nodiscard]] Recipe along_rows() const {
@@ -242,13 +244,18 @@ class GpuChooser {
     }
     const std::optional<Recipe> held = in_shared_memory(r, chunks);
     if (held && (is_busy() || chunks > full * most_warps / 2)) return *held;
-    if (chunks <= full * most_warps) {
+    const int64_t most_blocks = floor_pow2(limits_.blocks_per_cluster);
+    const int64_t to_fill = std::min(floor_pow2(limits_.multiprocessors / row_groups(r)), most_blocks);
+    // Idle multiprocessors are worth the rung of a cluster once they take this many instructions from a thread. Bytes
+    // are taken four at a time.
+    constexpr int64_t kClusterRung = 400;
+    const int64_t work = ceil_div(chunks, most_warps) * r.vector * kernel_.ops / (kernel_.widest_element == 1 ? 4 : 1);
+    const bool is_long = !kernel_.columns && to_fill > 1 && work - work / to_fill >= kClusterRung;
+    if (chunks <= full * most_warps && !is_long) {
       r.registers = std::max(kernel_.columns ? full : usual, ceil_div(chunks, most_warps));
       if (straddles() && kernel_.passes > 1 && 4 * ceil_div(chunks, r.registers) <= block_warps_) r.row_warps = 2;
       return r;
     }
-    const int64_t most_blocks = floor_pow2(limits_.blocks_per_cluster);
-    const int64_t to_fill = std::min(floor_pow2(limits_.multiprocessors / row_groups(r)), most_blocks);
     if (to_fill > 1 && chunks <= full * block_warps_ * to_fill) {
       r.cluster = to_fill;
       r.registers = std::max(usual, ceil_div(chunks, block_warps_ * r.cluster));
@@ -353,6 +360,16 @@ class GpuChooser {
 
   /// Long blocks end together only if their number suits the machine: tries each size of block for the best fit.
   [[nodiscard]] Recipe in_a_loop(Recipe r, int64_t chunks) const {
+    // With about one strip of columns for each multiprocessor, a scan's barrier on each trip is hidden only by long
+    // trips. Strips of 16-bit floats go in pairs.
+    const int64_t strips = row_groups(r) / limits_.multiprocessors;
+    if (kernel_.columns && kernel_.scanned_bytes > 0 && r.lanes == 1 && strips >= 1 && strips < 4 &&
+        block_warps_ >= 2 * kUsualWarps) {
+      r.registers = chunks_in(kThreadTile, r.vector);
+      r.warps = kUsualWarps;
+      r.row_warps = kernel_.widest_element == 2 ? 2 : 1;
+      return r;
+    }
     const bool dividing = Index(kernel_.main.src(1)).terms().size() > 2;
     // A scan's tiles are fetched ahead, so smaller ones keep as many loads under way.
     const bool has_half_tile = kernel_.columns ? kernel_.scanned_bytes > 0 : dividing;

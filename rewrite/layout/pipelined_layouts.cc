@@ -30,7 +30,7 @@ bool is_possible(const Survey& kernel, const DeviceLimits& limits) {
 int64_t line_of(const Survey& kernel) { return kLineBytes / size_of(kernel.staging->factor_type); }
 
 /// Short rows are left to a ring, of which more blocks fit on a multiprocessor to hide their starts.
-constexpr int64_t kShortestChain = 256;
+bool is_long_enough(const Survey& chain) { return chain.length >= (has_small_heads(chain) ? 128 : 256); }
 
 /// What TMA takes to copy a block's share of one stage. A line that does not begin with a sector is slow to issue, and
 /// only those gain by being shared.
@@ -92,7 +92,7 @@ bool is_pipelined(const RegisterLayout& layout, const Survey& kernel, const Devi
       tile_threads(layout) + kWarpgroupThreads > limits.threads_per_block)
     return false;
   const int64_t cluster = layout.extent(kRows, Cluster);
-  if (kernel.is_chain()) return cluster == 1 && kernel.length >= pipelined::kShortestChain;
+  if (kernel.is_chain()) return cluster == 1 && pipelined::is_long_enough(kernel);
   return pipelined::kLargestCluster % cluster == 0 &&
          cluster <= std::min(limits.blocks_per_cluster, limits.multiprocessors);
 }

@@ -9,6 +9,8 @@ namespace onepass {
 
 /// Whether the kernel can be pipelined, and the layout holds its sums as a warpgroup's instructions do.
 bool is_pipelined(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits);
+/// Whether several pipelines of a chain fit on a multiprocessor.
+inline bool has_small_heads(const Survey& chain) { return chain.depth + chain.width <= 128; }
 /// The instruction for the sums whose columns lie along this axis; or null.
 const TensorCore* warpgroup_core(const RegisterLayout& layout, int columns, const Survey& kernel);
 /// How often a block goes along the depth for one tile. Two products whose sums do not fit together take a sweep each,

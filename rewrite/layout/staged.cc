@@ -171,6 +171,9 @@ int64_t spare_registers(const RegisterLayout& layout, const Survey& kernel, cons
   constexpr int64_t kWorkingRegisters = 32;
   const LaunchShape launch{
       .threads = static_cast<int>(tile_threads(layout)), .resident_blocks = blocks, .has_producer = true};
+  // The assembler wants room for the widest instruction among the registers that a block starts with.
+  const int64_t widest = std::max(tile_extent(layout, kElements), multiplied_extent(layout, kWidth, kernel)) / 2;
+  if (launch.launched_registers() < widest + kWorkingRegisters) return -1;
   int64_t loaded_bytes = 0;
   for (const UOp& u : kernel.graph.nodes()) {
     if (u.is(Op::Load) && is_between_products(u, kernel.graph) && kernel.graph.varies(u.src(1), kRows))

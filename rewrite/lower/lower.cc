@@ -16,6 +16,7 @@
 #include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/layout/staged.h"
 #include "rewrite/lower/chain.h"
+#include "rewrite/lower/kept_weights.h"
 #include "rewrite/lower/keys.h"
 #include "rewrite/lower/ladder.h"
 #include "rewrite/lower/pipeline.h"
@@ -128,10 +129,13 @@ class LoopNest {
     std::optional<States> states = run_trips(loop, reductions, kept_lanes, false);
     if (!states) return;
 
+    const States in_warp = *states;
     states->all = ladder.reduce(*combiner_for(reductions[0], *states), states->all, row_loop_, kept_lanes,
                                 context_.pass, folds_warp(reductions[0], loop));
     states->all = each(states->all, [&](const UOp& member) { return widen(member, rows_.chunks(kRows)[0].lanes); });
     rows_.define_members(reductions[0], with_stored(rows_, reductions[0], *states, tiles_));
+    if (folds_warp(reductions[0], loop) && !kernel_.has_fixed_grouping())
+      kept_weights_ = rescaled_weights(*elements_, graph_, reductions[0], in_warp);
   }
 
   /// The body of a loop along the elements, and the states that it leaves in each thread.
@@ -141,6 +145,7 @@ class LoopNest {
       if (prefetcher_) prefetcher_->feed(*elements_, (prefetcher_->plan.axis == kRows ? row_loop_ : loop).trip());
     } else {
       elements_->begin_pass();
+      for (const auto& [u, tile] : kept_weights_) elements_->define(u, tile);
     }
     Scope& scope = *elements_;
     scope.fold = [&](Scope& in, const UOp& u) {
@@ -267,7 +272,8 @@ class LoopNest {
   std::optional<Prefetcher> prefetcher_;
   KeyTable table_;
   RadixSelect radix_select_{context_, rows_, ladder};
-  std::optional<Scope> elements_;                 // Without a loop, it lasts from pass to pass.
+  std::optional<Scope> elements_;  // Without a loop, it lasts from pass to pass.
+  UOpMap<Tile> kept_weights_;
   std::vector<std::pair<UOp, Carried>> columns_;  // The reductions along the rows that stay in registers.
 };
 

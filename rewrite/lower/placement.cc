@@ -41,7 +41,7 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
   for (auto& digits : digits_) digits.fill(index(0));
   for (int axis = 0; axis < layout.rank(); ++axis) overhangs_[axis] = layout.size(axis) != kernel.kernel.extents[axis];
   // So that most lengths share a kernel. These masks cost a GPU's chain next to nothing, unless they split its loads.
-  if (gpu && kernel.is_chain()) {
+  if (gpu && kernel.is_chain() && kernel.staging->states == 1) {
     const auto is_loaded = [&](const UOp& u) { return u.is(Op::Load) && is_between_products(u, kernel.graph); };
     overhangs_[kRows] = true;
     masks_lanes_ = overhangs_[kElements] && std::ranges::none_of(kernel.graph.nodes(), is_loaded) &&
@@ -129,6 +129,15 @@ void Placement::number_blocks_of_chain(const UOp& block, int multiprocessors) {
   const auto set = [&](int axis, const UOp& value) { digits_[axis][static_cast<size_t>(Level::Grid)] = value; };
   set(kElements, is_constant(parts(kElements), 1) ? index(0) : block % parts(kElements));
 
+  const std::vector<Bound> bounds = bounds_of(RunningState::of(kernel.graph).value(), kernel.graph);
+  const bool is_batched = kernel.kernel.extents[kBatch] > 1;
+  if (bounds.empty()) {
+    const UOp tile = block / parts(kElements);
+    set(kRows, tile % size(Role::Tiles, down));
+    batch = is_batched ? tile / size(Role::Tiles, down) : index(0);
+    return;
+  }
+
   // Groups are counted from the end.
   const UOp tile = size(Role::Count, kernel.kernel.extents[kBatch] * down) - index(1) - block / parts(kElements);
   const UOp per_group = size(Role::Resident, together * down);
@@ -137,14 +146,13 @@ void Placement::number_blocks_of_chain(const UOp& block, int multiprocessors) {
       max(min(size(Role::Batches, kernel.kernel.extents[kBatch]) - first, size(Role::Group, together)), index(1));
   const UOp last_row = size(Role::Tiles, down) - index(1);
   const UOp row = min(tile % per_group / batches, last_row);  // The bound only shows that it fits a narrow index.
-  const std::vector<Bound> bounds = bounds_of(RunningState::of(kernel.graph).value(), kernel.graph);
   const bool lengthens = std::ranges::any_of(bounds, &Bound::is_end);
   set(kRows, lengthens ? row : last_row - row);
   // Warpgroups with no rows at all waste the least in the shortest block.
   const int64_t in_warpgroup = kWarpgroupWarps * layout.step(kRows, Level::Warp);
   if (lengthens && launch.has_producer && tile_extent(layout, kRows) > 2 * in_warpgroup)
     missing_rows_ = size(Role::Missing, (layout.size(kRows) - kernel.rows) / in_warpgroup * in_warpgroup);
-  batch = kernel.kernel.extents[kBatch] > 1 ? first + tile % per_group % batches : index(0);
+  batch = is_batched ? first + tile % per_group % batches : index(0);
 }
 
 UOp Placement::extent(int axis) const {

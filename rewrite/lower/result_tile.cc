@@ -7,10 +7,14 @@ namespace {
 
 using namespace ir;
 
-/// How many lanes trade with each other: all those of a row, unless the width ends among their chunks.
+/// How many lanes trade with each other: all those of a row, unless the width ends among their chunks, or
+/// there are too few rows for their stores to matter.
 int traders_of(const Placement& t) {
   const int64_t lanes = t.layout.extent(kWidth, Level::Lane);
-  return t.kernel.width % (lanes * t.layout.step(kWidth, Level::Register)) == 0 ? static_cast<int>(lanes) : 1;
+  return t.kernel.rows > t.layout.step(kRows, Level::Warp) &&
+                 t.kernel.width % (lanes * t.layout.step(kWidth, Level::Register)) == 0
+             ? static_cast<int>(lanes)
+             : 1;
 }
 
 /// The thread's share of the width, in vectors of so many of the tensor cores' pieces.

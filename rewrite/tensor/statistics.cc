@@ -103,6 +103,7 @@ class ValueNumbering {
 absl::flat_hash_set<UOp> candidates_beneath(const UOps& roots) {
   struct Facts {
     int64_t input_bytes = 0;
+    int64_t product_bytes = 0;  ///< Of the largest matrix product beneath it.
     bool has_statistic = false;
     bool is_inexact = false;  ///< It is computed again from a sum, which may then round in another way.
     bool is_late = false;     ///< Only the backward pass can compute it.
@@ -117,13 +118,18 @@ absl::flat_hash_set<UOp> candidates_beneath(const UOps& roots) {
     }
     for (const UOp& source : u.src()) {
       const Facts& beneath = facts.at(source);
-      own = {std::max(own.input_bytes, beneath.input_bytes), own.has_statistic || beneath.has_statistic,
-             own.is_inexact || beneath.is_inexact, own.is_late || beneath.is_late};
+      own = {std::max(own.input_bytes, beneath.input_bytes), std::max(own.product_bytes, beneath.product_bytes),
+             own.has_statistic || beneath.has_statistic, own.is_inexact || beneath.is_inexact,
+             own.is_late || beneath.is_late};
     }
-    if (u.is(Op::Matmul)) own.input_bytes = std::max(own.input_bytes, bytes_of(u));
+    // The result of attention takes two products to compute again.
+    const bool ends_chain = u.is(Op::Matmul) && 2 * bytes_of(u) <= own.product_bytes;
+    if (u.is(Op::Matmul)) own.product_bytes = std::max(own.product_bytes, bytes_of(u));
+    own.input_bytes = std::max(own.input_bytes, own.product_bytes);
     // The gradient of an extreme looks for it among the elements, so both must be from the same sums.
     own.is_late = own.is_late || (own.is_inexact && (u.is(Op::Amax) || u.is(Op::Amin) || u.is(Op::Norm)));
-    own.has_statistic = !own.is_late && is_small(u, own.input_bytes) && (own.has_statistic || is_reducing(u.op()));
+    own.has_statistic =
+        !own.is_late && (ends_chain || is_small(u, own.input_bytes)) && (own.has_statistic || is_reducing(u.op()));
     own.is_inexact = !own.has_statistic && (own.is_inexact || is_reducing(u.op()));
     if (own.has_statistic && !u.is(Op::View) && !(ir::is_widening(u) && u.src(0).is(Op::Matmul))) candidates.insert(u);
   }
