@@ -244,7 +244,8 @@ template <int kBytes> HELPER void fetch(void* to, const void* from, bool gate) {
   asm volatile("bar.sync 1, %0;" :: "n"(kThreads) : "memory");
 })"},
 // Each warpgroup waits at a named barrier of its own, at which the one before it only arrives. The assembler would
-// move a plain barrier up, ahead of the work that is to come before the turn; a loop stays in place.
+// move a plain barrier up, ahead of the work that is to come before the turn. A loop stays in place, and this one ends
+// at once, since the grid has one dimension.
 {"Turns", R"(template <int kWarpgroups> struct Turns {
   int own;
   HELPER Turns() : own(warp_number() / 4) { if (own == kWarpgroups - 1) pass(); }

@@ -64,9 +64,12 @@ bool Block::run_until(size_t end) {
 }
 
 bool Block::execute(const Instruction& instruction) {
+  if (instruction.is_update && state_.branch != nullptr) {
+    update_in_branch(instruction);
+    return true;
+  }
   if (instruction.loop != nullptr) {
-    instruction.is_update&& state_.branch != nullptr ? update_in_branch(instruction)
-                                                     : instruction.loop(instruction, registers_.data());
+    instruction.loop(instruction, registers_.data());
     return true;
   }
   switch (instruction.op) {

@@ -545,13 +545,14 @@ std::optional<Seed> chain_seed(const Worklist& graph, const std::vector<Candidat
 /// The chains to try, the one that does the most first.
 std::vector<Seed> chain_seeds(const Worklist& graph, const std::vector<Candidate>& candidates) {
   std::vector<Seed> seeds;
-  for (size_t count = cost::kMostChainedProducts; count > 0; --count) {
-    std::optional<Seed> seed = chain_seed(graph, candidates, count);
-    if (!seed) break;
-    count = seed->chains.size();
-    seeds.push_back(*seed);
-    seed->only_multiplies = true;
-    if (graph.is_recomputed(seed->chains[0].firsts[0])) seeds.push_back(*seed);
+  const auto add = [&](Seed seed) {
+    seeds.push_back(seed);
+    seed.only_multiplies = true;
+    if (graph.is_recomputed(seed.chains[0].firsts[0])) seeds.push_back(std::move(seed));
+  };
+  if (const std::optional<Seed> joint = chain_seed(graph, candidates, cost::kMostChainedProducts)) {
+    add(*joint);
+    if (joint->chains.size() > 1) add(chain_seed(graph, candidates, 1).value());
   }
   return seeds;
 }

@@ -107,16 +107,17 @@ SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const
   state_pitch = slab + 8;
   const int64_t state_bytes = converts(kernel, limits) ? tile_extent(layout, kRows) * state_pitch * result_bytes : 0;
 
-  for (const Staging::Factor& factor : staging.factors) {
-    int64_t& end = is_fixed(factor, kernel) ? fixed_elements : stage_elements;
-    const size_t owner = owner_of_tile(starts.size(), layout, kernel);
-    starts.push_back(owner < starts.size() ? starts[owner]
-                                           : std::exchange(end, end + elements_in_stage(factor, layout, kernel)));
-  }
-  if (sweeps_of_depth(layout, kernel, limits) > 1) {
-    const int64_t left = tile_elements(layout, staging.factors[0]);
-    stage_elements = left + tile_elements(layout, staging.factors.back());
-    for (size_t i = 0; i < starts.size(); ++i) starts[i] = staging.factors[i].side == kRows ? 0 : left;
+  if (sweeps_of_depth(layout, kernel, limits) > 1) {  // A stage holds the left and the right factor of either product.
+    const int64_t left = tile_extent(layout, kRows) * tile_extent(layout, kDepth);
+    stage_elements = left + tile_extent(layout, kElements) * tile_extent(layout, kDepth);
+    for (const Staging::Factor& factor : staging.factors) starts.push_back(factor.side == kRows ? 0 : left);
+  } else {
+    for (const Staging::Factor& factor : staging.factors) {
+      int64_t& end = is_fixed(factor, kernel) ? fixed_elements : stage_elements;
+      const size_t owner = owner_of_tile(starts.size(), layout, kernel);
+      starts.push_back(owner < starts.size() ? starts[owner]
+                                             : std::exchange(end, end + elements_in_stage(factor, layout, kernel)));
+    }
   }
   const int64_t stage_bytes = stage_elements * size_of(staging.factor_type);
   const int64_t fixed_bytes = fixed_elements * size_of(staging.factor_type);

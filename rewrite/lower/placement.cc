@@ -48,8 +48,11 @@ Placement::Placement(const Survey& kernel, const RegisterLayout& layout, const D
                    std::ranges::count(kernel.staging->factors, kElements, &Staging::Factor::along) == 0;
   }
   number_threads();
-  kernel.is_chain() ? number_blocks_of_chain(special(arg::Special::Block), limits.multiprocessors)
-                    : number_blocks(special(arg::Special::Block));
+  if (kernel.is_chain()) {
+    number_blocks_of_chain(special(arg::Special::Block), limits.multiprocessors);
+  } else {
+    number_blocks(special(arg::Special::Block));
+  }
 }
 
 void Placement::begin_round(const UOp& number, const UOp& blocks) {

@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch._dynamo.utils import counters
+from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from onepass._torch import fused_products
@@ -86,7 +87,7 @@ def test_one_graph_fuses_it_for_all_lengths(draw, compiled):
 
 def test_a_reduction_of_a_product_is_fused(draw, compiled):
     def best(points, centres):
-        return (points @ centres.T).float().logsumexp(-1).detach()
+        return (points @ centres.T).float().max(-1).values.detach()
 
     assert products_left(compiled(best, backend="onepass"), best, draw(1024, 16), draw(256, 16)) == 0
 
@@ -113,26 +114,62 @@ def test_a_product_stays_with_pytorch_if_it_is_stored_or_cannot_wait(function, d
     assert products_left(fast, function, *(draw(8, 256, 16) for _ in range(3))) >= 2
 
 
-def test_a_mask_that_is_changed_through_a_view_keeps_the_change(draw, compiled):
+@pytest.mark.parametrize("part", [lambda m: m[:, 5:9], lambda m: m.chunk(2, 1)[0], lambda m: m.detach()[:, :9]])
+def test_a_mask_that_is_changed_through_an_alias_keeps_the_change(part, draw, compiled):
     def attention(q, k, v):
         visible = torch.ones(256, 256, dtype=torch.bool, device=q.device).tril()
-        visible[:, 5:9].fill_(True)
+        part(visible).fill_(True)
         return (q @ k.mT / 4).masked_fill(~visible, -math.inf).softmax(-1) @ v
 
-    products_left(compiled(attention, backend="onepass"), attention, *(draw(8, 256, 16) for _ in range(3)))
+    assert products_left(compiled(attention, backend="onepass"), attention, *(draw(8, 256, 16) for _ in range(3))) == 0
 
 
-def test_the_eager_attention_of_transformers_is_fused(draw, compiled, capsys, monkeypatch):
+def later_write(q, k, v):
+    bias = k.detach()[0, :, 0].clone()
+    y = (q @ k.mT / 4 + bias).softmax(-1) @ v
+    return y, bias.mul_(0.5)
+
+
+def aliased_results(q, k, v):
+    scores = (q @ k.mT).detach()
+    most = scores.amax(-1, keepdim=True)
+    same = most.detach()
+    total = (scores - same).exp().sum(-1)
+    most.zero_()
+    return same, total, q + k + v
+
+
+def forward_mode(q, k, v):
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(q.detach(), v.detach())
+        return forward_ad.unpack_dual((dual @ k.detach().mT / 4).exp().sum(-1)).tangent, q + k + v
+
+
+@pytest.mark.parametrize("function", [later_write, aliased_results, forward_mode])
+def test_writes_aliases_and_tangents_mean_what_they_do_in_eager(function, draw, compiled):
+    assert products_left(compiled(function, backend="onepass"), function, *(draw(8, 256, 16) for _ in range(3))) >= 1
+
+
+def test_autocast_inside_the_function_holds_for_the_fused_product(hardware, draw, compiled):
+    def attention(q, k, v):
+        with torch.autocast(hardware, torch.bfloat16):
+            return (q.float() @ k.mT / 4).softmax(-1) @ v
+
+    heads = [draw(8, 256, 16).detach().bfloat16().requires_grad_() for _ in range(3)]
+    assert products_left(compiled(attention, backend="onepass"), attention, *heads) == 0
+
+
+def test_the_eager_attention_of_transformers_is_fused(draw, compiled):
     transformers = pytest.importorskip("transformers")
     sizes = {"vocab_size": 64, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
     config = transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2, use_cache=False)
     config._attn_implementation = "eager"
     embeddings = draw(2, 256, 64)
-    model = transformers.LlamaModel(config).to(embeddings.device, embeddings.dtype)
+    model = transformers.LlamaModel(config).to(embeddings.device, embeddings.dtype).requires_grad_(False)
 
     def hidden(x):
         return model(inputs_embeds=x).last_hidden_state
 
-    monkeypatch.setenv("DEBUG", "1")
-    products_left(compiled(hidden, backend="onepass"), hidden, embeddings)
-    assert "onepass: 1 x a matrix product fused" in capsys.readouterr().err
+    with Products() as in_eager:
+        step(hidden, [embeddings])
+    assert products_left(compiled(hidden, backend="onepass"), hidden, embeddings) <= in_eager.count - 6

@@ -86,6 +86,19 @@ def test_a_cuda_graph_replays_with_new_values(case, warm):
         check(y, x + 1)
 
 
+def test_the_second_kernel_of_a_split_waits_for_the_first_in_a_stream_and_in_a_graph():
+    product = onepass.jit(lambda a, b: a @ b)
+    a, b = torch.ones(64, 2**18, device="cuda"), torch.ones(2**18, 64, device="cuda")
+    assert "await_previous_kernel" in product.explain(a, b).kernels[1].source
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        replayed = product(a, b)
+    for value in range(2, 12):
+        a.fill_(value)
+        graph.replay()
+        assert (torch.stack([replayed, product(a, b)]) == value * 2**18).all()
+
+
 def test_torch_compile_with_cuda_graphs():
     torch.compiler.reset()
     op = ops.LogSoftmaxFwdOp(dim=-1)

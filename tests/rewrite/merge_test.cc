@@ -57,6 +57,15 @@ DEVICE_TEST("merge: such a sum is right, with a large offset and with a negative
   }
 }
 
+DEVICE_TEST("merge: weights that are stored beside their sum are 0 where a row has an infinity elsewhere") {
+  Array values = random_array({4, 1024}, 1);
+  values.values[5] = kInf;
+  const Tensor x = to_tensor(values, DType::Float32, device);
+  const Tensor weights = exp(x - x.amax(-1, true), /*fastmath=*/true);
+  realize(weights, weights.sum(-1));
+  CHECK(holds((weights[0] == 0).sum(), {1023}));
+}
+
 DEVICE_TEST("merge: an infinite factor at a nonzero weight makes the sum infinite") {
   constexpr int64_t kLength = 3001;
   const Tensor x = to_tensor(random_array({kLength}, 1), DType::Float32, device);

@@ -67,8 +67,7 @@ def compile_graph(
         vars(run)["_boxed_call"] = True
         return run
 
-    if (count := fuse_products(module)) and _is_debugging():
-        print(f"onepass: {count} x a matrix product fused with what reads it", file=sys.stderr)
+    fuse_products(module)
     own: dict[Any, Callable[..., Any]] = {
         aten.native_dropout.default: functools.partial(native_dropout, devices=fused_dropout)
     }
@@ -97,15 +96,11 @@ def _in_mode(is_invariant: bool, function: Callable[..., Any], *arguments: Any) 
 
 def _compile_partition(module: fx.GraphModule, kind: str, is_invariant: bool) -> Callable[[list[Any]], Any]:
     partition: Partition = _in_mode(is_invariant, Partition, module if is_invariant else with_padded_products(module))
-    if _is_debugging():
+    if os.environ.get("DEBUG", "").lstrip("0").isdigit():
         _report(partition, kind)
     with concurrent.futures.ThreadPoolExecutor(_core.get_num_threads()) as pool:
         list(pool.map(functools.partial(_in_mode, is_invariant), partition.compile_jobs()))
     return partition.callable()
-
-
-def _is_debugging() -> bool:
-    return os.environ.get("DEBUG", "").lstrip("0").isdigit()
 
 
 def _name_of(node: fx.Node) -> str:

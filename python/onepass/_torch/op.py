@@ -89,7 +89,7 @@ def _in_memory(gradient: torch.Tensor) -> torch.Tensor:
 
 
 class OnepassFunction(torch.autograd.Function):
-    """It saves the arrays, and outside PyTorch's graphs the small statistics that the backward pass needs."""
+    """It saves the arrays, and outside most of PyTorch's graphs the small statistics that the backward pass needs."""
 
     @staticmethod
     def forward(ctx: Any, how: tuple[_Launch, Differentiable, Library, Sequence[float]], *arrays: Any) -> Any:
