@@ -161,11 +161,14 @@ class CudaPrinter : CudaValues {
     const auto next = [&](const UOp& acc, const auto& lane) {
       return absl::StrCat("next_", name(acc), acc.size() == 1 ? "" : absl::StrCat("[", lane, "]"));
     };
+    const auto in_lanes = [](const UOp& acc, const std::string& statement) {
+      return acc.size() == 1 ? statement : repeated(acc.size(), statement);
+    };
     for (size_t i = 2; i < src.size(); i += 2) {
-      line(type(src[i].dtype()), " ", next(src[i], src[i].size()), "; ", each(src[i].size()), next(src[i], "i"), " = ",
-           at(src[i + 1]), ";");
+      line(type(src[i].dtype()), " ", next(src[i], src[i].size()), "; ",
+           in_lanes(src[i], absl::StrCat(next(src[i], "i"), " = ", at(src[i + 1]), ";")));
     }
-    for (size_t i = 2; i < src.size(); i += 2) line(each(src[i].size()), assign(src[i], next(src[i], "i")));
+    for (size_t i = 2; i < src.size(); i += 2) line(in_lanes(src[i], assign(src[i], next(src[i], "i"))));
     outdent();
     line("}");
   }

@@ -124,7 +124,8 @@ bool print_words(CudaValues& out, const UOp& u) {
     return false;
   }
   const std::string declaration = out.declare(u);
-  out.line(declaration, "EACH(", u.size() / per_word, ") ", out.name(u), ".word[i] = ", value, ";");
+  out.line(declaration,
+           CudaValues::repeated(u.size() / per_word, absl::StrCat(out.name(u), ".word[i] = ", value, ";")));
   return true;
 }
 

@@ -12,6 +12,8 @@ namespace onepass {
 inline constexpr auto kCudaHelpers = std::to_array<Helper>({
 {"HELPER", "#define HELPER __device__ __forceinline__"},
 {"EACH", R"(#define EACH(lanes) _Pragma("unroll") for (int i = 0; i < lanes; ++i))"},
+{"ONCE(", "#define ONCE(...) { constexpr int i = 0; __VA_ARGS__ }"},
+{"TWICE(", "#define TWICE(...) ONCE(__VA_ARGS__) { constexpr int i = 1; __VA_ARGS__ }"},
 {"LOOP", R"(#define LOOP _Pragma("unroll 1") for)"},
 {"INFINITY", "#define INFINITY __int_as_float(0x7f800000)"},
 {"NAN", "#define NAN __int_as_float(0x7fffffff)"},

@@ -84,7 +84,7 @@ void CudaValues::define(const UOp& u, const std::string& expression) {
   } else {
     const std::string declaration =
         is_packed(u) ? declare(u) : absl::StrCat(type(u.dtype()), " ", new_name(u), "[", u.size(), "]; ");
-    line(declaration, each(u.size()), assign(u, in_lane(expression, "i")));
+    line(declaration, repeated(u.size(), assign(u, in_lane(expression, "i"))));
   }
 }
 

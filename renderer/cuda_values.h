@@ -51,6 +51,11 @@ class CudaValues {
   [[nodiscard]] std::string when(const UOp& gate) const;
   /// "EACH(lanes) ", for a vector.
   static std::string each(int64_t lanes) { return lanes == 1 ? "" : absl::StrCat("EACH(", lanes, ") "); }
+  /// A statement for each `i` below `count`. A tensor core's tile has hundreds of vectors of two lanes, and the time to
+  /// compile grows with the square of the number of loops, so those get none.
+  static std::string repeated(int64_t count, const std::string& statement) {
+    return count > 2 ? each(count) + statement : absl::StrCat(count == 2 ? "TWICE(" : "ONCE(", statement, ")");
+  }
   /// The statement that sets one lane of a variable.
   [[nodiscard]] std::string assign(const UOp& u, const std::string& value, const std::string& lane = "i") const;
 
