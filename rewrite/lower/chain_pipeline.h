@@ -6,8 +6,8 @@
 namespace onepass {
 
 /// The warpgroups' side of a chain's Pipeline, with the members of a Ring. Each product is finished before its results
-/// are used. Two warpgroups of one block take turns on the tensor cores ("ping-pong"): one starts its second product
-/// and the next trip's first, while the other works on its weights.
+/// are used. The warpgroups of one block take turns on the tensor cores ("ping-pong"): one starts its second product
+/// and the next trip's first, while the others work on their weights.
 class ChainPipeline : public Pipeline {
  public:
   ChainPipeline(Context& context, const Loop& outer, const UOp& first, const UOp& count)

@@ -5,7 +5,7 @@
 namespace onepass {
 
 /// What a GPU's thread holds of a chain's pairs on one trip. Elementwise work on them has to keep up with the tensor
-/// cores, so what few tiles need is put behind a branch: masks, and the long way round in a division or a tanh.
+/// cores, so what few tiles need is put behind a branch: masks, and the slow path of a division or a tanh.
 class PairTile : public Scope {
  public:
   /// Of the tile `trip` along the elements, inside `loop`.
