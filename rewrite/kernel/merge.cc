@@ -154,14 +154,19 @@ bool is_deviation(const UOp& u) {
 /// The sum of (x - a) * (y - b) is the co-moment plus count * (mean of x - a) * (mean of y - b), whatever a and b are:
 /// so the rule need not know that the user divided by the right count.
 UOp comoment(const UOp& dx, const UOp& dy) {
-  UOps sources = {constant_like(dx, 1), dx.src(0), constant_like(dx, 0)};
-  if (dy.src(0) != dx.src(0)) sources.insert(sources.end() - 1, dy.src(0));
-  const size_t last_mean = sources.size() - 2;
+  const UOp one = constant_like(dx, 1);
+  const UOp zero = constant_like(dx, 0);
+  const int variables = dx.src(0) == dy.src(0) ? 1 : 2;
+  const UOps sources = variables == 1 ? UOps{one, dx.src(0), zero} : UOps{one, dx.src(0), dy.src(0), zero, zero};
   const auto is_narrow = [](const UOp& x) { return x.is(Op::Cast) && is_half(x.src(0).dtype()); };
   const bool are_narrow = is_narrow(dx.src(0)) && is_narrow(dy.src(0));
-  const UOps state =
-      reduce(combiners::comoment(dx.dtype(), static_cast<int>(last_mean), are_narrow), sources, set_of(kElements));
-  return mulacc((state[1] - dx.src(1)) * state[0], state[last_mean] - dy.src(1), state.back());
+  const UOps state = reduce(combiners::comoment(dx.dtype(), variables, are_narrow), sources, set_of(kElements));
+  UOp total = state[variables + 1];
+  if (variables == 2) {
+    const UOp scaled_back = state.back() * constant_like(dx, combiners::comoment_room(dx.dtype()));
+    total = where(less(abs(total), constant_like(dx, INFINITY)), total, scaled_back);
+  }
+  return mulacc((state[1] - dx.src(1)) * state[0], state[variables] - dy.src(1), total);
 }
 
 RuleSet make_merge_rules() {

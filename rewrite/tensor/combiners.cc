@@ -58,10 +58,15 @@ CombinerPtr first_extreme(Op extreme, DType value, DType position) {
       });
 }
 
+double comoment_room(DType dtype) { return dtype == DType::Float64 ? 0x1p512 : 0x1p64; }
+
 CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
   const size_t last_mean = variables;
+  std::vector<double> scales = {1};
+  if (variables > 1) scales.push_back(1 / comoment_room(dtype));
+  const auto scaled = [&](const UOp& x, double scale) { return scale == 1 ? x : x * constant(scale, dtype); };
   return Combiner::make(
-      "comoment", UOps(variables + 2, constant(0, dtype)),
+      "comoment", UOps(1 + last_mean + scales.size(), constant(0, dtype)),
       [&](const UOps& a, const UOps& b) {
         const UOp count = a[0] + b[0];
         // Exactly 1 after an empty state: a mean must not move when it is merged with nothing.
@@ -78,7 +83,10 @@ CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
           sizes.push_back(where(is_whole, one, constant(2, dtype)));
           merged.push_back(mulacc(gaps.back(), share * sizes.back(), a[i]));
         }
-        merged.push_back(mulacc(gaps[0] * (share * sizes[0] * a[0]) * gaps.back(), sizes.back(), a.back() + b.back()));
+        for (const double scale : scales) {
+          const UOp apart = scaled(gaps[0], scale) * (share * sizes[0] * a[0]) * gaps.back();
+          merged.push_back(mulacc(apart, sizes.back(), a[merged.size()] + b[merged.size()]));
+        }
         return merged;
       },
       [&](const UOps& x) {
@@ -92,7 +100,8 @@ CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
           tile.push_back(are_narrow ? min(max(mean(x[i]), reduce(Op::Min, x[i])), most)
                                     : mulacc(mean(scaled_gap(x[i], most, kScale)), constant(1 / kScale, dtype), most));
         }
-        tile.push_back(reduce(Op::Add, (x[1] - tile[1]) * (x[last_mean] - tile[last_mean])));
+        for (const double scale : scales)
+          tile.push_back(reduce(Op::Add, scaled(x[1] - tile[1], scale) * (x[last_mean] - tile[last_mean])));
         return tile;
       });
 }

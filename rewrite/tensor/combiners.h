@@ -10,9 +10,11 @@ namespace onepass::combiners {
 /// (value, position) of the first greatest (`extreme` is Op::Max) or least (Op::Min) element; a NaN beats all.
 CombinerPtr first_extreme(Op extreme, DType value, DType position);
 
-/// (count, mean of x, [mean of y,] the sum of (x - mean) * (y - mean)). With one variable, y is x.
-/// An element is (1, x, [y,] 0). `are_narrow` if the variables were widened from 16 bits or fewer.
+/// (count, mean of x, the sum of (x - mean)^2), or with two variables (count, mean of x, mean of y, c, c over
+/// `comoment_room`), where c is the sum of (x - mean) * (y - mean). The c of a part may overflow where that of the
+/// whole does not. An element is (1, x, 0) or (1, x, y, 0, 0). `are_narrow` if they were widened from 16 bits or fewer.
 CombinerPtr comoment(DType dtype, int variables, bool are_narrow = false);
+double comoment_room(DType dtype);
 
 /// What `exp_sum` adds up. Both functions are linear in the shifted variables, and variable i is Param i.
 struct Weighting {

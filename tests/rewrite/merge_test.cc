@@ -158,5 +158,23 @@ DEVICE_TEST("merge: a co-moment is finite where the difference of two values is 
   }
 }
 
+DEVICE_TEST("merge: a co-moment is finite where that of some of its elements is not") {
+  for (const auto& [dtype, huge] : {std::pair{DType::Float32, 3e38}, std::pair{DType::Float64, 1.6e308}}) {
+    for (const int64_t run : {1, 8, 20000}) {
+      CAPTURE(huge);
+      CAPTURE(run);
+      // Each huge x has a y that is near the mean of all, but far from that of its neighbours.
+      const Tensor at = arange(0, 4 * run, 1, DType::Int64, device);
+      const auto spike = [&](int64_t place) { return (at == place).to(dtype); };
+      const Tensor x = ((spike(run) - spike(3 * run)) * huge).realize();
+      const Tensor y =
+          (((at < run).to(dtype) - (at > 3 * run).to(dtype) - spike(2 * run)) * 16 + spike(run) / 2).realize();
+      const Tensor total = sum((x - mean(x)) * (y - mean(y)));
+      const char* one_at_a_time = device == kCpu ? "[][]" : "[lane 32][]";
+      CHECK(holds(run == 1 ? pin(total, RegisterLayout::parse(one_at_a_time)) : total, {huge / 2}, {1e-4, 0}));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace onepass::testing
