@@ -159,7 +159,8 @@ DEVICE_TEST("merge: a co-moment is finite where the difference of two values is 
 }
 
 DEVICE_TEST("merge: a co-moment is finite where that of some of its elements is not") {
-  for (const auto& [dtype, huge] : {std::pair{DType::Float32, 3e38}, std::pair{DType::Float64, 1.6e308}}) {
+  for (const DType dtype : {DType::Float32, DType::Float64}) {
+    const double huge = dtype == DType::Float32 ? 3e38 : 1.6e308;
     for (const int64_t run : {1, 8, 20000}) {
       CAPTURE(huge);
       CAPTURE(run);
