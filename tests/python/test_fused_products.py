@@ -34,7 +34,7 @@ class Products(TorchDispatchMode):
 def draw(hardware, monkeypatch):
     """The CPU stands in for a GPU, in float32."""
     if hardware == "cpu":
-        monkeypatch.setattr(fused_products, "_is_for_tensor_cores", lambda x: True)
+        monkeypatch.setattr(fused_products, "is_for_tensor_cores", lambda x: True)
     dtype, generator = torch.float32 if hardware == "cpu" else torch.bfloat16, torch.Generator().manual_seed(0)
     return lambda *shape: torch.randn(shape, generator=generator).to(hardware, dtype).requires_grad_()
 

@@ -31,7 +31,7 @@ class Products(TorchDispatchMode):
 
 @pytest.fixture
 def at_any_size(monkeypatch):
-    monkeypatch.setattr(padding, "_is_for_tensor_cores", lambda x: True)
+    monkeypatch.setattr(padding, "is_for_tensor_cores", lambda x: True)
     monkeypatch.setattr(padding, "_LEAST_MULTIPLICATIONS", 0)
     monkeypatch.setattr(padding, "_LEAST_FOR_EACH_COPY", 0)
 

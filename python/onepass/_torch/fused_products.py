@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 
 from .. import _warnings, errors
 from .._trace.jit import Jitted
-from .library import example_of, is_symbol
+from .library import example_of, is_for_tensor_cores, is_symbol
 from .op import saves_in_graphs
 from .symbolic import explain
 
@@ -43,10 +43,6 @@ def fuse_products(module: fx.GraphModule) -> None:
         if not node._erased and _is_shallow_product(node):
             _Island(node).replace()
     module.recompile()
-
-
-def _is_for_tensor_cores(x: torch.Tensor) -> bool:
-    return x.is_cuda and x.dtype in (torch.float16, torch.bfloat16)
 
 
 def _name(node: fx.Node) -> str:
@@ -76,7 +72,7 @@ def _memories(nodes: Iterable[fx.Node]) -> set[int]:
 
 
 def _is_shallow_product(node: fx.Node) -> bool:
-    if _name(node) not in _PRODUCTS or _size(node) < _FEWEST_RESULTS or not _is_for_tensor_cores(_value(node)):
+    if _name(node) not in _PRODUCTS or _size(node) < _FEWEST_RESULTS or not is_for_tensor_cores(_value(node)):
         return False
     left = node.all_input_nodes[0]
     return _is_tensor(left) and example_of(_value(left).shape[-1]) <= _DEEPEST

@@ -166,6 +166,10 @@ def name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def is_for_tensor_cores(x: torch.Tensor) -> bool:
+    return x.is_cuda and x.dtype in (torch.float16, torch.bfloat16)
+
+
 def is_symbol(number: object) -> bool:
     return type(number) in (torch.SymInt, torch.SymFloat, torch.SymBool)
 

@@ -14,7 +14,7 @@ import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 
-from .library import example_of, is_symbol
+from .library import example_of, is_for_tensor_cores, is_symbol
 from .nodes import insert_call
 
 aten = torch.ops.aten
@@ -40,13 +40,9 @@ def with_padded_products(module: fx.GraphModule) -> fx.GraphModule:
     return module
 
 
-def _is_for_tensor_cores(x: torch.Tensor) -> bool:
-    return x.is_cuda and x.dtype in (torch.float16, torch.bfloat16)
-
-
 def _margins(node: Any) -> Sequence[int]:
     """How many zeros to add to the rows, the depth and the columns."""
-    if node.target not in (aten.mm.default, aten.addmm.default) or not _is_for_tensor_cores(node.meta["val"]):
+    if node.target not in (aten.mm.default, aten.addmm.default) or not is_for_tensor_cores(node.meta["val"]):
         return ()
     a, b, result = (x.meta["val"] for x in (*node.args[-2:], node))
     if has_free_unbacked_symbols([a, b]):
