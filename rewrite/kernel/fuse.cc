@@ -15,6 +15,7 @@
 #include "rewrite/kernel/frame.h"
 #include "rewrite/kernel/keys.h"
 #include "rewrite/kernel/pairs.h"
+#include "rewrite/kernel/seeds.h"
 #include "rewrite/kernel/selections.h"
 #include "rewrite/kernel/small_norm.h"
 #include "rewrite/kernel/worklist.h"
@@ -26,17 +27,10 @@
 namespace onepass {
 namespace {
 
-// What one kernel may hold. These bound its arguments, its registers and the time to compile it.
-constexpr int kMaxOps = 256;
+// With kMaxOps and kMaxRoots, what one kernel may hold.
 constexpr int kMaxBuffers = 32;
 constexpr size_t kMaxReductions = 16;
-constexpr size_t kMaxRoots = 16;
 constexpr int kRoomOfScalars = 10;
-
-arg::Hint hint_of(const UOp& u) { return u.is(Op::Pin) ? u.arg<arg::Hint>() : arg::Hint{}; }
-
-/// What the members of one reduction have in common.
-UOp tuple_of(const UOp& member) { return ir::members_of(member)[0]; }
 
 /// A gathered value that depends on its index, even if all that it could have been are equal: the index has a Check.
 UOp keeping_check(const UOp& value, const UOp& index) {
@@ -44,36 +38,6 @@ UOp keeping_check(const UOp& value, const UOp& index) {
     return value;
   return ir::where(ir::less(index, ir::constant_like(index, 0)), ir::constant_like(value, 0), value);
 }
-
-/// Where in a kernel a value is needed, which decides the axis that a reduction can take there.
-enum Where : unsigned {
-  kInRow = 1,
-  kInDepth = 2,    ///< Beneath a nested reduction.
-  kAfterRows = 4,  ///< In a result that comes from all rows.
-  kInSorted = 8,   ///< Beneath a Sort.
-};
-
-/// What a kernel starts from.
-struct Seed {
-  struct Root {
-    int id;
-    Index at;
-    Where where = kInRow;
-  };
-
-  Frame frame;
-  UOp reduction;  ///< The one that the frame comes from, if any.
-  std::vector<Root> roots;
-  UOps reductions;  ///< The nearest to each root.
-  /// Why the kernel is to have one reduced axis and one matrix product at most; empty if it may have more.
-  std::string objection;
-  absl::flat_hash_set<UOp> tiled_products;
-  int64_t batch_rows = 0;        ///< How many rows each total of a column comes from, if there are any.
-  std::vector<Chain> chains;     ///< If `reduction` is the second product of one: that, and those beside it.
-  bool only_multiplies = false;  ///< The chain leaves the other reductions of its rows to earlier kernels.
-
-  [[nodiscard]] size_t most_products() const { return objection.empty() ? cost::kMostTiledProducts : 1; }
-};
 
 class KernelBuilder {
  public:
@@ -394,169 +358,6 @@ class KernelBuilder {
   int buffers_ = 0;
 };
 
-struct Candidate {
-  int id;
-  std::optional<Placed> placed;
-
-  [[nodiscard]] bool is_column_total() const {
-    return placed && placed->reduction.is(Op::ReduceAxis) && placed->frame.runs_down_columns() &&
-           placed->at.span(kElements) == 1 && !is_tiled(placed->reduction) && !has_fixed_grouping(placed->reduction);
-  }
-};
-
-/// Whether another candidate, which has no frame, waits for a reduction of the same inputs along the same axes.
-bool has_later_twin(const Candidate& c, const std::vector<Candidate>& candidates, const Worklist& graph) {
-  const UOp& own = c.placed->reduction;
-  const auto is_twin = [&](const UOp& u) {
-    return u.is(Op::ReduceAxis) && u.src(0).shape() == own.src(0).shape() && u.shape() == own.shape() &&
-           tuple_of(u) != tuple_of(own) && (graph[graph.id(u)].buffers & graph[c.id].buffers) != 0;
-  };
-  return std::ranges::any_of(candidates, [&](const Candidate& other) {
-    int visits = 0;
-    const auto is_leaf = [&](const UOp& u) { return is_twin(u) || ++visits > kMaxOps; };
-    return !other.placed && std::ranges::any_of(toposort({&graph[other.id].u, 1}, is_leaf), is_twin);
-  });
-}
-
-/// Some of the ready nodes, the best to start a kernel from first. A total of columns may join the kernel of the rows.
-std::vector<Candidate> candidates_in(const Worklist& graph) {
-  std::vector<Candidate> candidates;
-  absl::flat_hash_set<UOp> tuples;
-  for (size_t roots = 0; const int id : graph.ready()) {
-    std::optional<Placed> placed = find_frame(graph[id].u);
-    // The members of one large state count once.
-    if (!placed || placed->reduction.src().size() < kMaxRoots || tuples.insert(tuple_of(placed->reduction)).second)
-      ++roots;
-    if (roots > kMaxRoots) break;
-    candidates.push_back({id, std::move(placed)});
-  }
-  // A kernel that only sums what rows have left goes first, since those rows may then join the other candidates.
-  const auto points = [](const Candidate& c) {
-    return c.placed ? c.placed->frame.rows() * c.placed->frame.length() : 0;
-  };
-  const int64_t most = points(std::ranges::max(candidates, {}, points));
-  absl::flat_hash_set<int> waiting;
-  for (const Candidate& c : candidates) {
-    if (c.placed && is_reduction(graph[c.id].u) && has_later_twin(c, candidates, graph)) waiting.insert(c.id);
-  }
-  std::ranges::stable_sort(candidates, {}, [&](const Candidate& c) {
-    return waiting.contains(c.id) ? 4 : !c.placed ? 3 : c.is_column_total() ? 2 : points(c) < most ? 0 : 1;
-  });
-  return candidates;
-}
-
-/// Whether totals of columns may join the kernel of this reduction. Shallow pairs are better computed again for them.
-bool may_be_crossed(const UOp& reduction) {
-  const auto holds_shallow_pairs = [](const UOp& terms) {
-    const std::optional<Pairs> pairs = terms.size() >= cost::kManyPairs ? pairs_beneath(terms) : std::nullopt;
-    return pairs && pairs->extents[kDepth] < cost::kStagedDepth;
-  };
-  return !has_fixed_grouping(reduction) && std::ranges::none_of(reduction.src(), holds_shallow_pairs);
-}
-
-/// The candidates that read the first one's inputs in the frame of `lead`, or across it.
-Seed seed_in(const std::optional<Placed>& lead, const Worklist& graph, const std::vector<Candidate>& candidates,
-             const std::string& objection) {
-  const Worklist::Node& first = graph[candidates[0].id];
-  Seed seed{lead ? lead->frame : Frame(domain_of(first.u)), lead ? lead->reduction : UOp(), {}, {}, objection};
-  const Frame& frame = seed.frame;
-  const Index element = frame.element(frame.row());
-  const arg::Hint hint = hint_of(first.u);
-  const bool tiles = lead && is_tiled(lead->reduction);
-  const bool may_cross = lead && !tiles && objection.empty() && !frame.runs_down_columns() &&
-                         (!hint.layout || hint.layout->extent(kRows, Level::Loop) > 1) &&
-                         may_be_crossed(lead->reduction);
-
-  uint64_t buffers = first.buffers;
-  for (const Candidate& candidate : candidates) {
-    const auto& [id, placed] = candidate;
-    const Worklist::Node& node = graph[id];
-    if (!seed.roots.empty() &&
-        ((node.buffers & buffers) == 0 || hint_of(node.u) != hint || is_keyed(node.u) || node.family != first.family))
-      continue;
-    if (!placed) {
-      if (tiles || domain_of(node.u) != frame.shape()) continue;
-      seed.roots.push_back({id, element});
-    } else if (placed->frame.element(placed->frame.row()).uop() == element.uop()) {
-      if (is_tiled(placed->reduction) != tiles) continue;
-      const UOp product = tuple_of(placed->reduction);
-      if (!std::ranges::all_of(seed.reductions, std::bind_front(may_share_kernel, product))) continue;
-      seed.reductions.push_back(product);
-      if (tiles && seed.tiled_products.size() < seed.most_products()) seed.tiled_products.insert(product);
-      if (tiles && !seed.tiled_products.contains(product)) continue;
-      seed.roots.push_back({id, placed->at});
-    } else {
-      const int64_t rows = placed->frame.length();
-      if (!may_cross || !candidate.is_column_total() || (seed.batch_rows != 0 && seed.batch_rows != rows) ||
-          frame.rows() % rows != 0 || placed->frame.rows() != frame.rows() / rows * frame.length() ||
-          (rows < frame.rows() && (rows < cost::kFewestRowsInBatch || hint.layout)) ||
-          placed->frame.element(frame.column(rows), frame.row().digit(1, rows)).uop() != element.uop()) {
-        continue;
-      }
-      seed.batch_rows = rows;
-      seed.roots.push_back({id, Index(substitute_axes(UOps{placed->at.uop()}, {frame.column(rows)})[0]), kAfterRows});
-    }
-    buffers |= node.buffers;
-  }
-  return seed;
-}
-
-Seed seed_from(const Worklist& graph, const std::vector<Candidate>& candidates, const std::string& objection) {
-  const auto& [id, placed] = candidates[0];
-  if (is_keyed(graph[id].u)) {
-    const Frame keys(domain_of(graph[id].u), set_of(1));
-    return {keys, {}, {{id, keys.element(keys.row())}}, {}, objection};
-  }
-  // The terms of a total of columns may come from reductions of rows, as the gradient of a bias before a norm does.
-  if (candidates[0].is_column_total() && objection.empty()) {
-    const std::optional<Placed> rows = find_frame(placed->reduction.src(0));
-    Seed seed = seed_in(rows ? rows : placed, graph, candidates, objection);
-    if (seed.batch_rows > 0 && seed.roots[0].id == id && seed.roots[0].where == kAfterRows) return seed;
-  }
-  return seed_in(placed, graph, candidates, objection);
-}
-
-/// The candidates that come from the first one's product, if that can end a chain, or from up to `most` - 1 others that
-/// compute the same pairs again.
-std::optional<Seed> chain_seed(const Worklist& graph, const std::vector<Candidate>& candidates, size_t most) {
-  const Worklist::Node& first = graph[candidates[0].id];
-  const arg::Hint hint = hint_of(first.u);
-  const auto chain_of = [&](const Candidate& c) {
-    const Worklist::Node& node = graph[c.id];
-    const bool is_result = c.placed && c.placed->at.span(kElements) == 1 && !is_keyed(node.u) &&
-                           hint_of(node.u) == hint && node.family == first.family;
-    return is_result ? find_chain(c.placed->reduction, graph.is_for_gpu) : std::nullopt;
-  };
-  const std::optional<Chain> lead = chain_of(candidates[0]);
-  if (!lead || (hint.layout && hint.layout->rank() <= kWidth)) return std::nullopt;
-  Seed seed{.frame = Frame({lead->rows, lead->length}, set_of(1)), .reduction = lead->second, .chains = {*lead}};
-  for (const Candidate& c : candidates) {
-    const std::optional<Chain> chain = chain_of(c);
-    if (!chain) continue;
-    if (std::ranges::count(seed.chains, chain->second, &Chain::second) == 0) {
-      if (seed.chains.size() == most || !graph.is_recomputed(chain->firsts[0]) || !chain->runs_beside(*lead)) continue;
-      seed.chains.push_back(*chain);
-    }
-    seed.roots.push_back({c.id, Index(substitute_axes(UOps{c.placed->at.uop()}, {chain->result})[0])});
-  }
-  return seed;
-}
-
-/// The chains to try, the one that does the most first.
-std::vector<Seed> chain_seeds(const Worklist& graph, const std::vector<Candidate>& candidates) {
-  std::vector<Seed> seeds;
-  const auto add = [&](Seed seed) {
-    seeds.push_back(seed);
-    seed.only_multiplies = true;
-    if (graph.is_recomputed(seed.chains[0].firsts[0])) seeds.push_back(std::move(seed));
-  };
-  if (const std::optional<Seed> joint = chain_seed(graph, candidates, cost::kMostChainedProducts)) {
-    add(*joint);
-    if (joint->chains.size() > 1) add(chain_seed(graph, candidates, 1).value());
-  }
-  return seeds;
-}
-
 /// Whether every root that was to come from all rows does, with all the work on columns that a kernel of its own would
 /// do.
 bool crosses_as_seeded(const KernelBuilder& built, const Seed& seed) {
@@ -566,10 +367,10 @@ bool crosses_as_seeded(const KernelBuilder& built, const Seed& seed) {
 }
 
 Kernel next_kernel(Worklist& graph, Review review) {
-  const std::vector<Candidate> candidates = candidates_in(graph);
+  const Seeds seeds(graph);
   graph.commit();
   std::string against_chain;
-  for (const Seed& seed : chain_seeds(graph, candidates)) {
+  for (const Seed& seed : seeds.of_chains()) {
     KernelBuilder built(graph, seed);
     const std::string reason = review(built.kernel, static_cast<int>(built.tiled_products.size()));
     if (reason.empty()) return std::move(built.kernel);
@@ -577,7 +378,7 @@ Kernel next_kernel(Worklist& graph, Review review) {
     if (!seed.only_multiplies) against_chain = reason;
   }
   for (std::string objection;; graph.undo()) {
-    const Seed seed = seed_from(graph, candidates, objection);
+    const Seed seed = seeds.plain(objection);
     KernelBuilder built(graph, seed);
     const std::string reason = crosses_as_seeded(built, seed)
                                    ? review(built.kernel, static_cast<int>(built.tiled_products.size()))

@@ -163,8 +163,8 @@ UOp comoment(const UOp& dx, const UOp& dy) {
   const UOps state = reduce(combiners::comoment(dx.dtype(), variables, are_narrow), sources, set_of(kElements));
   UOp total = state[variables + 1];
   if (variables == 2) {
-    const UOp scaled_back = state.back() * constant_like(dx, combiners::comoment_room(dx.dtype()));
-    total = where(less(abs(total), constant_like(dx, INFINITY)), total, scaled_back);
+    const UOp from_shrunk = state.back() * constant_like(dx, combiners::comoment_room(dx.dtype()));
+    total = where(less(abs(total), constant_like(dx, INFINITY)), total, from_shrunk);
   }
   return mulacc((state[1] - dx.src(1)) * state[0], state[variables] - dy.src(1), total);
 }

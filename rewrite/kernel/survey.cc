@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "rewrite/cost.h"
+#include "rewrite/kernel/chain.h"
 #include "rewrite/kernel/ranges.h"
 #include "rewrite/kernel/staging.h"
 
@@ -35,6 +36,7 @@ Survey::Survey(const Kernel& kernel, const DeviceLimits& limits)
   absl::flat_hash_set<UOp> tuples;
   for (const UOp& u : graph.nodes()) {
     grouping = std::max(grouping, grouping_of(u));
+    draws = draws || u.is(Op::Threefry);
     if ((u.is(Op::Reduce) || u.is(Op::Scan)) && !reduces(u, kDepth)) {
       if (!tuples.insert(ir::members_of(u)[0]).second) continue;
       int& bytes = u.is(Op::Scan) ? scanned_bytes : reduces(u, kRows) ? crossing_bytes : reduced_bytes;
@@ -75,6 +77,10 @@ bool Survey::is_streamed(const UOp& access) const {
   const auto moves = [](const Index::Term& t) { return t.is_on(kElements) && t.divisor == 1; };
   const int64_t reused = at.span(kElements) <= length / cost::kManyRepeats ? at.span(kElements) : at.span();
   return reused * element_bytes(access) > cost::kFirstCache && std::ranges::any_of(at.terms(), moves);
+}
+
+UOps Survey::loads_between_products() const {
+  return filter(graph.nodes(), [&](const UOp& u) { return u.is(Op::Load) && is_between_products(u, graph); });
 }
 
 Vectors Survey::vectors(int axis, int lanes, bool may_peel) const {

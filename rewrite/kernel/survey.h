@@ -60,6 +60,9 @@ struct Survey {
   /// Whether all its reductions run along the elements.
   [[nodiscard]] bool is_plain() const { return depth == 1 && !crosses(); }
 
+  /// What a chain loads for its elements, beside its factors.
+  [[nodiscard]] UOps loads_between_products() const;
+
   /// Vectors along `axis`, shifted to suit the main access if that is the only way to align it and `may_peel`.
   [[nodiscard]] Vectors vectors(int axis, int lanes, bool may_peel) const;
   /// How far an index moves from one lane of a vector to the next, if that is always the same.
@@ -89,6 +92,7 @@ struct Survey {
   int reduced_bytes = 0;           ///< The states of all reductions along the elements together.
   int scanned_bytes = 0;           ///< Those of all scans,
   int crossing_bytes = 0;          ///< and of all reductions along the rows.
+  bool draws = false;              ///< Random numbers.
   size_t largest_combiner = 0;     ///< In instructions.
   std::optional<Staging> staging;  ///< Without it, each thread reads the operands of nested reductions by itself.
 };

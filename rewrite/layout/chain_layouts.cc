@@ -67,8 +67,8 @@ std::vector<ChainTile> pipelined_tiles(const Survey& kernel, const DeviceLimits&
   std::vector<ChainTile> tiles = {{16, 8, 128}, {16, 8, 64}, {16, 4, 64}};
   constexpr ChainTile kTall = {16, 12, 128};
   const int64_t down = kernel.rows / (kTall.rows * kTall.warps);
-  const bool draws = std::ranges::count(kernel.graph.nodes(), Op::Threefry, &UOp::op) > 0;
-  if (!draws && down >= kFewestTiles && down * kernel.kernel.extents[kBatch] >= 2 * int64_t{limits.multiprocessors})
+  if (!kernel.draws && down >= kFewestTiles &&
+      down * kernel.kernel.extents[kBatch] >= 2 * int64_t{limits.multiprocessors})
     tiles.insert(tiles.begin(), kTall);
   return tiles;
 }

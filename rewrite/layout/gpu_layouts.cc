@@ -142,8 +142,7 @@ class GpuChooser {
   /// A smaller tile where a full one would leave much of the machine without threads, where there is no ladder to pay
   /// for, or where random numbers take most of the instructions and registers.
   [[nodiscard]] int64_t usual_chunks(int64_t vector) const {
-    const bool draws = std::ranges::count(kernel_.graph.nodes(), Op::Threefry, &UOp::op) > 0;
-    const bool plenty = kernel_.communicates() && !draws && bytes_per_processor_ >= kBusyThreads * kThreadTile;
+    const bool plenty = kernel_.communicates() && !kernel_.draws && bytes_per_processor_ >= kBusyThreads * kThreadTile;
     // In a single wave nothing hides the work between two passes, so all of a multiprocessor's threads share it.
     const int64_t share = bytes_per_processor_ / limits_.threads_per_multiprocessor;
     const bool is_one_wave = kernel_.passes > 1 && !kernel_.columns && kernel_.widest_element == 2 &&

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "rewrite/cost.h"
-#include "rewrite/kernel/chain.h"
 #include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/layout/thin_layouts.h"
 #include "uop/tensor_map.h"
@@ -176,9 +175,8 @@ int64_t spare_registers(const RegisterLayout& layout, const Survey& kernel, cons
   const int64_t widest = std::max(tile_extent(layout, kElements), multiplied_extent(layout, kWidth, kernel)) / 2;
   if (launch.launched_registers() < widest + kWorkingRegisters) return -1;
   int64_t loaded_bytes = 0;
-  for (const UOp& u : kernel.graph.nodes()) {
-    if (u.is(Op::Load) && is_between_products(u, kernel.graph) && kernel.graph.varies(u.src(1), kRows))
-      loaded_bytes += element_bytes(u);
+  for (const UOp& u : kernel.loads_between_products()) {
+    if (kernel.graph.varies(u.src(1), kRows)) loaded_bytes += element_bytes(u);
   }
   const int64_t pairs = tile_extent(layout, kRows) * tile_extent(layout, kElements) / launch.threads;
   return launch.consumer_registers() - kWorkingRegisters - state_registers(layout, kernel, limits) -

@@ -22,7 +22,8 @@ class ChainLoop {
   ChainLoop(Context& context, Scope& rows, const Loop& outer, Ladder& ladder, const RunningState& state,
             const Trips& trips)
       : t_(context.threads),
-        graph_(context.kernel.graph),
+        kernel_(context.kernel),
+        graph_(kernel_.graph),
         state_(state),
         ladder_(ladder),
         rows_(rows),
@@ -60,10 +61,8 @@ class ChainLoop {
   /// What is loaded for each pair comes from far, so it goes ahead of the nested products. So does what is loaded for
   /// each element, except in a pipeline, which has no registers to hold that meanwhile.
   UOp early_loads() {
-    for (const UOp& load : graph_.nodes()) {
-      if (load.is(Op::Load) && is_between_products(load, graph_) &&
-          (graph_.varies(load.src(1), kRows) || !t_.launch.has_producer))
-        pairs_.value(load);
+    for (const UOp& load : kernel_.loads_between_products()) {
+      if (graph_.varies(load.src(1), kRows) || !t_.launch.has_producer) pairs_.value(load);
     }
     return group(std::exchange(pairs_.loads, {}));
   }
@@ -143,6 +142,7 @@ class ChainLoop {
   }
 
   const Placement& t_;
+  const Survey& kernel_;
   const Dependence& graph_;
   const RunningState& state_;
   Ladder& ladder_;
