@@ -12,6 +12,7 @@
 #include "renderer/render.h"
 #include "rewrite/kernel/mask_gathers.h"
 #include "rewrite/kernel/pairs.h"
+#include "rewrite/kernel/seams.h"
 #include "rewrite/layout/choose_layout.h"
 #include "rewrite/layout/fit_layout.h"
 #include "rewrite/layout/thin_layouts.h"
@@ -150,7 +151,8 @@ Schedule schedule(const Template& graph, const DeviceLimits& limits) {
   static const auto* const expand = new RuleSet(expand_rules() + pair_rules());
   UOps expanded(graph.outputs.begin(), graph.outputs.end());
   expanded = (graph.is_batch_invariant ? fix_groupings : search_rising_scans)(expanded, limits);
-  expanded = crop(simplify_rules()((*expand)(expand_keyed(expanded, graph.overwrites, limits))));
+  expanded = simplify_rules()((*expand)(expand_keyed(expanded, graph.overwrites, limits)));
+  expanded = crop(graph.is_batch_invariant ? expanded : cut_at_seams(expanded));
   if (!graph.is_batch_invariant) {
     expanded = reduce_sides_apart(mask_gathers(expanded));
     if (limits.gpu) expanded = chunk_totals(shorten_column_scans(expanded, limits));

@@ -64,8 +64,8 @@ constexpr int kMostTiledProducts = 2;
 /// Of a factor or a result, by a warp of a chain.
 constexpr int64_t kLongestHeldRow = 256;
 
-/// A warp has registers for the sums of this many products that end a chain.
-constexpr size_t kMostChainedProducts = 2;
+/// How many products of this width may end one chain. On a GPU, a warp holds the sums of all.
+constexpr size_t most_chained_products(int64_t width, bool gpu) { return gpu && 2 * width > kLongestHeldRow ? 1 : 2; }
 /// Whether a product of this depth and one of this width may gain by sharing a kernel, with so many results between
 /// them in each row. A warp holds whole rows of both, and fewer results than that depth are cheap to store.
 /// A CPU takes each row by itself, which pays only for a few vectors or more.
@@ -79,9 +79,8 @@ constexpr bool may_chain(int64_t depth, int64_t length, int64_t width, bool gpu)
 constexpr bool may_recompute(int64_t rows, int64_t columns, int64_t depth) {
   return depth <= kLongestHeldRow && std::min(rows, columns) >= 2 * depth;
 }
-/// With nothing to reduce between them, two products store their results once. Past this depth and width together,
-/// that costs less than the smaller tiles of a chain do.
-constexpr int64_t kLargestPlainChain = 256;
+/// A warp's registers then leave it only small tiles, unless a pipeline multiplies its factors where they lie.
+constexpr bool is_wide_chain(int64_t depth, int64_t width) { return depth + width > kLongestHeldRow; }
 /// So many results of a product do not stay in the cache.
 constexpr int64_t kUncachedPairs = 16 << 20;
 

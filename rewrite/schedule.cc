@@ -13,6 +13,7 @@
 #include "rewrite/kernel/strips.h"
 #include "rewrite/layout/choose_layout.h"
 #include "rewrite/layout/fit_layout.h"
+#include "rewrite/layout/pipelined_layouts.h"
 #include "rewrite/layout/staged.h"
 #include "rewrite/rules.h"
 #include "rewrite/tensor/fit_selections.h"
@@ -70,8 +71,9 @@ std::string objection_to_chaining(const Survey& kernel, const DeviceLimits& limi
   const bool only_multiplies = std::ssize(kernel.graph.reductions(kElements)[0].src()) == kernel.staging->products;
   const bool saves_much = kernel.kernel.extents[kBatch] * kernel.rows * kernel.length >= cost::kUncachedPairs ||
                           !bounds_of(RunningState::of(kernel.graph).value(), kernel.graph).empty();
-  const bool gains = kernel.depth + kernel.width <= cost::kLargestPlainChain &&
-                     (saves_much || !axis_to_split(layouts[0], kernel, limits));
+  const bool has_small_tiles =
+      cost::is_wide_chain(kernel.depth, kernel.width) && !is_pipelined(layouts[0], kernel, limits);
+  const bool gains = saves_much || !(has_small_tiles || axis_to_split(layouts[0], kernel, limits));
   return only_multiplies && !gains ? "both are faster in tiles of their own" : "";
 }
 

@@ -81,10 +81,15 @@ UOp proviso_of_masking(const RunningState& state, const UOp& test, bool value) {
 
 }  // namespace
 
+UOps checks_of_elements(const Dependence& graph) {
+  return filter(graph.nodes(), [&](const UOp& u) { return u.is(Op::Check) && graph.per_element(u); });
+}
+
 std::vector<Bound> bounds_of(const RunningState& state, const Dependence& graph) {
-  // Bad data is an error even where it is masked.
-  if (std::ranges::any_of(graph.nodes(), [&](const UOp& u) { return u.is(Op::Check) && graph.per_element(u); }))
-    return {};
+  const auto has_other_axes = [&](const UOp& u) {
+    return (graph.axes(u) & ~(set_of(kElements) | set_of(kBatch))) != 0;
+  };
+  if (std::ranges::any_of(checks_of_elements(graph), has_other_axes)) return {};
   std::vector<Bound> bounds;
   for (const UOp& test : graph.nodes()) {
     if (!test.is(Op::Less) && !test.is(Op::LessEqual)) continue;

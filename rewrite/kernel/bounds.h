@@ -15,6 +15,10 @@ struct Bound {
   UOp proviso;  ///< It counts only if this is true in the row, or else at every element.
 };
 
+/// Bad data is an error even where it is masked, so these must also run for the elements that bounds leave out. There
+/// are bounds only if each is the same for all rows, as those of a table of pages are.
+UOps checks_of_elements(const Dependence& graph);
+
 /// An element that a bound leaves out has a weight of 0. Its values are not read, so a NaN among them may not show.
 std::vector<Bound> bounds_of(const RunningState& state, const Dependence& graph);
 

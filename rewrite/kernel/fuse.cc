@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <map>
+#include <variant>
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/chain.h"
@@ -18,6 +19,7 @@
 #include "rewrite/kernel/seeds.h"
 #include "rewrite/kernel/selections.h"
 #include "rewrite/kernel/small_norm.h"
+#include "rewrite/kernel/staging.h"
 #include "rewrite/kernel/worklist.h"
 #include "rewrite/pattern.h"
 #include "uop/build.h"
@@ -68,6 +70,7 @@ class KernelBuilder {
 
   Kernel kernel;
   absl::flat_hash_set<UOp> tiled_products;
+  int levels = 0;               ///< See `Seed::most_levels`.
   bool leaves_columns = false;  ///< It has left a reduction or a scan down its columns to an earlier kernel.
 
  private:
@@ -85,6 +88,7 @@ class KernelBuilder {
 
   UOp want(const UOp& node, const Index& at, unsigned where) {
     Elements& elements = wanted_[graph_.id(node)];
+    levels_above_[node] = std::max(levels_above_[node], level_);
     for (Element& element : elements) {
       if (element.at.uop() != at.uop()) continue;
       element.where |= where;
@@ -99,6 +103,7 @@ class KernelBuilder {
   void visit(int id, const Elements& elements, bool is_root) {
     const Worklist::Node& node = graph_[id];
     const UOp& u = node.u;
+    level_ = levels_above_.at(u);
     if (!is_root && node.waiting == 0 && elements[0].where == kInRow) find_norm(u);
     const std::string reason = is_root || u.src().empty() ? "" : obstacle(node, elements);
     if (!reason.empty()) {
@@ -139,6 +144,14 @@ class KernelBuilder {
            at.span() == frame_.rows() * width;
   }
 
+  /// The products in a chain may differ in depth, as those of a backward pass do if keys and values differ in size.
+  [[nodiscard]] bool has_depth_for(const UOp& nested) const {
+    const int64_t depth = kernel.extents[kDepth];
+    const int64_t own = Frame(nested).length();
+    return depth == 1 || depth == own ||
+           (is_chain() && own <= cost::kLongestHeldRow && is_tiled(nested) && !factors_of(nested).empty());
+  }
+
   /// The kernel's axis that a reduction would run along.
   [[nodiscard]] std::optional<int> axis_for(const UOp& reduction, const Element& element) const {
     if (element.where == kAfterRows && Frame(reduction).length() == seed_.batch_rows &&
@@ -157,9 +170,8 @@ class KernelBuilder {
 
     const bool may_nest = seed_.reduction && !has_fixed_grouping(reduction) && !is_for_tiles_ &&
                           seed_.objection.empty() && !(kernel.hint.layout && kernel.hint.layout->rank() <= kDepth);
-    const int64_t depth = kernel.extents[kDepth];
-    const bool fits = frame_.covers_elements(element.at) && element.at.span() == reduction.size() &&
-                      (depth == 1 || depth == Frame(reduction).length());
+    const bool fits =
+        frame_.covers_elements(element.at) && element.at.span() == reduction.size() && has_depth_for(reduction);
     return may_nest && fits && (is_chain() || find_pairs(reduction)) ? std::optional<int>(kDepth) : std::nullopt;
   }
 
@@ -191,8 +203,8 @@ class KernelBuilder {
       if (has_room && runs_along(is_for_tiles_ ? kElements : kDepth)) return "";
       return absl::StrCat("is a matrix product, which needs the tiles of a kernel of its own", seed_.objection);
     }
-    if (seed_.only_multiplies && !ends_chain(u))
-      return "must be known before this kernel's two products can share a pass";
+    if (level_ >= seed_.most_levels && runs_along(kElements))
+      return "must be known first, since this kernel has the results of its product for one pass";
     if (is_for_tiles_) return "reduces, and this kernel has the tiles of a matrix product";
     if (is_selection(u.op()) && (kernel.hint.layout || !seed_.reduction))
       return "selects, which takes a layout of its own";
@@ -285,7 +297,8 @@ class KernelBuilder {
   UOp fold(const UOp& u, const Element& element) {
     const int axis = axis_for(u, element).value();
     const Frame own(u);
-    if (axis == kDepth) kernel.extents[kDepth] = own.length();
+    if (axis == kDepth) kernel.extents[kDepth] = std::max(kernel.extents[kDepth], own.length());
+    if (axis == kElements) levels = std::max(levels, level_ = levels_above_.at(u) + 1);
     reductions_.insert(tuple_of(u));
     const std::optional<Pairs> pairs = find_pairs(u);
     if (pairs && pairs->is_tiled && !ends_chain(u)) tiled_products.insert(tuple_of(u));
@@ -299,7 +312,9 @@ class KernelBuilder {
 
     if (u.is(Op::Sort)) candidates_ = ir::reduced_size(u.src(0).shape(), u.arg<arg::Reduction>().axes);
     const bool is_sorted = u.is(Op::Sort) || axis == kCandidates;
-    const Index position = is_sorted ? Index::axis(kCandidates, candidates_) : kernel.axis(axis).digit(1, own.length());
+    const Index position = is_sorted        ? Index::axis(kCandidates, candidates_)
+                           : axis == kDepth ? Index::axis(kDepth, own.length())
+                                            : kernel.axis(axis).digit(1, own.length());
     const Index at = u.is(Op::Sort)       ? candidate_for(u, element.at)
                      : u.is(Op::ScanAxis) ? element.at
                                           : own.element(element.at, position);
@@ -354,6 +369,8 @@ class KernelBuilder {
   int64_t candidates_ = 0;         // How many elements of each row its Sort chooses from.
   UOp sorted_at_;                  // Which they are.
   absl::flat_hash_set<UOp> norm_;  // What every row computes again. See small_norm.h.
+  UOpMap<int> levels_above_;
+  int level_ = 0;  // Above what the node that is being visited wants.
   int ops_ = 0;
   int buffers_ = 0;
 };
@@ -366,29 +383,41 @@ bool crosses_as_seeded(const KernelBuilder& built, const Seed& seed) {
   return seeded == 0 || (!built.leaves_columns && std::ranges::count_if(built.kernel.stores, crosses) == seeded);
 }
 
+/// The kernel of a seed, or the first objection to it. One that has a product to compute again gives up its reductions
+/// a level at a time, until it needs no more passes than the product's tiles allow.
+std::variant<Kernel, std::string> build(Worklist& graph, Seed seed, Review review) {
+  for (std::string objection;;) {
+    KernelBuilder built(graph, seed);
+    const std::string reason = crosses_as_seeded(built, seed)
+                                   ? review(built.kernel, static_cast<int>(built.tiled_products.size()))
+                                   : "its columns need a kernel of their own";
+    if (reason.empty()) return std::move(built.kernel);
+    graph.undo();
+    if (objection.empty()) objection = reason;
+    const auto is_recomputed = [&](const UOp& product) { return graph.is_recomputed(product); };
+    seed.most_levels = std::min(seed.most_levels, built.levels) - 1;
+    if (seed.most_levels < 1 || std::ranges::none_of(built.tiled_products, is_recomputed)) return objection;
+  }
+}
+
 Kernel next_kernel(Worklist& graph, Review review) {
   const Seeds seeds(graph);
   graph.commit();
   std::string against_chain;
   for (const Seed& seed : seeds.of_chains()) {
-    KernelBuilder built(graph, seed);
-    const std::string reason = review(built.kernel, static_cast<int>(built.tiled_products.size()));
-    if (reason.empty()) return std::move(built.kernel);
-    graph.undo();
-    if (!seed.only_multiplies) against_chain = reason;
+    auto built = build(graph, seed, review);
+    if (auto* kernel = std::get_if<Kernel>(&built)) return std::move(*kernel);
+    against_chain = std::get<std::string>(built);
   }
-  for (std::string objection;; graph.undo()) {
-    const Seed seed = seeds.plain(objection);
-    KernelBuilder built(graph, seed);
-    const std::string reason = crosses_as_seeded(built, seed)
-                                   ? review(built.kernel, static_cast<int>(built.tiled_products.size()))
-                                   : "its columns need a kernel of their own";
-    if (!against_chain.empty())
-      built.kernel.boundaries.push_back("its product is not chained to the one before, since " + against_chain);
-    if (reason.empty()) return std::move(built.kernel);
-    if (!objection.empty()) fail("internal error: a plain kernel is refused, since ", reason);
-    objection = ", since " + reason;
-  }
+  auto built = build(graph, seeds.plain(""), review);
+  if (const auto* reason = std::get_if<std::string>(&built))
+    built = build(graph, seeds.plain(", since " + *reason), review);
+  if (const auto* reason = std::get_if<std::string>(&built))
+    fail("internal error: a plain kernel is refused, since ", *reason);
+  Kernel& kernel = std::get<Kernel>(built);
+  if (!against_chain.empty())
+    kernel.boundaries.push_back("its product is not chained to the one before, since " + against_chain);
+  return std::move(kernel);
 }
 
 }  // namespace

@@ -44,6 +44,12 @@ UOps Dependence::terms(int axis) const {
   return all;
 }
 
+int64_t depth_of(const UOp& u) {
+  const auto is_depth = [](const UOp& v) { return v.is(Op::Axis) && v.arg<arg::Coordinate>().axis == kDepth; };
+  const UOps axes = filter(toposort(u), is_depth);
+  return axes.empty() ? 1 : extent_of(axes[0]);
+}
+
 int64_t footprint(const Kernel& kernel, const Dependence& graph, const UOp& access) {
   const UOp& at = access.src(1);
   const Index index(at);

@@ -89,6 +89,10 @@ inline bool must_obey_gate(const UOp& access) {
 inline const arg::Global& global_of(const UOp& access) { return access.src(0).arg<arg::Global>(); }
 inline int element_bytes(const UOp& access) { return size_of(access.src(0).dtype()); }
 
+/// The extent of the depth beneath `u`, or 1 if it has none. A product that is nested in a chain may be shallower than
+/// the kernel, and then has an Axis of its own.
+int64_t depth_of(const UOp& u);
+
 /// The bytes that a Load or a Store touches, each counted once.
 int64_t footprint(const Kernel& kernel, const Dependence& graph, const UOp& access);
 /// The Load or Store that touches the most bytes, which the kernel is arranged around.

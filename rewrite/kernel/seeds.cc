@@ -155,14 +155,8 @@ std::vector<Seed> Seeds::of_chains() const {
     if (!chains[0]) return {};
   }
 
-  std::vector<Seed> seeds;
-  const auto add = [&](Seed seed) {
-    seeds.push_back(seed);
-    seed.only_multiplies = true;
-    if (graph_.is_recomputed(seed.chains[0].firsts[0])) seeds.push_back(std::move(seed));
-  };
-  add(chained(chains, cost::kMostChainedProducts));
-  if (seeds[0].chains.size() > 1) add(chained(chains, 1));
+  std::vector<Seed> seeds = {chained(chains, cost::most_chained_products(chains[0].value().width, graph_.is_for_gpu))};
+  if (seeds[0].chains.size() > 1) seeds.push_back(chained(chains, 1));
   return seeds;
 }
 

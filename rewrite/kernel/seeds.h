@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+
 #include "rewrite/kernel/chain.h"
 #include "rewrite/kernel/frame.h"
 #include "rewrite/kernel/worklist.h"
@@ -38,9 +40,10 @@ struct Seed {
   /// Why the kernel is to have one reduced axis and one matrix product at most; empty if it may have more.
   std::string objection;
   absl::flat_hash_set<UOp> tiled_products;
-  int64_t batch_rows = 0;        ///< How many rows each total of a column comes from, if there are any.
-  std::vector<Chain> chains;     ///< If `reduction` is the second product of one: that, and those beside it.
-  bool only_multiplies = false;  ///< The chain leaves the other reductions of its rows to earlier kernels.
+  int64_t batch_rows = 0;     ///< How many rows each total of a column comes from, if there are any.
+  std::vector<Chain> chains;  ///< If `reduction` is the second product of one: that, and those beside it.
+  /// How many reductions of a row may each wait for the next. Those beneath are left to earlier kernels.
+  int most_levels = INT_MAX;
 
   [[nodiscard]] size_t most_products() const { return objection.empty() ? cost::kMostTiledProducts : 1; }
 };

@@ -76,22 +76,22 @@ Index::Terms box_of(const UOp& load, int along, int across) {
 Staging::Factor describe(const UOp& value, int side, DType dtype, const Survey& kernel, const DeviceLimits& limits) {
   const int summed = side == kWidth ? kElements : kDepth;
   const int along = axis_in_memory(value, side, summed);
-  Vectors vectors{along,
-                  static_cast<int>(std::gcd(limits.vector_bytes / size_of(dtype), kernel.kernel.extents[along]))};
+  Staging::Factor factor{value, side, summed, side == kWidth ? kernel.length : depth_of(value), along};
+  Vectors vectors{
+      along, static_cast<int>(std::gcd(limits.vector_bytes / size_of(dtype), factor.extent(along, kernel.kernel)))};
   if (value.is(Op::Load))
     vectors.lanes = kernel.lane_step(value.src(1), vectors) == 1 ? kernel.aligned_lanes(value, vectors) : 1;
-  const bool fetched =
-      value.is(Op::Load) && value.dtype() == dtype && vectors.lanes * size_of(dtype) >= kNarrowestFetch;
-  Staging::Factor factor{value, side, summed, along, vectors.lanes, fetched};
-  if (fetched && vectors.lanes * size_of(dtype) == TensorMap::kAlignment)
+  factor.lanes = vectors.lanes;
+  factor.fetched = value.is(Op::Load) && value.dtype() == dtype && vectors.lanes * size_of(dtype) >= kNarrowestFetch;
+  if (factor.fetched && vectors.lanes * size_of(dtype) == TensorMap::kAlignment)
     factor.box = box_of(value, along, factor.across());
   return factor;
 }
 
 std::optional<size_t> twin_of(const Staging::Factor& values, const Staging& staging, const Kernel& kernel) {
-  if (!values.fetched || kernel.extents[kWidth] != kernel.extents[kDepth]) return std::nullopt;
+  if (!values.fetched) return std::nullopt;
   const std::vector<Index> axes = {kernel.axis(kRows), kernel.axis(kElements), kernel.axis(kDepth),
-                                   kernel.axis(kDepth)};
+                                   Index::axis(kDepth, kernel.extents[kWidth])};
   const size_t twin = staging.number_of(substitute_axes({&values.value, 1}, axes)[0]);
   return twin < staging.factors.size() ? std::optional(twin) : std::nullopt;
 }
@@ -175,7 +175,12 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
   const auto suits_core = [&](const UOp& u) {
     return staging.tensor_core != nullptr && core_for(u) == staging.tensor_core;
   };
-  if (!state) return std::nullopt;
+  // Past its own depth a reduction goes on with zeros, which only a product of two operands ignores.
+  const auto may_go_on = [&](const UOp& reduction) {
+    const auto is_staged = [&](const UOp& u) { return std::ranges::count(operands, u) > 0; };
+    return depth_of(reduction) == kernel.depth || std::ranges::count_if(factors_of(reduction), is_staged) == 2;
+  };
+  if (!state || !std::ranges::all_of(nested, may_go_on)) return std::nullopt;
   for (const auto& [member, weights, values] : state->products) {
     if (limits.gpu ? !suits_core(weights) || !suits_core(values)
                    : staging.factor_type != values.dtype() || staging.state_type != staging.factor_type)

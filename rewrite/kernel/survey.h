@@ -12,17 +12,21 @@ struct Staging {
   /// along the elements and the width.
   struct Factor {
     UOp value;
-    int side;      ///< kRows, kElements or kWidth.
-    int summed;    ///< kDepth; or kElements, if its side is kWidth.
-    int along;     ///< Which of those two axes it has neighbours in memory on.
-    int lanes;     ///< How many of them a GPU's thread takes at once. An edge never falls among those.
-    bool fetched;  ///< They go to shared memory as they are, without passing through registers.
+    int side;       ///< kRows, kElements or kWidth.
+    int summed;     ///< kDepth; or kElements, if its side is kWidth.
+    int64_t terms;  ///< Its extent along that axis, past which it is 0.
+    int along;      ///< Which of those two axes it has neighbours in memory on.
+    int lanes;      ///< How many of them a GPU's thread takes at once. An edge never falls among those.
+    bool fetched;   ///< They go to shared memory as they are, without passing through registers.
     /// If its tiles are boxes that TMA can copy: the digits of its address, first `along`, then its other axis, and
     /// then those of the batch.
     Index::Terms box;
     std::optional<size_t> twin;  ///< An earlier factor that loads along the depth what this does along the width.
 
     [[nodiscard]] AxisSet axes() const { return set_of(side) | set_of(summed); }
+    [[nodiscard]] int64_t extent(int axis, const Kernel& kernel) const {
+      return axis == summed ? terms : kernel.extents[axis];
+    }
     [[nodiscard]] int across() const { return along == side ? summed : side; }
   };
 

@@ -80,7 +80,9 @@ std::vector<RegisterLayout> chain_layouts_on_gpu(const Survey& kernel, const Dev
   for (const ChainTile& tile : pipelined_tiles(kernel, limits)) {
     const RegisterLayout layout = layout_of(tile, kernel, limits);
     const LaunchShape launch = staged_launch(layout, kernel, limits);
-    if (launch.has_producer && launch.resident_blocks * launch.threads > kWarpgroupThreads &&
+    // A lone warpgroup leaves the tensor cores idle between its products, but a ring has no room for a wide head.
+    const bool is_busy = launch.resident_blocks * launch.threads > kWarpgroupThreads;
+    if (launch.has_producer && (is_busy || cost::is_wide_chain(kernel.depth, kernel.width)) &&
         staged_refusal(layout, kernel, limits, 0).empty())
       all.push_back(layout);
   }

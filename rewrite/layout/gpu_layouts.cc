@@ -229,9 +229,11 @@ class GpuChooser {
       r.grid = ceil_div(chunks, r.registers * r.warps);
       return r;
     }
-    // Columns do without the ladder if they can: each of its rungs is repeated for every column of a vector.
+    // Columns do without the ladder if they can: each of its rungs is repeated for every column of a vector. But a few
+    // lone warps take as long as all the work of one thread.
     if (kernel_.columns && chunks <= std::max(largest, chunks_in(3 * kThreadTile, r.vector) * 3 / 4)) {
-      r.registers = chunks;
+      const bool are_few = row_groups(r) <= kFullGridWaves * limits_.multiprocessors && kernel_.scanned_bytes == 0;
+      r.registers = are_few && chunks > kUsualWarps ? ceil_div(chunks, kUsualWarps) : chunks;
       return r;
     }
     // A large state is better carried through a loop than up the ladder.

@@ -97,6 +97,13 @@ bool is_pipelined(const RegisterLayout& layout, const Survey& kernel, const Devi
          cluster <= std::min(limits.blocks_per_cluster, limits.multiprocessors);
 }
 
+int64_t copied_extent(const Staging::Factor& factor, int axis, const RegisterLayout& layout, const Survey& kernel) {
+  const int64_t line = pipelined::line_of(kernel);
+  const int64_t whole = tile_extent(layout, axis);
+  if (!kernel.is_chain() || axis < kDepth) return whole;
+  return std::min(whole, ceil_div(factor.extent(axis, kernel.kernel), line) * line);
+}
+
 int sweeps_of_depth(const RegisterLayout& layout, const Survey& kernel, const DeviceLimits& limits) {
   const Staging& staging = *kernel.staging;
   const bool takes_turns = staging.states == 2 && is_half(staging.result_type) && converts(kernel, limits) &&

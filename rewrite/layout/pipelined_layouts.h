@@ -24,4 +24,7 @@ std::vector<RegisterLayout> pipelined_layouts(const Survey& kernel, const Device
 /// Whether those beat a ring.
 bool gains_from_pipeline(const Survey& kernel, const DeviceLimits& limits);
 
+/// How much of one axis of a factor's tile a pipeline copies. A chain leaves out the lines past its depth or its width.
+int64_t copied_extent(const Staging::Factor& factor, int axis, const RegisterLayout& layout, const Survey& kernel);
+
 }  // namespace onepass

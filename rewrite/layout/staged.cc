@@ -114,8 +114,10 @@ SharedPlan::SharedPlan(const RegisterLayout& layout, const Survey& kernel, const
     for (const Staging::Factor& factor : staging.factors) {
       int64_t& end = is_fixed(factor, kernel) ? fixed_elements : stage_elements;
       const size_t owner = owner_of_tile(starts.size(), layout, kernel);
-      starts.push_back(owner < starts.size() ? starts[owner]
-                                             : std::exchange(end, end + elements_in_stage(factor, layout, kernel)));
+      const auto copied = [&](int axis) { return copied_extent(factor, axis, layout, kernel); };
+      const int64_t size =
+          pipelined ? copied(factor.side) * copied(factor.summed) : elements_in_stage(factor, layout, kernel);
+      starts.push_back(owner < starts.size() ? starts[owner] : std::exchange(end, end + size));
     }
   }
   const int64_t stage_bytes = stage_elements * size_of(staging.factor_type);

@@ -28,6 +28,10 @@ UOp across_warp(Op op, UOp own, int64_t lanes) {
   return own;
 }
 
+Chunk element_at(const UOp& position, const Context& context) {
+  return {position, 1, less(position, size(arg::Var::Role::Length, context.kernel.length))};
+}
+
 /// Whether a test that does not depend on the row is true all along it.
 UOp holds_throughout(Context& context, const UOp& test) {
   const Placement& t = context.threads;
@@ -39,15 +43,32 @@ UOp holds_throughout(Context& context, const UOp& test) {
   const UOps so_far = loop.carry({constant(1, DType::Int32)}, 1);
   UOp all = so_far[0];
   for (int64_t i = 0; i < loads; ++i) {
-    const UOp position = plus(first, index(i * lanes));
-    const UOp exists = less(position, size(arg::Var::Role::Length, context.kernel.length));
+    const Chunk element = element_at(plus(first, index(i * lanes)), context);
     Scope scope(context, {});
-    scope.bind(kElements, {{position, 1, exists}});
-    all = min(all, cast(scope.value(test)[{}] | ~exists, DType::Int32));
+    scope.bind(kElements, {element});
+    all = min(all, cast(scope.value(test)[{}] | ~element.mask, DType::Int32));
   }
   loop.update(so_far, {all});
   loop.close({});
   return cast(across_warp(Op::Min, loop.result(so_far)[0], lanes), DType::Bool);
+}
+
+/// The blocks that share a row take its elements in turn, and each thread several at once.
+UOp check_all_elements(Context& context) {
+  const UOps checks = checks_of_elements(context.kernel.graph);
+  if (checks.empty()) return group({});
+  const Placement& t = context.threads;
+  const int64_t threads = t.gpu ? t.launch.threads : 1;
+  const int64_t loads = t.gpu ? 8 : 1;
+  const int64_t parts = t.layout.extent(kElements, Level::Grid);
+  Loop loop(context.ids, size(arg::Var::Role::Count, ceil_div(context.kernel.length, threads * loads * parts)));
+  const UOp turn = loop.trip() * t.parts(kElements) + t.digit(kElements, Level::Grid);
+  const UOp first = plus(times(turn, threads * loads), digit(special(arg::Special::Thread), 1, threads, threads));
+  Chunks chunks;
+  for (int64_t i = 0; i < loads; ++i) chunks.push_back(element_at(plus(first, index(i * threads)), context));
+  Scope scope(context, {});
+  scope.bind(kElements, chunks).values(checks);
+  return loop.close(scope.take_body());
 }
 
 /// Over all of the block's rows: the last of their ends, or the first of their starts.
@@ -92,7 +113,7 @@ Trips bounded_trips(Context& context, const std::vector<Bound>& bounds) {
     return (tile + (t.parts(kElements) - index(1) - t.digit(kElements, Level::Grid))) / t.parts(kElements);
   };
   const UOp first = std::ranges::all_of(bounds, &Bound::is_end) ? index(0) : trip_at(false);
-  return {first, max(trip_at(true) - first, index(0))};
+  return {first, max(trip_at(true) - first, index(0)), check_all_elements(context)};
 }
 
 }  // namespace onepass

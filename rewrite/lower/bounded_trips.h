@@ -8,6 +8,7 @@ namespace onepass {
 struct Trips {
   UOp first;
   UOp count;
+  UOp checks = ir::group({});  ///< An effect that reports the bad data of the trips that are left out.
 };
 
 /// The trips along the elements on which some row of the block has an element within all its bounds.

@@ -19,7 +19,8 @@ class ChainOnStack {
         kernel_(context.kernel),
         state_(RunningState::of(kernel_.graph).value()),
         lanes_(context.threads.vectors.lanes),
-        tiles_(loop_of(bounded_trips(context, bounds_of(state_, kernel_.graph)))),
+        trips_(bounded_trips(context, bounds_of(state_, kernel_.graph))),
+        tiles_(loop_of(trips_)),
         tile_(context.threads, tiles_.trip()) {
     while (weights_.size() < state_.products.size()) weights_.push_back(new_rows(tile_.extent(kElements)));
     for (size_t member = 0; member < state_.folds.size(); ++member) members_.push_back(new_rows(pitch(member)));
@@ -35,7 +36,7 @@ class ChainOnStack {
       ++i;
     }
     const UOp all_tiles = tiles_.close(steps);
-    return group({cleared, all_tiles, finish()});
+    return group({trips_.checks, cleared, all_tiles, finish()});
   }
 
  private:
@@ -175,6 +176,7 @@ class ChainOnStack {
   const Survey& kernel_;
   const RunningState state_;
   const int lanes_;
+  Trips trips_;
   Loop tiles_;
   const CpuTile tile_;
   UOps weights_;  // For each product.

@@ -157,6 +157,7 @@ class ChainLoop {
 void run_chain_on_gpu(Context& context, Scope& rows, const Loop& outer, Ladder& ladder, const UOps& stores) {
   const RunningState state = RunningState::of(context.kernel.graph).value();
   Trips trips = bounded_trips(context, bounds_of(state, context.kernel.graph));
+  rows.effects.push_back(trips.checks);
   if (!context.threads.launch.has_producer)
     return ChainLoop<Ring>(context, rows, outer, ladder, state, trips).run(stores);
   trips.count = uniform(trips.count);

@@ -23,8 +23,11 @@ Panels::Panels(Context& context, const Staging::Factor& factor, const CpuTile& t
   Loop lines(context.ids, across == factor.summed ? tile.steps(across, 1) : tile.reach(across), &outer);
   Loop vectors(context.ids, index(tile.extent(factor.along) / lanes), &lines);
   Scope scope(context, {factor.along, lanes});
-  scope.bind(across, {tile.chunk(across, {lines.trip()})});
-  scope.bind(factor.along, {tile.chunk(factor.along, {times(vectors.trip(), lanes)}, lanes)});
+  const auto bind = [&](int axis, const UOp& local, int count) {
+    scope.bind(axis, {within(factor, axis, tile.chunk(axis, {local}, count), context.kernel)});
+  };
+  bind(across, lines.trip(), 1);
+  bind(factor.along, times(vectors.trip(), lanes), lanes);
   const UOp at = place(scope.chunks(factor.side)[0].local, scope.chunks(factor.summed)[0].local.varying);
   const bool transposes = factor.along == factor.summed && position_stride() > 1;
   const UOp to = transposes ? ramp(at, lanes, index(position_stride())) : at;

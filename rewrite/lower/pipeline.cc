@@ -52,7 +52,8 @@ Pipeline::Pipeline(Context& context, const Loop& outer, UOp first, const UOp& co
       earlier_(times(plus(times(tiles_before(t_, outer), sweeps_), index(sweep)), count)) {
   if (sweeps_ > 1) nested = {nested[sweep]};
   for (const Staging::Factor& factor : staging_.factors)
-    places_.push_back({plan_.starts[places_.size()], factor.across(), tile_extent(t_.layout, factor.across())});
+    places_.push_back({plan_.starts[places_.size()], factor.across(),
+                       copied_extent(factor, factor.across(), t_.layout, context.kernel)});
 }
 
 const TensorCore& Pipeline::core(int columns) const { return *warpgroup_core(t_.layout, columns, context_.kernel); }
@@ -99,7 +100,7 @@ UOps Pipeline::fetch(size_t number, const UOp& into, const UOp& slot) const {
   };
   Scope batch(context_, {});
   UOps boxes;
-  for (int64_t first = 0; first < tile_extent(t_.layout, factor.along); first += line_) {
+  for (int64_t first = 0; first < copied_extent(factor, factor.along, t_.layout, context_.kernel); first += line_) {
     UOps sources = {
         into,
         plus(plus(times(slot, plan_.stage_elements), times(first_line, line_)), index(start + first * lines)),
@@ -137,8 +138,9 @@ UOp Pipeline::descriptor(const UOp& factor, int64_t position) const {
 }
 
 UOp Pipeline::start_product(UOp sums, absl::FunctionRef<UOp(int64_t)> left, const UOp& right) const {
-  const int64_t depth =
-      multiplied_extent(t_.layout, staging_.factors[staging_.number_of(right)].summed, context_.kernel);
+  const Staging::Factor& factor = staging_.factors[staging_.number_of(right)];
+  const int64_t depth = std::min(multiplied_extent(t_.layout, factor.summed, context_.kernel),
+                                 copied_extent(factor, factor.summed, t_.layout, context_.kernel));
   for (int64_t position = 0; position < depth; position += staging_.tensor_core->left.size(1))
     sums = {Op::Wmma, sums.dtype(), sums.shape(), {left(position), descriptor(right, position), sums}};
   return sums;

@@ -86,12 +86,14 @@ UOp Ring::settle(UOps effects, int64_t under_way) const {
 }
 
 /// This thread's share of one axis of a tile, which `sharers` threads at this distance take in rounds.
-Chunks Ring::share(int axis, const UOp& trip, int lanes, int64_t distance, int64_t sharers) const {
+Chunks Ring::share(const Staging::Factor& factor, int axis, const UOp& trip, int64_t distance, int64_t sharers) const {
+  const int lanes = axis == factor.along ? factor.lanes : 1;
   const UOp own = times(digit(thread_, distance, sharers, t_.launch.threads), lanes);
   const UOp along = axis == axis_ ? plus(first_, trip) : axis == kElements ? outer_.trip() : index(0);
   Chunks chunks;
   for (int64_t first = 0; first < stage_extent(t_.layout, context_.kernel, axis); first += sharers * lanes) {
-    Chunk& chunk = chunks.emplace_back(t_.chunk(axis, along, {own, first}, lanes));
+    Chunk& chunk =
+        chunks.emplace_back(within(factor, axis, t_.chunk(axis, along, {own, first}, lanes), context_.kernel));
     if (axis == axis_) chunk.mask = chunk.readable = both(less(trip, count_), chunk.mask);
   }
   return chunks;
@@ -106,8 +108,8 @@ Ring::Filling Ring::fill(const UOp& into, const UOp& trip, const UOp& stage, boo
     const SharedTile& tile = tiles_[i];
     const int64_t in_line = std::min<int64_t>(tile.pitch / factor.lanes, t_.launch.threads);
     Scope scope(context_, {factor.along, factor.lanes});
-    scope.bind(tile.along, share(tile.along, trip, factor.lanes, 1, in_line));
-    scope.bind(tile.across, share(tile.across, trip, 1, in_line, t_.launch.threads / in_line));
+    scope.bind(tile.along, share(factor, tile.along, trip, 1, in_line));
+    scope.bind(tile.across, share(factor, tile.across, trip, in_line, t_.launch.threads / in_line));
     const Tile values = staged_factor(factor, staging_.factor_type, scope);
     for_each_point(scope.counts(factor.axes()), [&](const Point& point) {
       const UOps store = {into, tile.address(stage, scope, point), values[point], boolean(true)};

@@ -46,7 +46,8 @@ class Ring {
   [[nodiscard]] UOps fragments(const UOp& factor, int64_t position) const;
   [[nodiscard]] UOp stage_of(const UOp& trip) const;
   [[nodiscard]] UOp settle(UOps effects, int64_t under_way) const;
-  [[nodiscard]] Chunks share(int axis, const UOp& trip, int lanes, int64_t distance, int64_t sharers) const;
+  [[nodiscard]] Chunks share(const Staging::Factor& factor, int axis, const UOp& trip, int64_t distance,
+                             int64_t sharers) const;
   [[nodiscard]] Filling fill(const UOp& into, const UOp& trip, const UOp& stage, bool with_fixed = false) const;
 
   Context& context_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "rewrite/tensor/coordinate.h"
 
@@ -100,6 +101,20 @@ inline bool shows_all(const Dims& shape, const arg::Strides& window, const UOp& 
   return product(shape) == whole.size() && window.offset == 0 && window.strides.size() == shape.size() &&
          std::ranges::equal(broadcast_strides(shape, shape), window.strides,
                             [](int64_t dense, int64_t stride) { return dense == 0 || dense == stride; });
+}
+
+/// Where each row of a View begins in the same row of its source, if it is a run of that.
+inline std::optional<int64_t> start_of_rows(const UOp& view) {
+  const auto& [strides, offset] = view.arg<arg::Strides>();
+  if (view.shape().empty() || view.src(0).shape().empty()) return std::nullopt;
+  Dims whole = view.shape();
+  whole.back() = view.src(0).shape().back();
+  const Dims dense = contiguous_strides(whole);
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    if (view.shape()[axis] > 1 && strides[axis] != dense[axis]) return std::nullopt;
+  }
+  const bool is_run = product(whole) == view.src(0).size() && offset + view.shape().back() <= whole.back();
+  return is_run ? std::optional(offset) : std::nullopt;
 }
 
 /// The node whose row-major elements `u` repeats. For a user's node it needs the graph's lock.

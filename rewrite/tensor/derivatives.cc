@@ -9,6 +9,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "rewrite/tensor/along.h"
 #include "rewrite/tensor/recurrence.h"
 #include "rewrite/tensor/scatter.h"
 #include "uop/build.h"
@@ -197,6 +198,12 @@ UOp of_factor(const Site& s) {
   return gradient;
 }
 
+UOp of_viewed(const Site& s) {
+  UOp scattered = scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>());
+  if (s.op.size() < s.a.size() && start_of_rows(s.op)) s.step.sums.note_slice(scattered, {s.a, s.y, s.g});
+  return scattered;
+}
+
 UOp of_gathered(const Site& s) {
   const auto axis = static_cast<int>(s.op.arg<arg::Id>().value);
   UOp scattered = scatter(s.g, s.b, axis, s.a.shape()[axis]);
@@ -284,7 +291,7 @@ constexpr std::array kDerivatives = std::to_array<Derivative>({
     {Op::Cumprod, {of_running_product}},
     {Op::Matmul, {of_factor<true>, of_factor<false>}},
 
-    {Op::View, {[](S s) { return scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>()); }}},
+    {Op::View, {of_viewed}},
     {Op::Gather, {of_gathered}},
     {Op::Sort, {of_sorted}},
     {Op::Scatter,

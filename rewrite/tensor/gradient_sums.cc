@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <optional>
 
 #include "rewrite/cost.h"
@@ -268,21 +269,25 @@ UOp GradientSums::through_product(const UOp& u, AxisSet axes) const {
   if (!u.is(Op::Mul) || axes != AxisSet{1} << (u.shape().size() - 1)) return {};
   const bool is_negated = u.src(0).is(Op::Neg);
   const UOp& gradient = is_negated ? u.src(0).src(0) : u.src(0);
-  const auto found = products_.find(bare(gradient));
+  const auto cut = slices_.find(bare(gradient));
+  const bool is_cut = cut != slices_.end() && cut->second.whole.shape() == u.shape();
+  const auto found = products_.find(bare(is_cut ? cut->second.gradient : gradient));
   if (found == products_.end() || gradient.shape() != u.shape()) return {};
   const auto& [left, result, of_result] = found->second;
-  const int64_t length = u.shape().back();
+  const int64_t length = (is_cut ? cut->second.part : u).shape().back();
   const int64_t width = result.shape().back();
-  if (left.shape().back() != length || result.size() / width != u.size() / length || u.size() < cost::kManyPairs ||
-      !cost::may_recompute(left.shape().end()[-2], length, width))
+  if (left.shape().back() != length || result.size() / width != u.size() / u.shape().back() ||
+      u.size() < cost::kManyPairs || !cost::may_recompute(left.shape().end()[-2], length, width))
     return {};
 
   // The derivative of a quotient divides the factor by what is the same along the row.
   const UOp& factor = u.src(1);
   const Dims rows = reduced_shape(u.shape(), axes);
-  const auto is_left = [&, dtype = left.dtype(), own = bare(left, left.dtype())](const UOp& x) {
-    return bare(x, dtype) == own;
+  const auto are_same = [&, dtype = left.dtype()](const UOp& a, const UOp& b) {
+    return bare(a, dtype) == bare(b, dtype);
   };
+  if (is_cut && !are_same(cut->second.part, left)) return {};
+  const auto is_left = std::bind_front(are_same, is_cut ? cut->second.whole : left);
   const bool is_divided = !is_left(factor) && factor.is(Op::Div) && factor.src(1).shape() == rows;
   if (!is_left(is_divided ? factor.src(0) : factor) || factor.shape() != u.shape()) return {};
   const UOp terms = cast(of_result, u.dtype()) * cast(result, u.dtype());

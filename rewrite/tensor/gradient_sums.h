@@ -30,6 +30,13 @@ class GradientSums {
     UOp gradient;
   };
 
+  /// part = whole[..., i:j], and the part's gradient.
+  struct Slice {
+    UOp whole;
+    UOp part;
+    UOp gradient;
+  };
+
   /// False if it has been noted before.
   bool note_gradient(const UOp& u) { return gradients_.insert(u).second; }
   /// `u` is the sum of two gradients.
@@ -38,6 +45,8 @@ class GradientSums {
   void note_scatter(const UOp& u, const Scatter& scatter) { scatters_.try_emplace(u, scatter); }
   /// `u` is the gradient of a product's left factor.
   void note_product(const UOp& u, const Product& product) { products_.try_emplace(u, product); }
+  /// `u` is that gradient, padded with zeros.
+  void note_slice(const UOp& u, const Slice& slice) { slices_.try_emplace(u, slice); }
 
   /// The sum of `u`, which is linear in the gradients. It is differentiated as the plain sum.
   [[nodiscard]] UOp operator()(const UOp& u, AxisSet axes);
@@ -53,6 +62,7 @@ class GradientSums {
   /// The source that has the gradient, if `u` only scales it; else null.
   [[nodiscard]] const UOp* scaled_source(const UOp& u) const;
   /// Null unless `u` is a product's left factor times its gradient, whose rows are worth summing by the last rule.
+  /// The factor may be a slice of those rows, as where attention has a sink.
   [[nodiscard]] UOp through_product(const UOp& u, AxisSet axes) const;
   /// The plain sum of a gradient that differs from element to element.
   UOp dense_sum(const UOp& u, AxisSet axes);
@@ -61,6 +71,7 @@ class GradientSums {
   absl::flat_hash_map<UOp, UOps> accumulations_;
   absl::flat_hash_map<UOp, Scatter> scatters_;
   absl::flat_hash_map<UOp, Product> products_;
+  absl::flat_hash_map<UOp, Slice> slices_;
   absl::flat_hash_map<UOp, UOps> dense_sums_;  ///< By the gradient that they are multiples of.
 };
 

@@ -145,6 +145,7 @@ void apply_selection(Builder& program);
 Value emit_reduction(Builder& program, const Value& x, const Shape& axes);
 /// Reductions or scans of `x` of any kind: an operator, sums that merge, or a user's.
 void emit_fold(Builder& program, const Value& x);
+Value emit_cat(Builder& program, const Value& x, const Value& y, int64_t axis);
 void emit_gather(Builder& program, const Value& x, int64_t axis);
 
 /// `model` on two values of one dtype.

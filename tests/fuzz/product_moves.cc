@@ -156,8 +156,9 @@ void apply_weighted_product(Builder& program) {
       program.new_input({batch, rows, depth}, dtype, choose.one_of({Whole, Factors, Sparse, Normal, Spiked}));
   Value weights = times(queries, factor(depth, length, choose.one_of({Factors, Sparse, Normal})));
   if (choose.chance(20)) {
-    const Value others = program.new_input({batch, rows, depth}, dtype, choose.one_of({Whole, Normal}));
-    weights = emit_elementwise(program, CODE(x - y), subtract, weights, times(others, factor(depth, length, Normal)));
+    const int64_t own = choose.chance(50) ? depth : choose.one_of({16, 18, 24, 40});
+    const Value others = program.new_input({batch, rows, own}, dtype, choose.one_of({Whole, Normal}));
+    weights = emit_elementwise(program, CODE(x - y), subtract, weights, times(others, factor(own, length, Normal)));
   }
   if (choose.chance(60)) weights = program.converted(weights, DType::Float32);
   if (choose.chance(40)) weights = emit_elementwise(program, CODE(x - y), subtract, weights, bias_for(weights));
@@ -172,7 +173,20 @@ void apply_weighted_product(Builder& program) {
                                          : Format(weights->dtype()).lowest);
   if (choose.chance(25))
     weights = emit_elementwise(program, CODE(x * y), multiply, weights, program.number(weights->dtype()));
+  const int64_t sinks = is_softmax ? choose.one_of({0, 0, 0, 0, 1, 1, 3}) : 0;
+  const int64_t first = choose.chance(50) ? sinks : 0;
+  if (sinks > 0) {
+    const Value others = program.new_input({batch, rows, sinks}, weights->dtype());
+    weights = first > 0 ? emit_cat(program, others, weights, 2) : emit_cat(program, weights, others, 2);
+  }
+  if (choose.chance(15)) weights = less_a_reduction(program, weights, {2});
   if (is_softmax) weights = softmax_of_rows(program, weights);
+  if (sinks > 0) {
+    const Array kept = Array::generate(weights->dtype(), {batch, rows, length}, [&](const Shape& at) {
+      return weights->at({at[0], at[1], at[2] + first});
+    });
+    weights = program.emit(CODE(a.narrow(2, i, j)), {weights}, {.i = first, .j = length}, kept);
+  }
   weights = program.converted(weights, dtype);
   // Masked values may be skipped, so they are finite.
   const std::optional<Data> data =

@@ -161,12 +161,7 @@ void joined(Builder& program, const Value& x, int64_t axis) {
   if (!y)
     y = program.new_input(resized(x->shape(), axis, std::min<int64_t>(room, program.choose().one_of({1, 5, 16}))),
                           x->dtype());
-  const Value second = program.converted(*y, x->dtype());
-  program.emit(
-      CODE(cat({a, b}, i)), {x, second}, {.i = axis},
-      Array::generate(x->dtype(), resized(x->shape(), axis, size + second->shape()[axis]), [&](const Shape& at) {
-        return at[axis] < size ? x->at(at) : second->at(resized(at, axis, at[axis] - size));
-      }));
+  emit_cat(program, x, program.converted(*y, x->dtype()), axis);
 }
 
 void padded(Builder& program, const Value& x, int64_t axis) {
@@ -251,6 +246,15 @@ void apply_indexing(Builder& program) {
   const int64_t axis = program.any_axis(x.array);
   program.choose().one_of({gathered, gathered, index_selected, subscripted, joined, padded, numbered})(program, x,
                                                                                                        axis);
+}
+
+Value emit_cat(Builder& program, const Value& x, const Value& y, int64_t axis) {
+  const int64_t size = x->shape()[axis];
+  return program.emit(
+      CODE(cat({a, b}, i)), {x, y}, {.i = axis},
+      Array::generate(x->dtype(), resized(x->shape(), axis, size + y->shape()[axis]), [&](const Shape& at) {
+        return at[axis] < size ? x->at(at) : y->at(resized(at, axis, at[axis] - size));
+      }));
 }
 
 void emit_gather(Builder& program, const Value& x, int64_t axis) { gathered(program, x, axis); }

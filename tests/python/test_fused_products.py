@@ -71,7 +71,13 @@ def spelled_out(q, k, v):
     return torch.bmm((weights / weights.sum(-1, keepdim=True)).to(v.dtype), v * 2).tanh()
 
 
-@pytest.mark.parametrize("attention", [causal, spelled_out])
+def with_sink(q, k, v):
+    scores = torch.cat([q @ k.mT * 0.25, q[..., :1]], -1)
+    scores = scores - scores.max(-1, keepdim=True).values
+    return F.dropout(F.softmax(scores, -1)[..., :-1], 0.0) @ v
+
+
+@pytest.mark.parametrize("attention", [causal, spelled_out, with_sink])
 def test_attention_that_is_written_out_is_fused_in_both_passes(attention, draw, compiled):
     heads = [draw(8, 256, 16) for _ in range(3)]
     assert products_left(compiled(attention, backend="onepass"), attention, *heads) == 0

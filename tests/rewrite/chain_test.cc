@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <numeric>
 #include <set>
 
 #include "tests/support/plans.h"
@@ -99,6 +100,10 @@ const std::vector<std::pair<std::string, Weigh>> kWeighings = {
        const Tensor most = maximum(s.amax(-1, true), 3);
        const Tensor weights = exp(s - most);
        return weights / (weights.sum(-1, true) + exp(3 - most));
+     }},
+    {"joined sink",
+     [](const Tensor& s) {
+       return pad(s, {1, 2}, 3).softmax(-1).narrow(-1, 1, s.size(-1));
      }},
     {"scores far from 0",
      [](const Tensor& s) { return causal_softmax(s * (query_places(s) % 3 + 1) * 0x1p6 + 0x1p20); }},
@@ -310,6 +315,56 @@ DEVICE_TEST("chain: tiles that a bound masks are not read") {
   });
   // Neither comparison hides a key by itself.
   check(step, 0, kKeys, [&](const Tensor& s) { return softmax_where((key_places(s) < 4) | (key_places(s) > 350), s); });
+}
+
+DEVICE_TEST("chain: pages that a bound masks are not read, but their numbers are checked") {
+  constexpr int64_t kPage = 16;
+  constexpr int64_t kPages = 150;
+  constexpr int64_t kUsed = 256;
+  const Weigh in_use = [](const Tensor& s) { return softmax_where(key_places(s) < kUsed - 5, s); };
+  for (const int64_t rows : {6, 70}) {
+    const Heads pool = random_heads({rows, kPages * kPage, 16, 16}, device, 2);
+    const auto paged = [&](const Heads& heads, const std::vector<int64_t>& table) {
+      const auto gather = [&](const Tensor& x) {
+        return x.view({2, 1, kPages, kPage, 16}).index_select(2, tensor(table, DType::Int64, device)).flatten(2, 3);
+      };
+      return Heads{heads.queries, gather(heads.keys), gather(heads.values)};
+    };
+    std::vector<int64_t> table(kPages);
+    std::iota(table.rbegin(), table.rend(), 0);
+    Heads spoiled = pool;
+    const Tensor is_used = arange(kPages * kPage, {}, device).unsqueeze(1) >= kPages * kPage - kUsed;
+    spoiled.values = where(is_used, pool.values, kNan).realize();
+    CHECK(matches(paged(spoiled, table).chained(in_use), paged(pool, table).expected(in_use),
+                  two_roundings(DType::BFloat16)));
+    for (const int64_t bad : {int64_t{0}, int64_t{70}, kPages - 1}) {
+      INFO(rows, " rows, and a bad number at ", bad);
+      const int64_t good = std::exchange(table[bad], kPages);
+      CHECK_THROWS_AS((void)paged(pool, table).chained(in_use).to_vector<float>(), IndexError);
+      table[bad] = good;
+    }
+  }
+}
+
+DEVICE_TEST("chain: rows that are joined to a product's are reduced and gathered from in pieces") {
+  constexpr int64_t kRowsOfHead = 80;
+  const Heads heads = random_heads({kRowsOfHead, 200, 16, 16}, device);
+  const Tensor extra = to_tensor(random_array({1, 1, kRowsOfHead, 3}, 5, 0, 8), DType::Float32, device);
+  const Tensor labels = (arange(kRowsOfHead, {}, device) * 5 % 204).view({1, 1, kRowsOfHead, 1}).realize();
+  const auto results = [&](const Tensor& scores) {
+    const Tensor all = cat({extra.narrow(-1, 0, 1), scores, extra}, -1) * 2;
+    return Tensors{all.logsumexp(-1, true) - all.gather(-1, labels), all.argmax(-1), all.narrow(-1, 202, 2) + 1};
+  };
+  const Tensors fused = results(heads.scores());
+  CHECK(explain(fused).temporary_bytes < bytes_of(heads.products()) / 2);
+  realize(fused);
+  const Tensors plain = results(heads.scores().realize());
+  for (size_t i = 0; i < fused.size(); ++i) CHECK(matches(fused[i], to_array(plain[i]), {1e-6, 1e-5}));
+
+  const Tensor whole = cat({heads.scores(), extra}, -1);
+  CHECK(explain(whole.softmax(-1)).kernels.size() == 2);
+  CHECK(matches(whole.narrow(-1, 190, 12).sum(-1), to_array(whole.clone().realize().narrow(-1, 190, 12).sum(-1)),
+                {1e-6, 1e-5}));
 }
 
 DEVICE_TEST("chain: a mean of the greatest values does not overflow") {

@@ -22,6 +22,16 @@ const std::vector<std::pair<std::string, Weights>> kWeights = {
     {"mask before a scale", [](const Tensor& s) { return (hiding(s) * 0.5).softmax(-1); }},
     {"sigmoid", [](const Tensor& s) { return where(later_keys(s, 0), 0, sigmoid(s - 4)); }},
     {"rows of -inf", [](const Tensor& s) { return hiding(s, 3).softmax(-1); }},
+    {"shifted twice", [](const Tensor& s) { return (hiding(s) - hiding(s).amax(-1, true)).softmax(-1); }},
+    {"joined sink",
+     [](const Tensor& s) {
+       return pad(hiding(s), {1, 0}, 2).softmax(-1).slice(-1, 1);
+     }},
+    {"joined sink, shifted twice",
+     [](const Tensor& s) {
+       const Tensor all = cat({hiding(s), s.mean(-1, true) + 2}, -1);
+       return (all - all.gather(-1, all.argmax(-1, true))).softmax(-1).narrow(-1, 0, s.size(-1));
+     }},
 };
 
 /// For queries, keys, values and the gradient of the result: the gradients of the first three.
@@ -33,9 +43,13 @@ Tensors attention_gradients(const Tensors& given, Weights weights) {
   return grad({matmul(weights(scores).to(dtype), x[2])}, x, {given[3]});
 }
 
-Tensors attention_operands(const Shape& shape, DType dtype, Device device) {
+/// With a `width`, values have that many elements.
+Tensors attention_operands(Shape shape, DType dtype, Device device, std::optional<int64_t> width = std::nullopt) {
   Tensors all;
-  for (unsigned seed = 1; seed <= 4; ++seed) all.push_back(to_tensor(random_array(shape, seed), dtype, device));
+  for (unsigned seed = 1; seed <= 4; ++seed) {
+    if (width && seed > 2) shape.back() = *width;
+    all.push_back(to_tensor(random_array(shape, seed), dtype, device));
+  }
   return all;
 }
 
@@ -54,8 +68,9 @@ Verdict is_near(const Tensor& x, const Tensor& expected, double share) {
   return {gap <= share * share * size ? "" : "the relative error is " + std::to_string(std::sqrt(gap / size))};
 }
 
-void check_attention_gradients(const Shape& shape, Device device, size_t first_variant, size_t variants) {
-  const Tensors operands = attention_operands(shape, DType::BFloat16, device);
+void check_attention_gradients(const Shape& shape, Device device, size_t first_variant, size_t variants,
+                               std::optional<int64_t> width = std::nullopt) {
+  const Tensors operands = attention_operands(shape, DType::BFloat16, device, width);
   Tensors precise;
   for (const Tensor& x : operands) precise.push_back(x.to(device == kSim ? kCpu : device).to(DType::Float64).realize());
   for (const auto& variant : std::span(kWeights).subspan(first_variant, variants)) {
@@ -76,6 +91,28 @@ DEVICE_TEST("product gradients: attention has those of float64") {
   if (device == kSim || device == kCpu) return;
   check_attention_gradients({20, 1000, 64}, device, 0, kWeights.size());
   check_attention_gradients({8, 1024, 128}, device, 1, 2);
+}
+
+DEVICE_TEST("product gradients: keys and values may differ in size, and be wide") {
+  check_attention_gradients({1, 264, 40}, device, 1, 1, 16);
+  check_attention_gradients({1, 264, 18}, device, 1, 1, 35);
+  if (device == kCpu) return;
+  check_attention_gradients({1, 392, 136}, device, 1, 1, 40);
+  if (device == kSim) return;
+  for (const auto& [depth, width] : {std::pair(192, 128), {64, 128}, {160, 160}, {256, 256}})
+    check_attention_gradients({16, 1030, depth}, device, 0, 3, width);
+}
+
+TEST_CASE("product gradients: attention stores no scores with heads of any size") {
+  for (const auto& [depth, width] : {std::pair(64, 32), {48, 100}, {192, 128}, {160, 160}, {256, 256}}) {
+    INFO("keys of ", depth, " and values of ", width);
+    Tensors operands;
+    for (const int size : {depth, depth, width, width})
+      operands.push_back(stand_in({2, 8, 4096, size}, DType::BFloat16));
+    for (const int variant : {0, 1})
+      CHECK(explain(attention_gradients(operands, kWeights[variant].second)).temporary_bytes <
+            2 * bytes_of(operands[3]));
+  }
 }
 
 DEVICE_TEST("product gradients: attention does not read the tiles that a mask hides") {
