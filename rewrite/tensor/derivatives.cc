@@ -200,7 +200,8 @@ UOp of_factor(const Site& s) {
 
 UOp of_viewed(const Site& s) {
   UOp scattered = scatter(s.g, s.a.shape(), s.op.arg<arg::Strides>());
-  if (s.op.size() < s.a.size() && start_of_rows(s.op)) s.step.sums.note_slice(scattered, {s.a, s.y, s.g});
+  if (s.op.size() < s.a.size() && start_of_rows(s.op))
+    s.step.sums.note_slice(beneath_copies(scattered), {s.a, s.y, s.g});
   return scattered;
 }
 

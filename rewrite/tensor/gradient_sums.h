@@ -45,7 +45,7 @@ class GradientSums {
   void note_scatter(const UOp& u, const Scatter& scatter) { scatters_.try_emplace(u, scatter); }
   /// `u` is the gradient of a product's left factor.
   void note_product(const UOp& u, const Product& product) { products_.try_emplace(u, product); }
-  /// `u` is that gradient, padded with zeros.
+  /// `u` is that gradient padded with zeros, in any shape.
   void note_slice(const UOp& u, const Slice& slice) { slices_.try_emplace(u, slice); }
 
   /// The sum of `u`, which is linear in the gradients. It is differentiated as the plain sum.
