@@ -58,8 +58,9 @@ Worklist::Worklist(std::span<const UOp> outputs, Schedule& schedule, bool is_for
   for (size_t i = 0; const int family : families_of(outputs)) by_family.emplace(family, outputs[i++]);
   for (const auto& [family, output] : by_family) {
     const UOp& value = beneath_reshapes(output.src(1), homes);
-    const bool direct = !output.src(0).arg<arg::Global>().aliased && !value.src().empty() && !value.is(Op::Assign) &&
-                        !is_idle(output) && homes.emplace(value, output.src(0)).second;
+    const bool direct = !output.src(0).arg<arg::Global>().aliased && value.size() == output.size() &&
+                        !value.src().empty() && !value.is(Op::Assign) && !is_idle(output) &&
+                        homes.emplace(value, output.src(0)).second;
     roots.push_back(direct ? value : output);
   }
   for (const UOp& u : toposort(roots, is_idle)) {

@@ -87,6 +87,28 @@ HARDWARE_TEST("data movement: a large scan down a few columns") {
   CHECK(holds(count_nonzero(x.cumsum(0) * 2 != (row + 1) * (row + column * 2)), {0}));
 }
 
+DEVICE_TEST("data movement: such a scan is not stored, though no block divides its length") {
+  if (device == kCpu) return;
+  const Device machine =
+      device == kSim ? add_simulator({.multiprocessors = 4, .threads_per_multiprocessor = 1024}) : device;
+  const Reducer latest("latest", {-1},
+                       [](const Tensors& a, const Tensors& b) { return Tensors{where(b[0] < 0, a[0], b[0])}; });
+  // Primes, of which the first is one more than a multiple of the block.
+  for (const int64_t length : device == kSim ? Shape{25601, 25013} : Shape{1602817, 1600033}) {
+    INFO("length ", length);
+    const Tensor row = arange(length, {}, machine).unsqueeze(1);
+    const Tensor column = arange(11, {}, machine).realize();
+    const Tensor x = (row + column).realize();
+    const Tensor twice = x.cumsum(0) * 2 - column;
+    const Tensor earlier = scan({x}, latest, {.dim = 0, .exclusive = true})[0];
+    CHECK(explain(twice, earlier).temporary_bytes < bytes_of(x) / 8);
+    CHECK(explain(twice).kernels.size() > 2);
+    realize(twice, earlier);
+    CHECK(holds(count_nonzero(twice != (row + 1) * (row + column * 2) - column), {0}));
+    CHECK(holds(count_nonzero(earlier != where(row == 0, -1, x - 1)), {0}));
+  }
+}
+
 TEST_CASE("data movement: aligned pieces move as whole vectors") {
   const Tensor x = stand_in({4096, 1024}, DType::BFloat16);
   const Tensor y = stand_in({4096, 200}, DType::BFloat16);
