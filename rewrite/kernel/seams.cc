@@ -33,10 +33,10 @@ struct Line {
   int64_t slope;
 };
 
-/// Of positions and coordinates. See coordinate.h.
+/// Of positions, perhaps less a coordinate, which is one element of an Iota and so equals its offset.
 std::optional<Line> line_of(const UOp& u) {
   if (u.dtype() != DType::Int32 && u.dtype() != DType::Int64) return std::nullopt;
-  if (u.is(Op::Iota) && u.size() == row_length(u)) return Line{0, 1};
+  if (u.is(Op::Iota) && u.size() == row_length(u)) return Line{0, u.size() > 1 ? 1 : 0};
   if (u.is(Op::View) && u.size() == 1 && u.src(0).is(Op::Iota)) return Line{u.arg<arg::Strides>().offset, 0};
   const std::optional<Line> a = u.is(Op::Sub) && u.src(0).is(Op::Iota) ? line_of(u.src(0)) : std::nullopt;
   const std::optional<Line> b = a ? line_of(u.src(1)) : std::nullopt;

@@ -6,6 +6,7 @@
 #include "rewrite/cost.h"
 #include "rewrite/kernel/chain.h"
 #include "uop/build.h"
+#include "uop/fail.h"
 #include "uop/tensor_map.h"
 
 namespace onepass {
@@ -92,8 +93,9 @@ std::optional<size_t> twin_of(const Staging::Factor& values, const Staging& stag
   if (!values.fetched) return std::nullopt;
   const std::vector<Index> axes = {kernel.axis(kRows), kernel.axis(kElements), kernel.axis(kDepth),
                                    Index::axis(kDepth, kernel.extents[kWidth])};
-  const size_t twin = staging.number_of(substitute_axes({&values.value, 1}, axes)[0]);
-  return twin < staging.factors.size() ? std::optional(twin) : std::nullopt;
+  const UOp twin = substitute_axes({&values.value, 1}, axes)[0];
+  const bool is_staged = std::ranges::count(staging.factors, twin, &Staging::Factor::value) > 0;
+  return is_staged ? std::optional(staging.number_of(twin)) : std::nullopt;
 }
 
 DType result_type_of(const Dependence& graph, DType state_type) {
@@ -109,7 +111,9 @@ DType result_type_of(const Dependence& graph, DType state_type) {
 }  // namespace
 
 size_t Staging::number_of(const UOp& factor) const {
-  return std::ranges::find(factors, factor, &Factor::value) - factors.begin();
+  const auto found = std::ranges::find(factors, factor, &Factor::value);
+  if (found == factors.end()) fail("internal error: a factor is not staged");
+  return found - factors.begin();
 }
 
 std::array<UOp, 2> Staging::operands_of(const UOp& product) const {
@@ -140,9 +144,10 @@ std::optional<Staging> find_staging(const Survey& kernel, const DeviceLimits& li
                   .result_type = result_type_of(graph, terms[0].dtype()),
                   .states = static_cast<int>(terms.size()),
                   .tensor_core = limits.gpu ? tensor_core_for(kernel, nested) : nullptr};
+  // A term lacks an axis where a factor is broadcast along it, and these must still have both factors.
+  const bool splits_terms = staging.tensor_core != nullptr || kernel.has_fixed_grouping() || kernel.is_chain();
   const auto is_of_pair = [&](const UOp& u) {
-    return (graph.varies(u, kRows) && graph.varies(u, kElements)) ||
-           ((kernel.has_fixed_grouping() || kernel.is_chain()) && std::ranges::count(terms, u) > 0);
+    return (graph.varies(u, kRows) && graph.varies(u, kElements)) || (splits_terms && std::ranges::count(terms, u) > 0);
   };
   const auto is_operand = [&](const UOp& u) { return !is_of_pair(u) || !is_elementwise(u.op()) || u.is(Op::Check); };
   UOps operands;

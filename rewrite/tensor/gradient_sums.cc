@@ -18,6 +18,8 @@ using namespace ir;
 /// How far beneath a node to look for the gradient in a derivative's formula, and for what it is broadcast from.
 constexpr int kFormulaDepth = 4;
 
+static UOp as_written(const UOp& u) { return u.is(Op::Buffer) && u.has_tape() ? u.definition() : u; }
+
 /// One gradient, as a sum of terms.
 class GradientSums::Expansion {
  public:
@@ -131,11 +133,10 @@ class GradientSums::Expansion {
 
   /// Whether `body` is x - mean(x), whose sum is 0.
   [[nodiscard]] bool is_deviation(const UOp& body) const {
-    const auto written = [](const UOp& u) { return u.is(Op::Buffer) && u.has_tape() ? u.definition() : u; };
     const auto unwidened = [](const UOp& u) { return is_widening(u) ? u.src(0) : u; };
-    const UOp u = body ? written(unwidened(body)) : UOp();
+    const UOp u = body ? as_written(unwidened(body)) : UOp();
     if (!u || !u.is(Op::Sub) || u.src(0).shape() != shape_) return false;
-    const UOp mean = written(u.src(1));
+    const UOp mean = as_written(u.src(1));
     return mean.is(Op::Mean) && mean.arg<arg::Composite>().axes == axes_ &&
            unwidened(u.src(0)) == unwidened(mean.src(0));
   }
@@ -258,6 +259,24 @@ const UOp* GradientSums::scaled_source(const UOp& u) const {
   return u.is(Op::Mul) && has_gradient(u.src(1), kFormulaDepth) ? &u.src(1) : nullptr;
 }
 
+/// Whether elementwise work or a softmax makes `weights` from rows that are shifted by a value that requires grad, as a
+/// maximum that is not detached does. That value's gradient sums terms that cancel, and would keep all of an error.
+static bool has_shift_to_learn(const UOp& weights) {
+  constexpr size_t kMostNodes = 256;
+  UOps found = {weights};
+  for (size_t next = 0; next < found.size() && next < kMostNodes; ++next) {
+    const UOp u = as_written(found[next]);
+    if (!is_elementwise(u.op()) && !is_composite(u.op()) && !u.is(Op::View)) continue;
+    for (const UOp& source : u.src()) {
+      if (!source.requires_grad()) continue;
+      const bool is_of_rows = source.shape().empty() || source.shape().back() == 1;
+      if (is_of_rows && (u.is(Op::Add) || u.is(Op::Sub))) return true;
+      if (!is_of_rows && std::ranges::count(found, source) == 0) found.push_back(source);
+    }
+  }
+  return false;
+}
+
 // The rounding of the product's result then shows in the sum, as it does in any fused attention.
 UOp GradientSums::through_product(const UOp& u, AxisSet axes) const {
   // Beneath reshapes, widening casts, and those to a float that the product rounds to anyway.
@@ -270,14 +289,17 @@ UOp GradientSums::through_product(const UOp& u, AxisSet axes) const {
   const bool is_negated = u.src(0).is(Op::Neg);
   const UOp& gradient = is_negated ? u.src(0).src(0) : u.src(0);
   const auto cut = slices_.find(bare(gradient));
-  const bool is_cut = cut != slices_.end() && cut->second.whole.shape() == u.shape();
-  const auto found = products_.find(bare(is_cut ? cut->second.gradient : gradient));
+  const std::optional<Slice> slice =
+      cut != slices_.end() && cut->second.whole.shape() == u.shape() ? std::optional(cut->second) : std::nullopt;
+  const auto found = products_.find(bare(slice ? slice->gradient : gradient));
   if (found == products_.end() || gradient.shape() != u.shape()) return {};
   const auto& [left, result, of_result] = found->second;
-  const int64_t length = (is_cut ? cut->second.part : u).shape().back();
+  const Slice weights = slice.value_or(Slice{left, left});
+  const int64_t length = weights.part.shape().back();
   const int64_t width = result.shape().back();
-  if (left.shape().back() != length || result.size() / width != u.size() / u.shape().back() ||
-      u.size() < cost::kManyPairs || !cost::may_recompute(left.shape().end()[-2], length, width))
+  if (weights.whole.shape().back() != u.shape().back() || left.shape().back() != length ||
+      result.size() / width != u.size() / u.shape().back() || u.size() < cost::kManyPairs ||
+      !cost::may_recompute(left.shape().end()[-2], length, width) || has_shift_to_learn(weights.whole))
     return {};
 
   // The derivative of a quotient divides the factor by what is the same along the row.
@@ -286,8 +308,8 @@ UOp GradientSums::through_product(const UOp& u, AxisSet axes) const {
   const auto are_same = [&, dtype = left.dtype()](const UOp& a, const UOp& b) {
     return bare(a, dtype) == bare(b, dtype);
   };
-  if (is_cut && !are_same(cut->second.part, left)) return {};
-  const auto is_left = std::bind_front(are_same, is_cut ? cut->second.whole : left);
+  if (!are_same(weights.part, left)) return {};
+  const auto is_left = std::bind_front(are_same, weights.whole);
   const bool is_divided = !is_left(factor) && factor.is(Op::Div) && factor.src(1).shape() == rows;
   if (!is_left(is_divided ? factor.src(0) : factor) || factor.shape() != u.shape()) return {};
   const UOp terms = cast(of_result, u.dtype()) * cast(result, u.dtype());

@@ -41,14 +41,16 @@ constexpr int64_t kBlock = 256;
 
 /// The elements of a scan that fill whole blocks, or the rest, which is never a lone one.
 struct Piece {
-  Piece(const UOp& scan, bool is_rest) : axis(axis_of(scan)), blocks((scan.shape()[axis] - 2) / kBlock) {
-    first = is_rest ? blocks * kBlock : 0;
-    length = is_rest ? scan.shape()[axis] - first : blocks * kBlock;
-  }
+  Piece(const UOp& scan, bool is_rest)
+      : is_rest(is_rest),
+        axis(axis_of(scan)),
+        blocks((scan.shape()[axis] - 2) / kBlock),
+        first(is_rest ? blocks * kBlock : 0),
+        length(is_rest ? scan.shape()[axis] - first : blocks * kBlock) {}
 
   [[nodiscard]] UOps blocks_of(const UOp& scan) const {
     return map(scan.src(), [&](const UOp& x) {
-      return ir::in_blocks(ir::sliced(x, axis, first, length), axis, first > 0 ? length : kBlock);
+      return ir::in_blocks(ir::sliced(x, axis, first, length), axis, is_rest ? length : kBlock);
     });
   }
 
@@ -58,10 +60,11 @@ struct Piece {
     for (size_t i = 0; i < totals.size(); ++i)
       totals[i] = ir::padded(totals[i], axis, blocks + 1, combiner->identity[i]);
     const UOps before = map(ir::scan_axis(combiner, totals, axes, /*exclusive=*/true),
-                            [&](const UOp& x) { return ir::sliced(x, axis, first / kBlock, first > 0 ? 1 : blocks); });
+                            [&](const UOp& x) { return ir::sliced(x, axis, first / kBlock, is_rest ? 1 : blocks); });
     return scanned_after(scan, before, blocks_of(scan));
   }
 
+  bool is_rest;
   int axis;
   int64_t blocks;
   int64_t first;

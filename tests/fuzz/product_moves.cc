@@ -23,10 +23,16 @@ Value transposed(Builder& program, const Value& x) {
   return program.emit(CODE(a.permute(dims)), {x}, {.dims = order}, x->permute(order));
 }
 
-Value new_matrix(Builder& program, Shape shape, DType dtype) {
-  if (program.choose().chance(50)) return program.new_input(shape, dtype);
+Value new_matrix(Builder& program, Shape shape, DType dtype, std::optional<Data> data = std::nullopt) {
+  if (program.choose().chance(10)) {
+    Shape stored = shape;
+    stored.end()[program.choose().one_of({-1, -2})] = 1;
+    const Value x = program.new_input(stored, dtype, data);
+    return program.emit(CODE(a.expand(dims)), {x}, {.dims = shape}, x->expand(shape));
+  }
+  if (program.choose().chance(50)) return program.new_input(shape, dtype, data);
   std::swap(shape.back(), shape.end()[-2]);
-  return transposed(program, program.new_input(shape, dtype));
+  return transposed(program, program.new_input(shape, dtype, data));
 }
 
 Value left_factor(Builder& program) {
@@ -137,9 +143,7 @@ void apply_weighted_product(Builder& program) {
                      : std::min<int64_t>(choose.one_of({1, 3, 16, 17, 40, 40, 72}), kMostElements / 2 / batch / length);
   const int64_t depth = suits_pipeline ? 40 : choose.one_of({16, 16, 20, 24});
   const auto factor = [&](int64_t height, int64_t width, std::optional<Data> data) {
-    const int64_t count = choose.chance(70) ? batch : 1;
-    return choose.chance(50) ? program.new_input({count, height, width}, dtype, data)
-                             : transposed(program, program.new_input({count, width, height}, dtype, data));
+    return new_matrix(program, {choose.chance(70) ? batch : 1, height, width}, dtype, data);
   };
   const auto times = [&](const Value& a, const Value& b) {
     const Array right = b->expand({batch, b->shape()[1], b->shape()[2]});

@@ -361,6 +361,11 @@ DEVICE_TEST("chain: rows that are joined to a product's are reduced and gathered
   const Tensors plain = results(heads.scores().realize());
   for (size_t i = 0; i < fused.size(); ++i) CHECK(matches(fused[i], to_array(plain[i]), {1e-6, 1e-5}));
 
+  const auto first_column = [](const Tensor& s) {
+    return where(arange(201, {}, s.device()) <= arange(1, {}, s.device()), pad(s, {0, 1}), 0).sum(-1);
+  };
+  CHECK(holds(first_column(heads.scores()), heads.scores().select(-1, 0).to_vector<double>()));
+
   const Tensor whole = cat({heads.scores(), extra}, -1);
   CHECK(explain(whole.softmax(-1)).kernels.size() == 2);
   CHECK(matches(whole.narrow(-1, 190, 12).sum(-1), to_array(whole.clone().realize().narrow(-1, 190, 12).sum(-1)),

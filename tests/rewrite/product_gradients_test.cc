@@ -115,6 +115,42 @@ TEST_CASE("product gradients: attention stores no scores with heads of any size"
   }
 }
 
+DEVICE_TEST("product gradients: a sink that is its row's maximum does not take the row's rounding error") {
+  const Tensors operands = attention_operands({1, 264, 16}, DType::BFloat16, device);
+  const std::vector<Tensor (*)(const Tensor&, const Tensor&)> spellings = {
+      [](const Tensor& s, const Tensor& sink) {
+        return cat({s, sink}, -1).softmax(-1).slice(-1, 0, -1);
+      },
+      [](const Tensor& s, const Tensor& sink) {
+        const Tensor all = cat({s, sink}, -1);
+        return (all - all.amax(-1, true)).softmax(-1).slice(-1, 0, -1);
+      },
+      [](const Tensor& s, const Tensor& sink) {
+        const Tensor most = maximum(s.amax(-1, true), sink);
+        const Tensor weights = exp(s - most);
+        return weights / (weights.sum(-1, true) + exp(sink - most));
+      }};
+  for (const auto spelling : spellings) {
+    const auto gradient = [&](DType dtype) {
+      const auto operand = [&](int i) { return operands[i].to(dtype); };
+      const Tensor sink = ones({1, 264, 1}, compute_type(dtype), device).requires_grad_();
+      const Tensor scores = matmul(operand(0), operand(1).transpose(1, 2)).to(sink.dtype()) / 32;
+      return grad({matmul(spelling(scores, sink).to(dtype), operand(2))}, {sink}, {operand(3)})[0];
+    };
+    CHECK(is_near(gradient(DType::BFloat16), gradient(DType::Float32), 0x1p-7));
+  }
+}
+
+DEVICE_TEST("product gradients: the result's gradient may be the same all along a head") {
+  Tensors operands = attention_operands({1, 256, 64}, DType::BFloat16, device);
+  operands[3] = operands[3].narrow(-1, 0, 1).expand({1, 256, 64});
+  const Tensors gradients = attention_gradients(operands, kWeights[0].second);
+  realize(gradients);
+  operands[3] = operands[3].contiguous().realize();
+  const Tensors expected = attention_gradients(operands, kWeights[0].second);
+  for (int i = 0; i < 3; ++i) CHECK(is_near(gradients[i], expected[i], 0x1p-7));
+}
+
 DEVICE_TEST("product gradients: attention does not read the tiles that a mask hides") {
   Tensors operands = attention_operands({1, 520, 16}, DType::BFloat16, device);
   const Tensor place = arange(520, {}, device).unsqueeze(1);
