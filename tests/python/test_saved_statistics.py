@@ -6,9 +6,15 @@ import pytest
 import torch
 
 import onepass
+from onepass._torch import warm
 from onepass._trace.differentiable import Pullback
 
 ROWS, LENGTH = 6, 200
+
+
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    monkeypatch.setattr(warm, "_FEW_ELEMENTS", {})
 
 
 def normalised(x, dims):
@@ -160,13 +166,25 @@ def test_only_some_results_have_gradients(used, backward_kernels):
     assert reduced_elements(backward_kernels) == 0
 
 
-def test_only_what_is_small_is_saved():
-    def saved_by(function, *given):
-        sizes = []
-        with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
-            onepass.jit(function)(*given)
-        return sizes[len(given) :]
+def saved_by(function, *given):
+    sizes = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
+        onepass.jit(function)(*given)
+    return sizes[len(given) :]
 
+
+def test_nothing_is_saved_of_little_work(hardware, monkeypatch):
+    def density(x):
+        return (x[:, None] - x).square().neg().logsumexp(-1).sum()
+
+    monkeypatch.setattr(warm, "_FEW_ELEMENTS", {hardware: ROWS * LENGTH})
+    given = arguments(hardware)
+    assert saved_by(layer_norm, *given) == []
+    torch.testing.assert_close(gradient(onepass.jit(layer_norm), *given), gradient(layer_norm, *given))
+    assert saved_by(lambda x: density(x.flatten()) + x.var(), given[0]) != []
+
+
+def test_only_what_is_small_is_saved():
     assert saved_by(layer_norm, *arguments()) == [ROWS, ROWS]
     assert saved_by(lambda x: normalised(x.reshape(-1, 4), -1), arguments()[0]) == []
     assert saved_by(lambda x: x.sum(-1), arguments()[0]) == []

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import types
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +10,23 @@ from typing import Any
 
 import torch
 
-from .._core import Device
+from .._core import Device, is_batch_invariant
 from .._trace.arrays import Library, Recognizer, Spec
 from .._trace.differentiable import Recording
-from .._trace.program import Program
+from .._trace.program import Program, Trace
 from .op import OnepassFunction
 
 _MOST_PULLBACKS = 4  # They differ in the strides of the gradients.
+# A GPU computes the statistics of so few again in less time than the host takes to allocate and save a tensor.
+_FEW_ELEMENTS = {"cuda": 2**16}
+
+
+def _is_little_work(recording: Recording, device: Device, specs: Sequence[Spec]) -> bool:
+    few = _FEW_ELEMENTS.get(device.type, 0)
+    if is_batch_invariant() or any(math.prod(spec.shape) > few for spec in specs):
+        return False
+    plan = Trace(recording._on_tensors, device, specs, recording._number_dtypes).replay.explain()
+    return all(kernel.rows * kernel.length <= few for kernel in plan.kernels)
 
 
 class WarmCall:
@@ -24,17 +35,20 @@ class WarmCall:
     def __init__(self, recording: Recording, library: Library, device: Device, arrays: Sequence[Any]) -> None:
         self.recording, self.library = recording, library
         needed = tuple(x.requires_grad for x in arrays)
+        specs = [library.spec(library.inspect(x)[1]) for x in arrays]
         self.saving = recording._saving(needed)
+        if self.saving and _is_little_work(recording, device, specs):
+            self.saving = None
         targets = recording._gradient_targets()
         self.count = len(targets)
         self.given = tuple(any(needed[target] for target in own) for own in targets)
         self.constants = [place for place, is_given in enumerate(self.given) if not is_given]
         reached = set(itertools.chain(*targets))
         self.wanted = tuple(is_needed and place in reached for place, is_needed in enumerate(needed))
+        self.wants_all, self.gives_all = all(self.wanted), all(self.given)
         self.pullback = (self.saving or recording)._pullback(self.wanted, self.given)
         self.pullbacks: list[tuple[Recognizer, Program]] = []
 
-        specs = [library.spec(library.inspect(x)[1]) for x in arrays]
         with self._compiling_pullback(device, specs):
             self.program = (self.saving or recording).compile(library, device, specs)
 
@@ -80,11 +94,11 @@ class OnepassWarmFunction(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Any) -> Any:
         call, _, numbers = ctx.how
         saved = ctx.saved_tensors
-        arrays = (*saved, *itertools.compress(gradients, call.given))
+        arrays = saved + (gradients if call.gives_all else tuple(itertools.compress(gradients, call.given)))
         for recognize, program in call.pullbacks:
             if (addresses := recognize(arrays)) is not None:
-                found = iter(program.run(addresses, numbers))
-                return None, *[next(found) if is_wanted else None for is_wanted in call.wanted]
+                found = program.run(addresses, numbers)
+                return None, *(found if call.wants_all else [found.pop(0) if own else None for own in call.wanted])
 
         # A checkpoint lets the saved tensors be unpacked only once.
         general = types.SimpleNamespace(needs_input_grad=ctx.needs_input_grad, saved_tensors=saved, numbers=numbers)
@@ -95,5 +109,6 @@ class OnepassWarmFunction(torch.autograd.Function):
         return results
 
 
-# What `Function.apply` ends in, after checks that take longer than a launch.
+# What `Function.apply` and its node's `apply` end in, after checks that take longer than a launch.
 _apply = super(torch.autograd.Function, OnepassWarmFunction).apply
+OnepassWarmFunction._backward_cls.apply = OnepassWarmFunction.backward  # type: ignore[attr-defined]
