@@ -94,12 +94,13 @@ Compiled compile_for(const Start& start, Kernel kernel, const DeviceLimits& limi
     std::erase_if(layouts, [&](const RegisterLayout& layout) { return axis_to_split(layout, survey, limits); });
   Lowered lowered = legalize(lower(survey, layouts[0], limits));
   if (limits.gpu) lowered.sink = hide_negations(lowered.sink);
-  // The second kernel of a split is so short that its start would be much of its time.
+  // The second kernel of a split is so short that its start would be much of its time. It starts as the first one's
+  // last block ends. Any sooner would be no faster, and a profiler would count its wait as work.
   const bool may_overlap = start.may_be_early && !lowered.launch.cooperative;
   const bool starts_early = may_overlap && (start.in_graph || kernel.merges_parts);
   Program program =
       linearize(name_of(kernel), lowered.launch, starts_early ? with_aliased_memory(lowered.sink) : lowered.sink);
-  program.lets_next_start = may_overlap && (start.in_graph || kernel.split_axis);
+  program.lets_next_start = may_overlap && start.in_graph;
   if (starts_early) program.early_nodes = 0;
   if (starts_early && start.in_graph) start_early(program, *start.in_graph, /*fills_ring=*/is_thin(survey));
   program.counts_launches = start.in_graph && lowered.mailbox_cells > 0;

@@ -89,7 +89,8 @@ def test_a_cuda_graph_replays_with_new_values(case, warm):
 def test_the_second_kernel_of_a_split_waits_for_the_first_in_a_stream_and_in_a_graph():
     product = onepass.jit(lambda a, b: a @ b)
     a, b = torch.ones(64, 2**18, device="cuda"), torch.ones(2**18, 64, device="cuda")
-    assert "await_previous_kernel" in product.explain(a, b).kernels[1].source
+    first, second = product.explain(a, b).kernels
+    assert "await_previous_kernel" in second.source and "start_next_kernel" not in first.source
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         replayed = product(a, b)
