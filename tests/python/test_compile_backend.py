@@ -91,6 +91,20 @@ def test_like_layers_are_planned_once(fast):
     assert onepass.stats().plans - before == 1
 
 
+def test_layers_that_share_a_mask_each_save_their_scores_and_not_a_softmax_too(fast):
+    def layers(x, is_visible):
+        mask = is_visible.float().log()
+        for _ in range(3):
+            x = ((x @ x.mT / 8 + mask).softmax(-1) * 3) @ x / 3
+        return x
+
+    given, saved = (draw(4, 64, 8).requires_grad_(), torch.ones(64, 64, dtype=torch.bool).tril()), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+        actual = outcome(fast(layers), *given)
+    torch.testing.assert_close(actual, outcome(layers, *given), atol=1e-4, rtol=1e-4)
+    assert not any(x.shape == (4, 64, 64) and torch.allclose(x.sum(-1), torch.ones(())) for x in saved)
+
+
 def test_a_wide_softmax_is_not_saved(fast):
     logits, labels = draw(16, 500, dtype=torch.bfloat16).requires_grad_(), torch.arange(16)
     saved = []

@@ -6,7 +6,8 @@ from unittest import mock
 
 import torch
 from torch import fx
-from torch._functorch import partitioners
+from torch._functorch import config, partitioners
+from torch._functorch.compile_utils import fx_graph_cse
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 from torch.utils._ordered_set import OrderedSet
 from torch.utils._pytree import tree_leaves
@@ -15,6 +16,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 from .aten import TABLE
 from .library import example_of
 from .log_softmax import WEIGHTS
+from .nodes import insert_call
 from .sums import shorten_sums
 from .support import PRODUCTS, is_view
 from .tangents import is_tangent
@@ -50,7 +52,9 @@ def split_passes(joint: fx.GraphModule, *args: Any, num_fwd_outputs: int, **kwar
     statistics = _statistics_of_backward(joint.graph, num_fwd_outputs)
     count = num_fwd_outputs + len(statistics)
     _replace_results(joint, slice(num_fwd_outputs, num_fwd_outputs), statistics)
-    with mock.patch.object(partitioners, "get_default_op_list", lambda: ours):
+    joint.graph = fx_graph_cse(joint.graph)  # The cut's own would merge the views that come next.
+    _view_shared_operands(joint.graph)
+    with mock.patch.object(partitioners, "get_default_op_list", lambda: ours), config.patch(cse=False):
         forward, backward = partitioners.min_cut_rematerialization_partition(
             joint, *args, num_fwd_outputs=count, **kwargs
         )
@@ -72,6 +76,22 @@ def _reuse_means(joint: fx.Graph) -> None:
                 and not again.kwargs
             ):
                 again.replace_all_uses_with(means[0])
+
+
+def _view_shared_operands(joint: fx.Graph) -> None:
+    """The cut never computes the later readers of a tensor again, since it takes that for a residual stream. A mask
+    that is broadcast in every layer is none, and a view for each reader hides that they share it."""
+    for node in list(joint.nodes):
+        is_pointwise = node.target in TABLE and torch.Tag.pointwise in node.target.tags
+        for source in node.all_input_nodes if is_pointwise else ():
+            is_shared = source.op == "call_function" and node is not min(source.users)
+            if (
+                is_shared
+                and all(isinstance(x.meta.get("val"), torch.Tensor) for x in (source, node))
+                and _is_small_beside(source, node, 2)
+            ):
+                with joint.inserting_before(node):
+                    node.replace_input_with(source, insert_call(node, aten.alias.default, source))
 
 
 def _is_returned(node: fx.Node) -> bool:
@@ -105,9 +125,9 @@ def _statistics_of_backward(joint: fx.Graph, num_fwd_outputs: int) -> list[fx.No
     return statistics
 
 
-def _is_small_beside(node: fx.Node, source: Any) -> bool:
+def _is_small_beside(node: fx.Node, source: Any, factor: int = _LEAST_SHRINKING) -> bool:
     sizes = [x.meta["val"].numel() for x in (node, source)]
-    return not has_free_unbacked_symbols(sizes) and example_of(sizes[0]) * _LEAST_SHRINKING <= example_of(sizes[1])
+    return not has_free_unbacked_symbols(sizes) and example_of(sizes[0]) * factor <= example_of(sizes[1])
 
 
 def _replace_results(module: fx.GraphModule, places: slice, nodes: list[fx.Node]) -> None:
