@@ -104,7 +104,9 @@ DEVICE_TEST("product gradients: keys and values may differ in size, and be wide"
 }
 
 TEST_CASE("product gradients: attention stores no scores with heads of any size") {
-  for (const auto& [depth, width] : {std::pair(64, 32), {48, 100}, {192, 128}, {160, 160}, {256, 256}}) {
+  for (const auto& sizes : {std::pair(64, 32), {48, 100}, {192, 128}, {160, 160}, {256, 256}}) {
+    const int depth = sizes.first;
+    const int width = sizes.second;
     INFO("keys of ", depth, " and values of ", width);
     Tensors operands;
     for (const int size : {depth, depth, width, width})
