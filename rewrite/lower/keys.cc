@@ -198,8 +198,9 @@ void KeyTable::merge_elements(Scope& scope, const Loop& loop) {
         scope.effects.push_back(atomic(kind, table, at, x, both(exists, not_equal(x, combiner.identity[0]))));
       } else {
         scope.effects.push_back(ir::write(table, at, combiner({read(table, at, 1, exists)}, {x})[0], exists));
-        table = after(table, scope.effects.back());
       }
+      // Equal nodes are one node, so elements with one key and one value would otherwise count once.
+      table = after(table, scope.effects.back());
     }
   });
 }

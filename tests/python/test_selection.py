@@ -201,3 +201,8 @@ def test_the_rows_of_one_sort_are_read_in_two_orders(device):
     onepass.realize(*results)
     values, positions = x.sort(1)
     assert [y.tolist() for y in results] == [y.tolist() for y in (values, positions.flip(0), values + values.flip(0))]
+
+
+def test_a_long_row_of_one_number_keeps_its_order(device):
+    x = onepass.zeros(4096, dtype="int64", device=device)
+    assert x.argsort(0).tolist() == list(range(4096))
