@@ -114,6 +114,8 @@ constexpr double kNoise = 1.01;
 
 // Compile time.
 
+/// The nodes of one kernel, and so the most that a search for what could join one need visit.
+constexpr int kMaxOps = 256;
 /// The instructions of one thread's tile, on a GPU.
 constexpr int64_t kMostUnrolled = 8192;
 /// A CPU's loop is printed twice, with and without masks, only within these bounds.

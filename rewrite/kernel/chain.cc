@@ -20,10 +20,9 @@ bool is_float_product(const UOp& u) {
 
 /// The products from one of whose results each element of `u` is worked out.
 UOps products_beneath(const UOp& u) {
-  constexpr size_t kMostNodes = 256;  // More would not fit in a kernel.
-  size_t visited = 0;
+  int visited = 0;
   const auto is_leaf = [&](const UOp& v) {
-    return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > kMostNodes;
+    return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > cost::kMaxOps;
   };
   return filter(toposort({&u, 1}, is_leaf), [&](const UOp& v) { return v.size() == u.size() && is_float_product(v); });
 }

@@ -242,7 +242,7 @@ class KernelBuilder {
     // A kernel of one point, such as the sum of a model's norms, unrolls nothing.
     const int scale = frame_.rows() * frame_.length() == 1 && u.size() == 1 ? kRoomOfScalars : 1;
     if (!is_free &&
-        (room * (ops_ + static_cast<int>(wanted_.size() + elements.size())) > scale * kMaxOps ||
+        (room * (ops_ + static_cast<int>(wanted_.size() + elements.size())) > scale * cost::kMaxOps ||
          room * buffers_ >= scale * most_buffers || (is_reduction(u) && reductions_.size() >= kMaxReductions))) {
       return "does not fit: the kernel has reached its limit of ops, buffers or reductions";
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "rewrite/cost.h"
 #include "rewrite/kernel/pairs.h"
 #include "uop/build.h"
 
@@ -12,8 +13,6 @@ namespace onepass {
 namespace {
 
 using namespace ir;
-
-constexpr size_t kMostNodes = 256;  // More would not fit in a kernel.
 
 /// Exactly one term of each row is not all zero bits, so their Or is that element.
 UOp picked_by_mask(const UOp& x, const UOp& index, int axis) {
@@ -29,8 +28,8 @@ UOp picked_by_mask(const UOp& x, const UOp& index, int axis) {
 /// The gather of elementwise work on pairs as that work on gathered operands; null for any other gather.
 UOp gather_beneath(const UOp& x, const UOp& index, int axis, const absl::flat_hash_set<UOp>& stored) {
   const auto is_work = [](const UOp& u) { return is_elementwise(u.op()) && !is_rounded_product(u); };
-  size_t visited = 0;
-  const auto is_leaf = [&](const UOp& u) { return !is_work(u) || u.shape() != x.shape() || ++visited > kMostNodes; };
+  int visited = 0;
+  const auto is_leaf = [&](const UOp& u) { return !is_work(u) || u.shape() != x.shape() || ++visited > cost::kMaxOps; };
   absl::flat_hash_set<UOp> from_pairs;
   for (const UOp& u : toposort({&x, 1}, is_leaf)) {
     const auto has_pairs = [&](const UOp& source) { return from_pairs.contains(source); };

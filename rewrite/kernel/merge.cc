@@ -151,22 +151,21 @@ bool is_deviation(const UOp& u) {
   return is_sum_over(mean.src(0), mean.src(1)) || (mean.is(Op::Mul) && is_sum_over(mean.src(1), mean.src(0)));
 }
 
-/// The sum of (x - a) * (y - b) is the co-moment plus count * (mean of x - a) * (mean of y - b), whatever a and b are:
-/// so the rule need not know that the user divided by the right count.
+/// The sum of (x - a) * (y - b) follows from sums about the running means, whatever a and b are: so the rule need not
+/// know that the user divided by the right count.
 UOp comoment(const UOp& dx, const UOp& dy) {
+  const UOp& x = dx.src(0);
+  const UOp& y = dy.src(0);
   const UOp one = constant_like(dx, 1);
   const UOp zero = constant_like(dx, 0);
-  const int variables = dx.src(0) == dy.src(0) ? 1 : 2;
-  const UOps sources = variables == 1 ? UOps{one, dx.src(0), zero} : UOps{one, dx.src(0), dy.src(0), zero, zero};
-  const auto is_narrow = [](const UOp& x) { return x.is(Op::Cast) && is_half(x.src(0).dtype()); };
-  const bool are_narrow = is_narrow(dx.src(0)) && is_narrow(dy.src(0));
-  const UOps state = reduce(combiners::comoment(dx.dtype(), variables, are_narrow), sources, set_of(kElements));
-  UOp total = state[variables + 1];
-  if (variables == 2) {
-    const UOp from_shrunk = state.back() * constant_like(dx, combiners::comoment_room(dx.dtype()));
-    total = where(less(abs(total), constant_like(dx, INFINITY)), total, from_shrunk);
+  const auto is_narrow = [](const UOp& u) { return u.is(Op::Cast) && is_half(u.src(0).dtype()); };
+  if (x == y) {
+    const UOps state = reduce(combiners::moment(x.dtype(), is_narrow(x)), {one, x, zero}, set_of(kElements));
+    return mulacc((state[1] - dx.src(1)) * state[0], state[1] - dy.src(1), state[2]);
   }
-  return mulacc((state[1] - dx.src(1)) * state[0], state[variables] - dy.src(1), total);
+  const CombinerPtr combiner = combiners::comoment(x.dtype(), is_narrow(x) && is_narrow(y));
+  const UOps state = reduce(combiner, {one, x, y, zero, zero, zero, zero}, set_of(kElements));
+  return combiners::Comoment::of(state).about(dx.src(1), dy.src(1)).total();
 }
 
 RuleSet make_merge_rules() {

@@ -14,8 +14,6 @@
 namespace onepass {
 namespace {
 
-constexpr size_t kMostSearched = 256;  // More nodes would not fit in a kernel.
-
 /// The nodes nearest to a ReduceAxis that are the same for several of its results, and the elements that it reads of
 /// them.
 struct Repeated {
@@ -37,7 +35,7 @@ std::optional<Repeated> repeated_beneath(const UOp& reduction) {
   Repeated repeated;
   for (; !queue.empty(); queue.pop_front()) {
     const auto [node, at] = queue.front();
-    if (!at.is_regular() || seen.size() > kMostSearched) return std::nullopt;
+    if (!at.is_regular() || seen.size() > cost::kMaxOps) return std::nullopt;
     if (at.span(kRows) < frame.rows()) {
       const auto [operand, element] = beneath_views(node, at);
       repeated.nodes.push_back(operand);
@@ -144,9 +142,9 @@ std::optional<Pairs> find_pairs(const UOp& u) {
 }
 
 std::optional<Pairs> pairs_beneath(const UOp& u) {
-  size_t visited = 0;
+  int visited = 0;
   const auto is_leaf = [&](const UOp& v) {
-    return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > kMostSearched;
+    return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > cost::kMaxOps;
   };
   for (const UOp& v : toposort({&u, 1}, is_leaf)) {
     if (std::optional<Pairs> pairs = v.size() == u.size() ? find_pairs(v) : std::nullopt) return pairs;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "rewrite/cost.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/rules.h"
 #include "rewrite/tensor/along.h"
@@ -77,12 +78,11 @@ class Cutter {
  public:
   /// What takes the place of `u`, whose sources have been through here.
   UOp visit(const UOp& u) {
-    constexpr int kDeepest = 256;  // More would not fit in a kernel.
     const OriginScope origin(u.origin());
     if (const std::optional<Span> pairs = pairs_in(u)) {
       int depth = 1;
       for (const UOp& x : u.src()) depth = std::max(depth, is_joined(x) ? joined_.at(x).depth + 1 : 1);
-      if (depth <= kDeepest) joined_.emplace(u, Joined{*pairs, depth});
+      if (depth <= cost::kMaxOps) joined_.emplace(u, Joined{*pairs, depth});
       return u;
     }
     const auto* source = std::ranges::find_if(u.src(), [&](const UOp& x) { return is_joined(x); });

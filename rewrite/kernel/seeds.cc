@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rewrite/cost.h"
 #include "rewrite/kernel/pairs.h"
 #include "rewrite/kernel/selections.h"
 
@@ -33,7 +34,7 @@ bool Seeds::has_later_twin(const Candidate& c) const {
   };
   return std::ranges::any_of(candidates_, [&](const Candidate& other) {
     int visits = 0;
-    const auto is_leaf = [&](const UOp& u) { return is_twin(u) || ++visits > kMaxOps; };
+    const auto is_leaf = [&](const UOp& u) { return is_twin(u) || ++visits > cost::kMaxOps; };
     return !other.placed && std::ranges::any_of(toposort({&graph_[other.id].u, 1}, is_leaf), is_twin);
   });
 }

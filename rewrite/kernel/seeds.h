@@ -8,8 +8,7 @@
 
 namespace onepass {
 
-// These bound a kernel's arguments, its registers and the time to compile it.
-constexpr int kMaxOps = 256;
+// With `cost::kMaxOps`, this bounds a kernel's arguments, its registers and the time to compile it.
 constexpr size_t kMaxRoots = 16;
 
 inline arg::Hint hint_of(const UOp& u) { return u.is(Op::Pin) ? u.arg<arg::Hint>() : arg::Hint{}; }

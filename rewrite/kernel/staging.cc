@@ -94,8 +94,8 @@ std::optional<size_t> twin_of(const Staging::Factor& values, const Staging& stag
   const std::vector<Index> axes = {kernel.axis(kRows), kernel.axis(kElements), kernel.axis(kDepth),
                                    Index::axis(kDepth, kernel.extents[kWidth])};
   const UOp twin = substitute_axes({&values.value, 1}, axes)[0];
-  const bool is_staged = std::ranges::count(staging.factors, twin, &Staging::Factor::value) > 0;
-  return is_staged ? std::optional(staging.number_of(twin)) : std::nullopt;
+  const auto found = std::ranges::find(staging.factors, twin, &Staging::Factor::value);
+  return found == staging.factors.end() ? std::nullopt : std::optional<size_t>(found - staging.factors.begin());
 }
 
 DType result_type_of(const Dependence& graph, DType state_type) {

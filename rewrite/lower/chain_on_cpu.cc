@@ -20,7 +20,7 @@ class ChainOnStack {
         state_(RunningState::of(kernel_.graph).value()),
         lanes_(context.threads.vectors.lanes),
         trips_(bounded_trips(context, bounds_of(state_, kernel_.graph))),
-        tiles_(loop_of(trips_)),
+        tiles_(loop_over_tiles()),
         tile_(context.threads, tiles_.trip()) {
     while (weights_.size() < state_.products.size()) weights_.push_back(new_rows(tile_.extent(kElements)));
     for (size_t member = 0; member < state_.folds.size(); ++member) members_.push_back(new_rows(pitch(member)));
@@ -40,9 +40,9 @@ class ChainOnStack {
   }
 
  private:
-  Loop loop_of(const Trips& trips) {
-    Loop loop(context_.ids, trips.count);
-    loop.start_at(trips.first);
+  Loop loop_over_tiles() {
+    Loop loop(context_.ids, trips_.count);
+    loop.start_at(trips_.first);
     return loop;
   }
   UOp new_rows(int64_t length) {

@@ -24,7 +24,7 @@ Panels::Panels(Context& context, const Staging::Factor& factor, const CpuTile& t
   Loop vectors(context.ids, index(tile.extent(factor.along) / lanes), &lines);
   Scope scope(context, {factor.along, lanes});
   const auto bind = [&](int axis, const UOp& local, int count) {
-    scope.bind(axis, {within(factor, axis, tile.chunk(axis, {local}, count), context.kernel)});
+    scope.bind(axis, {tile.chunk(axis, {local}, count, factor.extent(axis, context.kernel.kernel))});
   };
   bind(across, lines.trip(), 1);
   bind(factor.along, times(vectors.trip(), lanes), lanes);

@@ -19,8 +19,8 @@ class CpuTile {
   [[nodiscard]] UOp steps(int axis, int64_t step) const;
   /// How far the turns reach that those steps take.
   [[nodiscard]] UOp reach(int axis) const { return ir::times(steps(axis, turn(axis)), turn(axis)); }
-  [[nodiscard]] Chunk chunk(int axis, const Offset& local, int lanes = 1) const {
-    return t_.chunk(axis, trips_.at(axis), local, lanes);
+  [[nodiscard]] Chunk chunk(int axis, const Offset& local, int lanes = 1, std::optional<int64_t> length = {}) const {
+    return t_.chunk(axis, trips_.at(axis), local, lanes, length);
   }
   [[nodiscard]] Chunks chunks_of_turn(int axis, const UOp& number) const {
     return t_.chunks_of_warp(axis, trips_.at(axis), number);

@@ -148,15 +148,18 @@ UOp Placement::origin(int axis, const UOp& trip) const {
   return plus(times(tile, layout.step(axis, Level::Grid)), in_cluster);
 }
 
-Chunk Placement::chunk(int axis, const UOp& trip, const Offset& local, int lanes) const {
+Chunk Placement::chunk(int axis, const UOp& trip, const Offset& local, int lanes, std::optional<int64_t> length) const {
+  const int64_t count = length.value_or(kernel.kernel.extents[axis]);
+  const bool ends_early = count != kernel.kernel.extents[axis];
+  const UOp limit = ends_early ? size(arg::Var::Role::Extent, count) : extent(axis);
   const UOp position = plus(origin(axis, trip), plus(local.varying, index(local.fixed)));
   const UOp end =
       axis == kRows && missing_rows_
-          ? min(times(digit(kRows, Level::Grid) + index(1), tile_extent(layout, kRows)) - missing_rows_, extent(axis))
-          : extent(axis);
-  const UOp any = overhangs_[axis] ? less(position, end) : boolean(true);
-  const bool is_ragged = kernel.kernel.extents[axis] % lanes != 0 || (masks_lanes_ && axis == kElements && lanes > 1);
-  const UOp mask = is_ragged ? less(ramp(position, lanes), extent(axis)) : any;
+          ? min(times(digit(kRows, Level::Grid) + index(1), tile_extent(layout, kRows)) - missing_rows_, limit)
+          : limit;
+  const UOp any = overhangs_[axis] || ends_early ? less(position, end) : boolean(true);
+  const bool is_ragged = count % lanes != 0 || (masks_lanes_ && axis == kElements && lanes > 1);
+  const UOp mask = is_ragged ? less(ramp(position, lanes), limit) : any;
   return {position, lanes, mask, any, mask, local};
 }
 

@@ -51,8 +51,9 @@ class Placement {
   [[nodiscard]] Chunks chunks(int axis, const UOp& trip, const UOp& lead = {}, bool whole = false) const;
   /// The same with another value for the thread's `warp` digit.
   [[nodiscard]] Chunks chunks_of_warp(int axis, const UOp& trip, const UOp& warp) const;
-  /// Any place in the block's tile.
-  [[nodiscard]] Chunk chunk(int axis, const UOp& trip, const Offset& local, int lanes) const;
+  /// Any place in the block's tile. A factor's axis may end before the kernel's does, at `length`.
+  [[nodiscard]] Chunk chunk(int axis, const UOp& trip, const Offset& local, int lanes,
+                            std::optional<int64_t> length = {}) const;
 
   const Survey& kernel;
   RegisterLayout layout;

@@ -93,7 +93,7 @@ Chunks Ring::share(const Staging::Factor& factor, int axis, const UOp& trip, int
   Chunks chunks;
   for (int64_t first = 0; first < stage_extent(t_.layout, context_.kernel, axis); first += sharers * lanes) {
     Chunk& chunk =
-        chunks.emplace_back(within(factor, axis, t_.chunk(axis, along, {own, first}, lanes), context_.kernel));
+        chunks.emplace_back(t_.chunk(axis, along, {own, first}, lanes, factor.extent(axis, context_.kernel.kernel)));
     if (axis == axis_) chunk.mask = chunk.readable = both(less(trip, count_), chunk.mask);
   }
   return chunks;

@@ -24,15 +24,6 @@ struct SharedStates {
 SharedStates share_states_on_gpu(Context& context, const Loop& tiles, const Loop& slabs);
 SharedStates share_states_on_cpu(Context& context, const Loop& tiles);
 
-/// A chunk of one of a factor's axes, which may end before the kernel's does.
-inline Chunk within(const Staging::Factor& factor, int axis, Chunk chunk, const Survey& kernel) {
-  if (factor.extent(axis, kernel.kernel) == kernel.kernel.extents[axis]) return chunk;
-  const UOp end = ir::size(arg::Var::Role::Extent, factor.terms);
-  const UOp any = ir::less(chunk.position, end);
-  const UOp mask = factor.terms % chunk.lanes == 0 ? any : ir::less(ir::ramp(chunk.position, chunk.lanes), end);
-  return {chunk.position, chunk.lanes, mask, any, mask, chunk.local};
-}
-
 /// A factor as shared memory holds it, for the chunks of a scope. Past the end of its sum it is 0.
 inline Tile staged_factor(const Staging::Factor& factor, DType dtype, Scope& scope) {
   const Tile tile = scope.value(factor.value).to(dtype);

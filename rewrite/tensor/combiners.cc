@@ -31,11 +31,41 @@ UOp inverse_of_power(const UOp& x) {
   return bitcast(constant(0x7f000000, DType::Int32) - bitcast(x, DType::Int32), x.dtype());
 }
 
+UOp is_finite(const UOp& x) { return less(abs(x), constant_like(x, INFINITY)); }
+UOp finite_or_zero(const UOp& x) { return where(is_finite(x), x, constant_like(x, 0)); }
+
+double room_of(DType dtype) { return dtype == DType::Float64 ? 0x1p512 : 0x1p64; }
+UOp shrunk(const UOp& x) { return x * constant_like(x, 1 / room_of(x.dtype())); }
+
+/// The mean of two parts together. The gap between theirs is halved, so that it stays finite.
+struct MergedMean {
+  MergedMean(const UOp& first_count, const UOp& first, const UOp& second_count, const UOp& second) {
+    // Exactly 1 after an empty state: a mean must not move when it is merged with nothing.
+    const UOp one = constant_like(first, 1);
+    const UOp share = where(less(first_count, one), one, fast_div(second_count, first_count + second_count));
+    half_gap = scaled_gap(second, first, 0.5);
+    twice_share = share * constant_like(first, 2);
+    mean = mulacc(half_gap, twice_share, first);
+  }
+
+  UOp half_gap;
+  UOp twice_share;  ///< Of the second part.
+  UOp mean;
+};
+
+/// The mean of equal values must be exact, so that their variance is 0. It is measured from the greatest, except that
+/// narrow values with a common offset add up exactly, and their extremes cost a GPU little.
+UOp mean_of_tile(const UOp& x, const UOp& count, bool is_narrow) {
+  constexpr double kScale = 0x1p-16;  // So that the distances of a tile add up to a finite number.
+  const auto mean = [&](const UOp& values) { return fast_div(reduce(Op::Add, values), count); };
+  const UOp most = reduce(Op::Max, x);
+  if (is_narrow) return min(max(mean(x), reduce(Op::Min, x)), most);
+  return mulacc(mean(scaled_gap(x, most, kScale)), constant_like(x, 1 / kScale), most);
+}
+
 }  // namespace
 
-UOp centre(const UOp& maximum) {
-  return where(less(abs(maximum), constant_like(maximum, INFINITY)), maximum, constant_like(maximum, 0));
-}
+UOp centre(const UOp& maximum) { return finite_or_zero(maximum); }
 
 CombinerPtr first_extreme(Op extreme, DType value, DType position) {
   const UOp nowhere = literal(highest_of(position), position);
@@ -58,51 +88,74 @@ CombinerPtr first_extreme(Op extreme, DType value, DType position) {
       });
 }
 
-double comoment_room(DType dtype) { return dtype == DType::Float64 ? 0x1p512 : 0x1p64; }
-
-CombinerPtr comoment(DType dtype, int variables, bool are_narrow) {
-  const size_t last_mean = variables;
-  std::vector<double> scales = {1};
-  if (variables > 1) scales.push_back(1 / comoment_room(dtype));
-  const auto scaled = [&](const UOp& x, double scale) { return scale == 1 ? x : x * constant(scale, dtype); };
+CombinerPtr moment(DType dtype, bool is_narrow) {
   return Combiner::make(
-      "comoment", UOps(1 + last_mean + scales.size(), constant(0, dtype)),
+      "moment", UOps(3, constant(0, dtype)),
       [&](const UOps& a, const UOps& b) {
-        const UOp count = a[0] + b[0];
-        // Exactly 1 after an empty state: a mean must not move when it is merged with nothing.
-        const UOp one = constant(1, dtype);
-        const UOp share = where(less(a[0], one), one, fast_div(b[0], count));
-        // The gap between two means is halved, so that it stays finite. That can round a tiny one, which only the huge
-        // gap of another variable could show: so with two variables, a gap that is finite stays whole.
-        UOps gaps;
-        UOps sizes;
-        UOps merged = {count};
-        for (size_t i = 1; i <= last_mean; ++i) {
-          const UOp is_whole = variables > 1 ? less(abs(b[i] - a[i]), constant(INFINITY, dtype)) : boolean(false);
-          gaps.push_back(where(is_whole, b[i] - a[i], scaled_gap(b[i], a[i], 0.5)));
-          sizes.push_back(where(is_whole, one, constant(2, dtype)));
-          merged.push_back(mulacc(gaps.back(), share * sizes.back(), a[i]));
-        }
-        for (const double scale : scales) {
-          const UOp apart = scaled(gaps[0], scale) * (share * sizes[0] * a[0]) * gaps.back();
-          merged.push_back(mulacc(apart, sizes.back(), a[merged.size()] + b[merged.size()]));
-        }
-        return merged;
+        const MergedMean merged(a[0], a[1], b[0], b[1]);
+        const UOp apart = merged.half_gap * (merged.twice_share * a[0]) * merged.half_gap;
+        return UOps{a[0] + b[0], merged.mean, mulacc(apart, constant(2, dtype), a[2] + b[2])};
       },
       [&](const UOps& x) {
-        UOps tile = {reduce(Op::Add, x[0])};
-        // The mean of equal values must be exact, so that their variance is 0. It is measured from the greatest, except
-        // that narrow values with a common offset add up exactly, and their extremes cost a GPU little.
-        constexpr double kScale = 0x1p-16;  // So that the distances of a tile add up to a finite number.
-        const auto mean = [&](const UOp& values) { return fast_div(reduce(Op::Add, values), tile[0]); };
-        for (size_t i = 1; i <= last_mean; ++i) {
-          const UOp most = reduce(Op::Max, x[i]);
-          tile.push_back(are_narrow ? min(max(mean(x[i]), reduce(Op::Min, x[i])), most)
-                                    : mulacc(mean(scaled_gap(x[i], most, kScale)), constant(1 / kScale, dtype), most));
-        }
-        for (const double scale : scales)
-          tile.push_back(reduce(Op::Add, scaled(x[1] - tile[1], scale) * (x[last_mean] - tile[last_mean])));
-        return tile;
+        const UOp count = reduce(Op::Add, x[0]);
+        const UOp mean = mean_of_tile(x[1], count, is_narrow);
+        return UOps{count, mean, reduce(Op::Add, (x[1] - mean) * (x[1] - mean))};
+      });
+}
+
+Comoment Comoment::of(const UOps& state) {
+  return {state[0], state[1], state[2], state[3], state[4], state[5], state[6]};
+}
+
+Comoment Comoment::about(const UOp& new_x, const UOp& new_y) const {
+  // What rounding a mean leaves over is nothing beside a spread that overflows.
+  const UOp old_x_rest = finite_or_zero(x_rest);
+  const UOp old_y_rest = finite_or_zero(y_rest);
+  const UOp dx = x - new_x;
+  const UOp dy = y - new_y;
+  const auto moved = [&](const UOp& sum, const UOp& gap, const UOp& rest) {
+    return mulacc(mulacc(count, gap, rest), dy, mulacc(gap, old_y_rest, sum));
+  };
+  return {.count = count,
+          .x = new_x,
+          .y = new_y,
+          .x_rest = mulacc(count, dx, old_x_rest),
+          .y_rest = mulacc(count, dy, old_y_rest),
+          .products = moved(products, dx, old_x_rest),
+          .shrunk_products = moved(shrunk_products, shrunk(dx), shrunk(old_x_rest))};
+}
+
+UOp Comoment::total() const {
+  return where(is_finite(products), products, shrunk_products * constant_like(products, room_of(products.dtype())));
+}
+
+CombinerPtr comoment(DType dtype, bool are_narrow) {
+  return Combiner::make(
+      "comoment", UOps(7, constant(0, dtype)),
+      [&](const UOps& first, const UOps& second) {
+        const Comoment a = Comoment::of(first);
+        const Comoment b = Comoment::of(second);
+        const UOp x = MergedMean(a.count, a.x, b.count, b.x).mean;
+        const UOp y = MergedMean(a.count, a.y, b.count, b.y).mean;
+        const Comoment p = a.about(x, y);
+        const Comoment q = b.about(x, y);
+        return UOps{p.count + q.count,
+                    x,
+                    y,
+                    p.x_rest + q.x_rest,
+                    p.y_rest + q.y_rest,
+                    p.products + q.products,
+                    p.shrunk_products + q.shrunk_products};
+      },
+      [&](const UOps& elements) {
+        const Comoment each = Comoment::of(elements);
+        const auto sum = [](const UOp& terms) { return reduce(Op::Add, terms); };
+        const UOp count = sum(each.count);
+        const UOp x = mean_of_tile(each.x, count, are_narrow);
+        const UOp y = mean_of_tile(each.y, count, are_narrow);
+        const UOp dx = each.x - x;
+        const UOp dy = each.y - y;
+        return UOps{count, x, y, sum(dx), sum(dy), sum(dx * dy), sum(shrunk(dx) * dy)};
       });
 }
 

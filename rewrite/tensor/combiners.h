@@ -10,11 +10,26 @@ namespace onepass::combiners {
 /// (value, position) of the first greatest (`extreme` is Op::Max) or least (Op::Min) element; a NaN beats all.
 CombinerPtr first_extreme(Op extreme, DType value, DType position);
 
-/// (count, mean of x, the sum of (x - mean)^2), or with two variables (count, mean of x, mean of y, c, c over
-/// `comoment_room`), where c is the sum of (x - mean) * (y - mean). The c of a part may overflow where that of the
-/// whole does not. An element is (1, x, 0) or (1, x, y, 0, 0). `are_narrow` if they were widened from 16 bits or fewer.
-CombinerPtr comoment(DType dtype, int variables, bool are_narrow = false);
-double comoment_room(DType dtype);
+/// (count, mean, the sum of (x - mean)^2). An element is (1, x, 0). `is_narrow` if x was widened from 16 bits.
+CombinerPtr moment(DType dtype, bool is_narrow);
+
+/// The sums of pairs' deviations from any point. They move to another point with no error of that point's own, so a
+/// rounded mean serves: its error would otherwise be multiplied by the spread of the other variable.
+struct Comoment {
+  static Comoment of(const UOps& state);
+  [[nodiscard]] Comoment about(const UOp& new_x, const UOp& new_y) const;
+  /// The sum of the deviations' products, which may be finite though that of a part is not.
+  [[nodiscard]] UOp total() const;
+
+  UOp count;
+  UOp x, y;             ///< The point.
+  UOp x_rest, y_rest;   ///< The sums of the deviations,
+  UOp products;         ///< and of their products,
+  UOp shrunk_products;  ///< which is also kept scaled down, in case it overflows.
+};
+
+/// A `Comoment` about the running means. An element is (1, x, y, 0, 0, 0, 0).
+CombinerPtr comoment(DType dtype, bool are_narrow);
 
 /// What `exp_sum` adds up. Both functions are linear in the shifted variables, and variable i is Param i.
 struct Weighting {

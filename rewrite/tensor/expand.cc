@@ -68,7 +68,7 @@ UOp variance(const Slices& s) {
   // A lone element never meets `summarise`, so it brings along the NaN that an infinity makes.
   const UOp own = s.length() == 1 ? x - x : constant_like(x, 0);
   const bool is_narrow = x.is(Op::Cast) && is_half(x.src(0).dtype());
-  return s.reduce(combiners::comoment(x.dtype(), 1, is_narrow), {constant_like(x, 1), x, own})[2] / divisor;
+  return s.reduce(combiners::moment(x.dtype(), is_narrow), {constant_like(x, 1), x, own})[2] / divisor;
 }
 
 UOp norm(const Slices& s) {

@@ -262,9 +262,8 @@ const UOp* GradientSums::scaled_source(const UOp& u) const {
 /// Whether elementwise work or a softmax makes `weights` from rows that are shifted by a value that requires grad, as a
 /// maximum that is not detached does. That value's gradient sums terms that cancel, and would keep all of an error.
 static bool has_shift_to_learn(const UOp& weights) {
-  constexpr size_t kMostNodes = 256;
   UOps found = {weights};
-  for (size_t next = 0; next < found.size() && next < kMostNodes; ++next) {
+  for (size_t next = 0; next < found.size() && next < cost::kMaxOps; ++next) {
     const UOp u = as_written(found[next]);
     if (!is_elementwise(u.op()) && !is_composite(u.op()) && !u.is(Op::View)) continue;
     for (const UOp& source : u.src()) {

@@ -143,6 +143,29 @@ DEVICE_TEST("merge: a co-moment keeps the least difference of one variable besid
   CHECK(holds(pin(sum(terms, 0), RegisterLayout::parse(one_at_a_time)), {0x1p-109, 0x1p-109}));
 }
 
+DEVICE_TEST("merge: a co-moment does not multiply the rounding of one mean by the spread of the other variable") {
+  for (const auto& [offset, step] : {std::pair(0.0, 0x1p-149), std::pair(1.0, 0x1p-23), std::pair(0x1p20, 0.125)}) {
+    for (const int64_t length : {3, 300, 70000}) {
+      Values large;
+      Values close;
+      for (int64_t i = 0; i < length; ++i) {
+        large.push_back(std::ldexp(static_cast<double>(i % 3 - 1), 40));
+        close.push_back(i % 3 == 2 ? offset + step : offset);
+      }
+      const double expected = std::ldexp(step * static_cast<double>(length) / 3, 40);
+      CAPTURE(expected);
+      const Tensor x = vector_on(device, large);
+      const Tensor y = vector_on(device, close);
+      // One element at a time, so that every mean is a running one.
+      const RegisterLayout layout = RegisterLayout::parse(device == kCpu ? "[][]" : "[][lane 32]");
+      for (const Tensor& terms : {(x - mean(x)) * (y - mean(y)), (y - mean(y)) * (x - mean(x))}) {
+        CHECK(holds(sum(terms), {expected}, {1e-4, 0}));
+        CHECK(holds(pin(sum(terms), layout), {expected}, {1e-3, 0}));
+      }
+    }
+  }
+}
+
 DEVICE_TEST("merge: a co-moment is finite where the difference of two values is not") {
   for (const int64_t length : {2, 5, 300, 70000}) {
     for (const int64_t place : {int64_t{1}, length - 1}) {
