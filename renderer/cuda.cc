@@ -94,6 +94,9 @@ class CudaPrinter : CudaValues {
       case Op::Shuffle:
         return define(u, absl::StrCat(pick(u.arg<arg::Shuffle>(), {"__shfl_xor_sync", "__shfl_up_sync", "__shfl_sync"}),
                                       "(~0u, ", at(u.src(0), "$"), ", ", at(u.src(1)), ")"));
+      case Op::WarpFold:
+        return define(u, absl::StrCat("__reduce_", pick(u.arg<arg::Atomic>(), {"add", "max", "min", "or"}),
+                                      "_sync(~0u, ", at(u.src(0), "$"), ")"));
       case Op::Keep:
       case Op::Acc: return define(u, at(u.src(0), "$"));
       case Op::Range: return open_loop(u);

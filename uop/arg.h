@@ -188,6 +188,16 @@ enum class Barrier : uint8_t {
 
 const char* name_of(arg::Var::Role role);
 
+constexpr Op op_of(arg::Atomic kind) {
+  using enum arg::Atomic;
+  return kind == Add ? Op::Add : kind == Max ? Op::Max : kind == Min ? Op::Min : Op::Or;
+}
+/// Of Add, Max or Min.
+constexpr arg::Atomic atomic_of(Op op) {
+  using enum arg::Atomic;
+  return op == Op::Add ? Add : op == Op::Max ? Max : Min;
+}
+
 using Arg = std::variant<std::monostate, Bits, Device, arg::Fast, arg::Ordinary, arg::Id, arg::Var, arg::Storage,
                          arg::Global, arg::Composite, arg::Strides, arg::Reduction, arg::Hint, arg::Check,
                          arg::Coordinate, arg::Digit, arg::Access, arg::Lanes, arg::Special, arg::Shuffle, arg::Barrier,

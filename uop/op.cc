@@ -19,7 +19,7 @@ const char* name_of(Op op) {
       "sort", "threshold", "reduce_by_key", "distribute", "copy", "assign",
       "pin", "axis", "digit", "affine", "clamp", "reduce", "scan", "tally",
       "load", "store", "special", "define_local", "peer",
-      "after", "range", "acc", "end", "gep", "vectorize", "keep", "shuffle", "barrier",
+      "after", "range", "acc", "end", "gep", "vectorize", "keep", "shuffle", "warp_fold", "barrier",
       "atomic", "post", "await", "fetch",
       "settle", "fragment", "wmma", "raise",
       "tensor_map", "fetch_box", "descriptor", "finish", "mbarrier", "arrive", "wait", "group",

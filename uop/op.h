@@ -142,6 +142,7 @@ enum class Op : uint8_t {
   Vectorize,  ///< (scalars...). One lane each.
   Keep,       ///< (x), Id. x, hidden from the optimiser, which must then keep x rather than what it made of x.
   Shuffle,    ///< (x, operand), Shuffle. x from another lane of the warp.
+  WarpFold,   ///< (x), Atomic. The int32s of all the warp's lanes, merged.
   Barrier,    ///< (effects...), Barrier.
   Atomic,     ///< (local, index, value, gate), Atomic. Merges one integer into shared memory, indivisibly.
   Post,       ///< (mailbox, cell, value, gate). Publishes a value to other blocks. See `cells_of`.

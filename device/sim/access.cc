@@ -117,8 +117,7 @@ void Block::locate(const Instruction& instruction, int first_lane) {
 }
 
 void Block::update(const Instruction& instruction) {
-  constexpr std::array kOps = {Op::Add, Op::Max, Op::Min, Op::Or};
-  const Op op = kOps.at(static_cast<size_t>(std::get<arg::Atomic>(instruction.arg)));
+  const Op op = op_of(std::get<arg::Atomic>(instruction.arg));
   const DType dtype = instruction.dtype;
   locate(instruction, 0);
   for (int thread = 0; thread < threads_; ++thread) {

@@ -91,6 +91,7 @@ bool Block::execute(const Instruction& instruction) {
       break;
     case Op::Raise: raise(instruction); break;
     case Op::Shuffle: shuffle(instruction); break;
+    case Op::WarpFold: fold_warps(instruction); break;
     case Op::Range:
       if (std::cmp_equal(state_.next, kernel_.producer)) return start_producer(instruction);
       enter_loop(instruction);
@@ -159,6 +160,18 @@ void Block::shuffle(const Instruction& instruction) {
         out[warp + lane] = in[warp + source_lane(kind, lane, static_cast<int>(operand[warp + lane] % kWarpLanes))];
       }
     }
+  }
+}
+
+void Block::fold_warps(const Instruction& instruction) {
+  const Op op = op_of(std::get<arg::Atomic>(instruction.arg));
+  const Lane out = lane_of(instruction.result);
+  const Lane in = lane_of(instruction.operands[0]);
+  for (int warp = 0; warp < threads_; warp += kWarpLanes) {
+    Bits merged = in[warp];
+    for (int lane = 1; lane < kWarpLanes; ++lane)
+      merged = evaluate(op, DType::Int32, DType::Int32, std::array{merged, in[warp + lane]});
+    for (int lane = 0; lane < kWarpLanes; ++lane) out[warp + lane] = merged;
   }
 }
 

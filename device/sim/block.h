@@ -79,6 +79,7 @@ class Block {
   void update_in_branch(const Instruction& update);
   void repeat_loop(const Instruction& end);
   void shuffle(const Instruction& instruction);
+  void fold_warps(const Instruction& instruction);
   bool barrier(const Instruction& instruction, arg::Barrier kind);
   void check_indices(const Instruction& instruction);
   void exit();

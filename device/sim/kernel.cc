@@ -114,6 +114,9 @@ class Decoder {
       case Op::End: close_loop(u); return {};
       case Op::Shuffle:
         return {emit(allocate(lanes(), threads), {value(u.src(0), lanes()), value(u.src(1), lanes())}).result};
+      case Op::WarpFold:
+        require(u.dtype() == DType::Int32 && lanes() == 1, "needs one int32");
+        return {emit(allocate(1, threads), {value(u.src(0), 1)}).result};
       case Op::Load:
       case Op::Store:
       case Op::Fetch:

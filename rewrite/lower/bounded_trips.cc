@@ -3,6 +3,7 @@
 #include "rewrite/lower/bounded_trips.h"
 
 #include "rewrite/layout/staged.h"
+#include "rewrite/lower/warp.h"
 
 namespace onepass {
 namespace {
@@ -20,12 +21,6 @@ UOp edge_of(const Bound& bound, Scope& first_element) {
   };
   const UOp margin = near(bound.right) - near(bound.left) + int64(bound.slack);
   return bound.is_end ? margin : int64(1) - margin;
-}
-
-UOp across_warp(Op op, UOp own, int64_t lanes) {
-  for (int64_t distance = 1; distance < lanes; distance *= 2)
-    own = elementwise(op, {own, {Op::Shuffle, own.dtype(), {}, {own, index(distance)}, arg::Shuffle::Xor}});
-  return own;
 }
 
 Chunk element_at(const UOp& position, const Context& context) {
@@ -50,7 +45,7 @@ UOp holds_throughout(Context& context, const UOp& test) {
   }
   loop.update(so_far, {all});
   loop.close({});
-  return cast(across_warp(Op::Min, loop.result(so_far)[0], lanes), DType::Bool);
+  return cast(fold_in_warp(Op::Min, loop.result(so_far)[0], lanes), DType::Bool);
 }
 
 /// The blocks that share a row take its elements in turn, and each thread several at once.
@@ -98,7 +93,7 @@ UOp outermost_edge(Context& context, const std::vector<Bound>& bounds, bool is_e
   loop.update(so_far, {edge});
   loop.close({});
   if (loop.repeats()) edge = loop.result(so_far)[0];
-  return across_warp(is_end ? Op::Max : Op::Min, cast(min(max(edge, int64(0)), length), DType::Index), lanes);
+  return fold_in_warp(is_end ? Op::Max : Op::Min, cast(min(max(edge, int64(0)), length), DType::Index), lanes);
 }
 
 }  // namespace

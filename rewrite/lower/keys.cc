@@ -2,6 +2,7 @@
 
 #include "rewrite/kernel/keys.h"
 #include "rewrite/lower/ladder.h"
+#include "rewrite/lower/warp.h"
 
 namespace onepass {
 namespace {
@@ -184,7 +185,7 @@ void KeyTable::write(Scope& scope, const UOps& stores, const Loop& loop) {
 void KeyTable::merge_elements(Scope& scope, const Loop& loop) {
   const Combiner& combiner = combiner_of(node_);
   const Op op = combiner.single_op().value();
-  const arg::Atomic kind = op == Op::Add ? arg::Atomic::Add : op == Op::Max ? arg::Atomic::Max : arg::Atomic::Min;
+  const arg::Atomic kind = atomic_of(op);
   const std::vector<Tile> operands = scope.values({key_, node_.src(0)});
   UOp table = loop.inside(after(memory_, cleared_));
   for_each_point(scope.counts(kRowAndElement), [&](const Point& point) {
@@ -260,8 +261,7 @@ UOp trips_of_longest_row(Context& context, Scope& rows, const UOp& trips) {
   }
   // All threads of a block make the same trips.
   if (t.gpu && !is_uniform) {
-    for (int distance = 1; distance < kWarpLanes; distance *= 2)
-      longest = max(longest, UOp(Op::Shuffle, DType::Int32, {}, {longest, index(distance)}, arg::Shuffle::Xor));
+    longest = fold_in_warp(Op::Max, longest, kWarpLanes);
     const int warps = t.launch.threads / kWarpLanes;
     const UOp memory = local(DType::Int32, warps, context.ids.next());
     const UOp left = write(memory, t.digit(kRows, Level::Warp), longest, equals(t.digit(kRows, Level::Lane), 0));

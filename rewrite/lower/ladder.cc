@@ -2,6 +2,7 @@
 
 #include "rewrite/cost.h"
 #include "rewrite/lower/tile_fold.h"
+#include "rewrite/lower/warp.h"
 
 namespace onepass {
 namespace {
@@ -21,6 +22,27 @@ UOps then(const Combiner& combiner, const UOps& a, const UOps& b) {
 UOps from_lane(const Team& team, const UOps& state, int64_t lane = 0) {
   return team.lanes == 1 ? state
                          : shuffle(state, arg::Shuffle::Index, plus(team.first_lane, index(lane * team.lane_stride)));
+}
+
+/// The same merged state in every lane. They take the first's, unless the merge commutes to the bit: an extreme of two
+/// zeros need not.
+UOps agreed(const Combiner& combiner, const Team& team, const UOps& state) {
+  const std::optional<Op> op = combiner.single_op();
+  const bool commutes = op == Op::Add || op == Op::Mul || (op && !is_float(state[0].dtype()));
+  return commutes ? state : from_lane(team, state);
+}
+
+bool merges_at_once(const Combiner& combiner, const Team& team) {
+  const std::optional<Op> op = combiner.single_op();
+  return op && team.lanes == kWarpLanes && team.row_lanes == 1 && folds_at_once(*op, combiner.identity[0].dtype());
+}
+
+/// `count` states from `first` on, grouped as lanes would merge them.
+UOps in_pairs(const Combiner& combiner, int64_t first, int64_t count, absl::FunctionRef<UOps(int64_t)> state) {
+  if (count == 1) return state(first);
+  const int64_t half = ceil_pow2(count) / 2;
+  const UOps left = in_pairs(combiner, first, half, state);
+  return combiner(left, in_pairs(combiner, first + half, count - half, state));
 }
 
 }  // namespace
@@ -53,6 +75,8 @@ UOps Ladder::across_vector(const Combiner& combiner, const UOps& state, int lane
 // The first lane of each group of `lanes` ends up with their states merged in order.
 UOps Ladder::across_lanes(const Combiner& combiner, const Team& team, const UOps& state, int64_t lanes,
                           const Loop& loop) {
+  if (lanes == kWarpLanes && merges_at_once(combiner, team))
+    return {fold_in_warp(combiner.single_op().value(), state[0], lanes)};
   return in_steps(state, lanes, team.row_lanes, loop, [&](const UOps& own, const UOp& distance) {
     return combiner(own, shuffle(own, arg::Shuffle::Xor, times(distance, team.lane_stride)));
   });
@@ -61,15 +85,19 @@ UOps Ladder::across_lanes(const Combiner& combiner, const Team& team, const UOps
 // Each warp merges `count` entries for itself, or those `before` one of them; a row's first lane has the result.
 UOps Ladder::fold_entries(const Combiner& combiner, const Team& team, const Entries& entries, int64_t count,
                           const Loop& loop, const UOp& before) {
-  const int64_t per_lane = ceil_div(count, team.lanes);
-  const int64_t lanes = ceil_pow2(ceil_div(count, per_lane));
+  // One wide load brings a lane a few entries sooner than shuffles would.
+  const bool is_small = team.row_lanes == 1 && threads_.kernel.largest_combiner <= cost::kLargeCombiner;
+  const int64_t few = !is_small ? 1 : combiner.single_op() ? 4 : 2;
+  const bool is_at_once = count > few && merges_at_once(combiner, team);
+  const int64_t per_lane = std::max(ceil_div(count, team.lanes), is_at_once ? 1 : std::min(count, few));
+  const int64_t lanes = is_at_once ? team.lanes : ceil_pow2(ceil_div(count, per_lane));
   const UOp lane = lanes == 1 ? index(0) : lanes == team.lanes ? team.lane : team.lane % index(lanes);
-  UOps state;
-  for (int64_t i = 0; i < per_lane; ++i) {
+  const UOps state = in_pairs(combiner, 0, per_lane, [&](int64_t i) {
     const UOp entry = plus(times(lane, per_lane), index(i));
-    const UOp exists = before || lanes * per_lane > count ? less(entry, before ? before : index(count)) : boolean(true);
-    state = then(combiner, state, select(exists, entries(entry, exists), combiner.identity));
-  }
+    const bool may_lack = before || (lanes - 1) * per_lane + i >= count;
+    const UOp exists = may_lack ? less(entry, before ? before : index(count)) : boolean(true);
+    return select(exists, entries(entry, exists), combiner.identity);
+  });
   return across_lanes(combiner, team, state, lanes, loop);
 }
 
@@ -172,7 +200,8 @@ UOps Ladder::across_warps(const Combiner& combiner, const UOps& state, const Loo
 UOps Ladder::across_cluster(const Combiner& combiner, const Team& team, const UOps& state, const Loop& loop) {
   const int64_t blocks = extent(Level::Cluster);
   if (blocks == 1) return state;
-  return fold_entries(combiner, team, exchange(Level::Cluster, team, team, from_lane(team, state), loop), blocks, loop);
+  return fold_entries(combiner, team, exchange(Level::Cluster, team, team, agreed(combiner, team, state), loop), blocks,
+                      loop);
 }
 
 // The block merges the mailbox entries from `first` up to `end`, at most one for each block of the row; those below
@@ -230,8 +259,7 @@ UOps Ladder::reduce(const Combiner& combiner, UOps state, const Loop& loop, int 
                             pass + 1 == t.kernel.passes ? equals(part, 0) : boolean(true));
     state = fold_mail(combiner, partials, index(0), select(wanted, {t.parts(axis_)}, {index(0)})[0], loop);
   }
-  // A merge need not commute to the bit, so every thread takes one thread's result.
-  return from_lane(team_, state);
+  return agreed(combiner, team_, state);
 }
 
 std::vector<UOps> Ladder::scan(const Combiner& combiner, const std::vector<UOps>& tile, const Chunks& chunks,

@@ -7,6 +7,7 @@
 #include "rewrite/layout/selection_layouts.h"
 #include "rewrite/lower/sorting_network.h"
 #include "rewrite/lower/tile_fold.h"
+#include "rewrite/lower/warp.h"
 #include "rewrite/tensor/selection.h"
 
 namespace onepass {
@@ -168,8 +169,7 @@ RadixSelect::Crossing RadixSelect::crossing(const UOp& list, int64_t entries, co
     const UOp falls_short = less(s[0] + weight, wanted);
     return UOps{s[0] + weight, s[1] + cast(falls_short, DType::Int32), s[2] + where(falls_short, weight, zero)};
   });
-  for (int distance = 1; distance < lanes; distance *= 2)
-    state = each(state, [&](const UOp& v) { return v + from_other_lane(v, arg::Shuffle::Xor, distance); });
+  state = each(state, [&](const UOp& v) { return fold_in_warp(Op::Add, v, lanes); });
   return {state[1], wanted - state[2]};
 }
 

@@ -30,6 +30,20 @@ TEST_CASE_FIXTURE(Rig, "sim: a block sums its row with vector loads, shuffles an
   CHECK(contents<float>(*sums) == tabulate<float>(3, [](int row) { return 1024 * 1024 * row + 512 * 1023; }));
 }
 
+TEST_CASE_FIXTURE(Rig, "sim: each warp folds its own lanes") {
+  shape.threads = 64;
+  const UOp out = global(kI32, Use::Write);
+  const auto folds_to = [&](arg::Atomic kind, int first, int second) {
+    const auto result = sim->allocate(64 * sizeof(int32_t));
+    const UOp folded(Op::WarpFold, kI32, {}, {cast(thread - index(8), kI32)}, kind);
+    run({out}, {store(out, thread, folded, boolean(true))}, 1, {result});
+    return contents<int32_t>(*result) == tabulate<int32_t>(64, [&](int t) { return t < 32 ? first : second; });
+  };
+  CHECK(folds_to(arg::Atomic::Add, 240, 1264));
+  CHECK(folds_to(arg::Atomic::Max, 23, 55));
+  CHECK(folds_to(arg::Atomic::Min, -8, 24));
+}
+
 TEST_CASE_FIXTURE(Rig, "sim: shuffles move vectors within each warp") {
   shape.threads = 64;
   const UOp out = global(DType::Int64, Use::Write);
