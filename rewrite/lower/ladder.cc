@@ -24,17 +24,27 @@ UOps from_lane(const Team& team, const UOps& state, int64_t lane = 0) {
                          : shuffle(state, arg::Shuffle::Index, plus(team.first_lane, index(lane * team.lane_stride)));
 }
 
+/// Not in a fixed grouping, where the same zero must win an extreme that is merged beside other states.
+bool merges_at_once(const Combiner& combiner, const Team& team) {
+  const std::optional<Op> op = combiner.single_op();
+  return op && combiner.grouping == Grouping::Free && team.lanes == kWarpLanes && team.row_lanes == 1 &&
+         folds_at_once(*op, combiner.identity[0].dtype());
+}
+
 /// The same merged state in every lane. They take the first's, unless the merge commutes to the bit: an extreme of two
 /// zeros need not.
 UOps agreed(const Combiner& combiner, const Team& team, const UOps& state) {
   const std::optional<Op> op = combiner.single_op();
   const bool commutes = op == Op::Add || op == Op::Mul || (op && !is_float(state[0].dtype()));
-  return commutes ? state : from_lane(team, state);
+  return commutes || merges_at_once(combiner, team) ? state : from_lane(team, state);
 }
 
-bool merges_at_once(const Combiner& combiner, const Team& team) {
-  const std::optional<Op> op = combiner.single_op();
-  return op && team.lanes == kWarpLanes && team.row_lanes == 1 && folds_at_once(*op, combiner.identity[0].dtype());
+/// How many entries a lane takes by one wide load, which is sooner than by shuffles. A scan has no registers to spare
+/// for them, and a fixed grouping must not depend on what else its kernel merges.
+int64_t entries_in_load(const Combiner& combiner, const Team& team, const Survey& kernel) {
+  if (team.row_lanes > 1 || kernel.largest_combiner > cost::kLargeCombiner) return 1;
+  if (kernel.scanned_bytes > 0 || kernel.has_fixed_grouping()) return 1;
+  return combiner.single_op() ? 4 : 2;
 }
 
 /// `count` states from `first` on, grouped as lanes would merge them.
@@ -82,12 +92,10 @@ UOps Ladder::across_lanes(const Combiner& combiner, const Team& team, const UOps
   });
 }
 
-// Each warp merges `count` entries for itself, or those `before` one of them; a row's first lane has the result.
+// Each warp merges `count` entries for itself, or those `before` one of them. See `agreed` for who has the result.
 UOps Ladder::fold_entries(const Combiner& combiner, const Team& team, const Entries& entries, int64_t count,
                           const Loop& loop, const UOp& before) {
-  // One wide load brings a lane a few entries sooner than shuffles would.
-  const bool is_small = team.row_lanes == 1 && threads_.kernel.largest_combiner <= cost::kLargeCombiner;
-  const int64_t few = !is_small ? 1 : combiner.single_op() ? 4 : 2;
+  const int64_t few = entries_in_load(combiner, team, threads_.kernel);
   const bool is_at_once = count > few && merges_at_once(combiner, team);
   const int64_t per_lane = std::max(ceil_div(count, team.lanes), is_at_once ? 1 : std::min(count, few));
   const int64_t lanes = is_at_once ? team.lanes : ceil_pow2(ceil_div(count, per_lane));
@@ -235,6 +243,7 @@ UOps Ladder::reduce_tile(const Combiner& combiner, const std::vector<UOps>& tile
 
 UOps Ladder::all_lanes(const Combiner& combiner, const UOps& state, const Loop& loop) {
   const UOps merged = across_lanes(combiner, team_, state, team_.lanes, loop);
+  // Either zero serves a `summarise` as an extreme, and its state is agreed on later.
   return combiner.single_op() ? merged : from_lane(team_, merged);
 }
 

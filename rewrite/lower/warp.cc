@@ -19,9 +19,10 @@ UOp fold_at_once(Op op, const UOp& x) {
   const DType dtype = x.dtype();
   if (dtype == kWord) return {Op::WarpFold, kWord, {}, {x}, atomic_of(op)};
   if (dtype == DType::Float32) {
-    const UOp winning_nan = literal(op == Op::Max ? highest_of(kWord) : lowest_of(kWord), kWord);
-    const UOp best = fold_at_once(op, where(is_nan(x), winning_nan, with_order_swapped(bitcast(x, kWord))));
-    return bitcast(with_order_swapped(best), dtype);
+    // A GPU's own NaN is the greatest of those integers, and one more wraps around to the least.
+    const UOp turn = constant(op == Op::Min ? 1 : 0, kWord);
+    const UOp key = where(is_nan(x), literal(highest_of(kWord), kWord), with_order_swapped(bitcast(x, kWord)));
+    return bitcast(with_order_swapped(fold_at_once(op, key + turn) - turn), dtype);
   }
   const Op on_words = op == Op::Or ? Op::Max : op == Op::And ? Op::Min : op;
   return cast(fold_at_once(on_words, cast(x, is_float(dtype) ? DType::Float32 : kWord)), dtype);
@@ -31,7 +32,7 @@ UOp fold_at_once(Op op, const UOp& x) {
 
 bool folds_at_once(Op op, DType dtype) {
   if (op == Op::And || op == Op::Or) return dtype == DType::Bool;
-  if (op == Op::Max || op == Op::Min) return dtype != DType::Index && size_of(dtype) <= 4;
+  if (op == Op::Max || op == Op::Min) return dtype != DType::Index && dtype != DType::UInt32 && size_of(dtype) <= 4;
   return op == Op::Add && dtype == DType::Int32;
 }
 

@@ -95,6 +95,22 @@ TEST_CASE("invariance: long rows are read once, by neighbouring lanes") {
   CHECK(explain(softmax(odd, 1)).kernels[0].layout.extent(1, Level::Vector) == 1);
 }
 
+DEVICE_TEST("invariance: a sum or an extreme of zeros has one sign, alone and beside the other") {
+  const BatchInvariant guard;
+  for (const int64_t length : {3072, 5000, 7168}) {
+    for (const double first : {-0.0, 0.0}) {
+      Values zeros;
+      for (int64_t i = 0; i < length; ++i) zeros.push_back(i % 16 < 8 ? first : -0.0);
+      const Tensor x = vector_on(device, zeros);
+      const Values alone = {(1 / sum(x)).item<double>(), (1 / amax(x)).item<double>()};
+      const Tensor total = sum(x);
+      const Tensor most = amax(x);
+      realize(total, most);
+      CHECK(holds(1 / stack({total, most}), alone));
+    }
+  }
+}
+
 DEVICE_TEST("invariance: zeros at the end of a row do not change its sum") {
   const BatchInvariant guard;
   for (const int64_t length : {8, 248, 1032}) {

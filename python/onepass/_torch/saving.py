@@ -52,7 +52,8 @@ def split_passes(joint: fx.GraphModule, *args: Any, num_fwd_outputs: int, **kwar
     statistics = _statistics_of_backward(joint.graph, num_fwd_outputs)
     count = num_fwd_outputs + len(statistics)
     _replace_results(joint, slice(num_fwd_outputs, num_fwd_outputs), statistics)
-    joint.graph = fx_graph_cse(joint.graph)  # The cut's own would merge the views that come next.
+    if config.cse:  # The cut's own would merge the views that come next.
+        joint.graph = fx_graph_cse(joint.graph)
     _view_shared_operands(joint.graph)
     with mock.patch.object(partitioners, "get_default_op_list", lambda: ours), config.patch(cse=False):
         forward, backward = partitioners.min_cut_rematerialization_partition(
