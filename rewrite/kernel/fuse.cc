@@ -388,9 +388,10 @@ bool crosses_as_seeded(const KernelBuilder& built, const Seed& seed) {
 std::variant<Kernel, std::string> build(Worklist& graph, Seed seed, Review review) {
   for (std::string objection;;) {
     KernelBuilder built(graph, seed);
-    const std::string reason = crosses_as_seeded(built, seed)
-                                   ? review(built.kernel, static_cast<int>(built.tiled_products.size()))
-                                   : "its columns need a kernel of their own";
+    std::string reason;
+    if (crosses_as_seeded(built, seed)) reason = review(built.kernel, static_cast<int>(built.tiled_products.size()));
+    // The review may simplify a total away, and every row would then store its result.
+    if (reason.empty() && !crosses_as_seeded(built, seed)) reason = "its columns need a kernel of their own";
     if (reason.empty()) return std::move(built.kernel);
     graph.undo();
     if (objection.empty()) objection = reason;

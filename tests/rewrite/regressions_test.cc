@@ -96,6 +96,15 @@ DEVICE_TEST("regressions: a large state is one kernel, which prints its combiner
   for (int i = 0; i < kCount; ++i) CHECK(results[i][1].item() == row[i]);
 }
 
+DEVICE_TEST("regressions: a result that turns out not to depend on its column's total is stored once") {
+  const Tensor x = vector_on(device, {1, 0, 2, -3, 1, -3}).view({2, 3});
+  const Tensor rows = x.sum(1);
+  const Tensor only_choice = multinomial(softmax(x.sum(0).unsqueeze(1), 1), 1, false, 0);
+  realize(rows, only_choice);
+  CHECK(holds(rows, {3, -5}));
+  CHECK(holds(only_choice, {0, 0, 0}));
+}
+
 TEST_CASE("regressions: on sim, kernels with the same source may differ in how their rows are aligned") {
   const Device device = Device::parse("sim");
   const auto layout = RegisterLayout::parse("[vector 8, lane 4][lane 8, register 2, warp 2, cluster 4]");
