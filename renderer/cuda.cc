@@ -21,8 +21,6 @@ const char* word_of(int bytes) {
   }
 }
 
-bool is_sent_to(const UOp& u) { return u.is(Op::Peer) && std::holds_alternative<arg::Id>(u.arg()); }
-
 template <class Enum>
 const char* pick(Enum value, std::initializer_list<const char*> texts) {
   return std::data(texts)[static_cast<size_t>(value)];

@@ -52,6 +52,9 @@ inline bool is_producer_branch(const UOp& u) {
 
 inline bool is_warpgroup_product(const UOp& u) { return u.is(Op::Wmma) && u.src(1).is(Op::Descriptor); }
 
+/// Whether Stores to this memory count towards a peer's next Delivery.
+inline bool is_sent_to(const UOp& u) { return u.is(Op::Peer) && std::holds_alternative<arg::Id>(u.arg()); }
+
 /// One kernel, linearized.
 ///
 /// Every node of `code` follows its sources, except that a loop's Accs come just before its Range, where they take

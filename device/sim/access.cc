@@ -113,6 +113,7 @@ void Block::locate(const Instruction& instruction, int first_lane) {
       fault(thread, "read of unwritten memory at element ", element, " of ", name);
     }
     addresses_[thread] = address;
+    if (target.is_sent) state_.sent_bytes += bytes;
   }
 }
 

@@ -199,6 +199,8 @@ bool Block::barrier(const Instruction& instruction, arg::Barrier kind) {
     case arg::Barrier::Delivery:
       state_.arrivals = state_.epoch + 1;
       if (!all_reached(&State::arrivals)) return false;
+      if (kind == arg::Barrier::Delivery && std::exchange(state_.sent_bytes, 0) != lane_of(instruction.operands[0])[0])
+        fault(0, "deadlock: it waits for other bytes than were sent since the last Delivery");
       ++state_.epoch;
       state_.peers_started = true;
       break;

@@ -61,6 +61,7 @@ class Block {
     int announcements = 0;
     const Instruction* unawaited = nullptr;  ///< An Announce that AwaitPeers has yet to follow.
     bool peers_started = false;
+    Bits sent_bytes = 0;                  ///< Since the last Delivery. As many are sent to this block.
     Site visitor;                         ///< The last peer to touch our shared memory,
     int visitor_epoch = -1;               ///< and when.
     const Instruction* branch = nullptr;  ///< An open Range of one trip, which only some threads take.

@@ -138,8 +138,14 @@ class Decoder {
       case Op::Arrive:
       case Op::Wait: signal(u); return {};
       case Op::Finish:
-      case Op::Settle:
-      case Op::Barrier: emit({}); return {};
+      case Op::Settle: emit({}); return {};
+      case Op::Barrier:
+        if (u.arg<arg::Barrier>() == arg::Barrier::Delivery) {
+          emit({}, {value(u.src(0), 1)});
+        } else {
+          emit({});
+        }
+        return {};
       case Op::Group: return {};
       default: return {elementwise(u)};
     }
@@ -320,7 +326,7 @@ class Decoder {
 
     Instruction& instruction = emit(reads ? allocate(lanes(), kernel_.shape.threads) : Operand{});
     Target& target = instruction.target;
-    target = {.array = memory.array, .peer = use(memory.operand)};
+    target = {.array = memory.array, .peer = use(memory.operand), .is_sent = is_sent_to(u.src(0))};
     if (u.is(Op::Raise)) {
       require(array.use == Use::FaultWord, "needs a fault record, not ", array.name);
       const auto width = static_cast<int>(std::max(u.src(1).size(), u.src(2).size()));

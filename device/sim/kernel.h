@@ -39,7 +39,8 @@ struct Target {
   Operand peer;    ///< The rank of the block whose shared memory it is, if not our own.
   Operand index;
   Operand gate;
-  int lanes = 1;  ///< How many are touched at once.
+  int lanes = 1;         ///< How many are touched at once.
+  bool is_sent = false;  ///< Its bytes count towards the next Delivery.
 };
 
 struct Instruction {

@@ -148,9 +148,11 @@ Ladder::Entries Ladder::exchange(Level level, const Team& writers, const Team& r
     bytes += count * writers.rows * writers.row_lanes * size_of(member.dtype());
     // As late as can be: by the time that there is something to send, the wait is usually over.
     const UOp started = after(memory, peers_started(loop.repeats() ? UOps{} : state));
+    // A peer counts bytes, so none may leave while another member still waits for an earlier exchange.
+    const UOp ready = after(started, group(state));
     for (int64_t first = 0; first < count; first += writers.lanes * writers.warps) {
       const UOp peer = plus(plus(times(writers.warp, writers.lanes), writers.lane), index(first));
-      leave({Op::Peer, member.dtype(), shape, {started, min(peer, index(count - 1))}, sends ? Arg(arg::Id{}) : Arg()},
+      leave({Op::Peer, member.dtype(), shape, {ready, min(peer, index(count - 1))}, sends ? Arg(arg::Id{}) : Arg()},
             digit(Level::Cluster), less(peer, index(count)));
     }
   }

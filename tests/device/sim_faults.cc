@@ -142,6 +142,16 @@ TEST_CASE_FIXTURE(Bench, "sim: races show through aliases, byte by byte") {
   CHECK_FAULT(read_byte(1, shifted), "race");
 }
 
+TEST_CASE_FIXTURE(Bench, "sim: a Delivery counts all that was sent since the last one") {
+  shape.cluster = 2;
+  const UOp started = barrier(Barrier::AwaitPeers, {barrier(Barrier::Announce)});
+  const UOp inbox(Op::Peer, neighbour.dtype(), neighbour.shape(), neighbour.src(), arg::Id{});
+  const auto send = [&](int sender) { return store(inbox, thread, one, equal(thread, index(sender))); };
+  const auto receive = [&](int bytes) { return barrier(Barrier::Delivery, {index(bytes)}); };
+  CHECK_NOTHROW(go({started, send(0), receive(4), send(1), send(2), receive(8)}, 2));
+  CHECK_FAULT(go({started, send(1), send(0), receive(4), send(2), receive(8)}, 2), "deadlock");
+}
+
 TEST_CASE_FIXTURE(Bench, "sim: a peer must have started, and must not have exited") {
   shape.cluster = 2;
   const UOp announce = barrier(Barrier::Announce);

@@ -105,6 +105,17 @@ DEVICE_TEST("regressions: a result that turns out not to depend on its column's 
   CHECK(holds(only_choice, {0, 0, 0}));
 }
 
+DEVICE_TEST("regressions: a cluster sends no part of a state while an earlier one is still due") {
+  const Tensor x = to_tensor(random_array({3, 384}, 1), DType::Float32, device);
+  const auto centred = [](const Tensor& t) { return t - t.mean(1, true); };
+  const auto moment = [&](const Tensor& t) {
+    const Tensor shifted = centred(t - (exp((t - t.amax(1, true)) / 0.375) * t.log_softmax(1)).sum(1, true));
+    return (shifted * centred(shifted)).sum(1);
+  };
+  const RegisterLayout layout = RegisterLayout::parse(device == kCpu ? "[][]" : "[][lane 32, register 3, cluster 4]");
+  CHECK(holds(pin(moment(x), layout), (var(x, 1) * 383).to_vector<double>(), {1e-4, 0}));
+}
+
 TEST_CASE("regressions: on sim, kernels with the same source may differ in how their rows are aligned") {
   const Device device = Device::parse("sim");
   const auto layout = RegisterLayout::parse("[vector 8, lane 4][lane 8, register 2, warp 2, cluster 4]");
