@@ -197,8 +197,12 @@ class GpuChooser {
 
     // A thread takes the whole of short columns. Their results are much of the traffic, and should go out in one piece.
     if (kernel_.length <= kMostChunks) {
-      halve_vector(ceil_div(4, kernel_.widest_element),
-                   [&] { return kernel_.length * r.vector * element_bytes_ > 2 * kThreadTile; });
+      constexpr int64_t kFewElements = 8;
+      halve_vector(ceil_div(4, kernel_.widest_element), [&] {
+        const bool stores_pieces = r.vector * kernel_.result_bytes > limits_.vector_bytes;
+        return kernel_.length * r.vector * element_bytes_ > 2 * kThreadTile ||
+               (stores_pieces && kernel_.length < kFewElements);
+      });
       halve_vector(
           1, [&] { return r.vector * kernel_.result_bytes > limits_.vector_bytes * ceil_div(kernel_.length - 1, 2); });
     }
