@@ -31,8 +31,6 @@ UOp checked_real(const UOp& x, const UOp& ok, Fault fault, int64_t size = 0) {
   return cast(ir::bitcast(checked, DType::Float64), x.dtype());
 }
 
-UOp is_finite(const UOp& x) { return less(ir::abs(x), constant_like(x, INFINITY)); }
-
 /// A call on rows of floats. What it knows of each row keeps the last axis, with size 1.
 class Rows : public api::Call {
  public:
@@ -173,7 +171,7 @@ class Filtered {
 
   /// A row with no finite maximum has no probabilities to go by.
   void raise_least(const UOp& cut, const UOp& applies) {
-    const UOp bound = ir::where(applies & is_finite(greatest), cut, rows_.real(-INFINITY));
+    const UOp bound = ir::where(applies & ir::is_finite(greatest), cut, rows_.real(-INFINITY));
     least = least ? ir::max(least, bound) : bound;
   }
 
@@ -215,8 +213,8 @@ Tensor sample(const Tensor& logits, const SampleOptions& options) {
   const UOp share = rows.draws(options.seed, 1, DType::Float64);
   const UOp drawn = cast(position_reaching(filtered.weights(), share, rows.last_axis()), DType::Int64);
   const UOp is_greedy = known != nullptr ? boolean(false) : equal(temperature, constant_like(temperature, 0));
-  const UOp greatest = checked_real(filtered.greatest, is_greedy | is_finite(filtered.greatest), Fault::Logit);
-  const UOp token = ir::where(is_finite(greatest), drawn, constant_like(drawn, 0));
+  const UOp greatest = checked_real(filtered.greatest, is_greedy | ir::is_finite(filtered.greatest), Fault::Logit);
+  const UOp token = ir::where(ir::is_finite(greatest), drawn, constant_like(drawn, 0));
   return rows.reduced_result(rows.origin(known != nullptr ? token : ir::where(is_greedy, greedy, token)), rows.along(),
                              false);
 }
@@ -234,7 +232,7 @@ Tensor multinomial(const Tensor& probabilities, int64_t num_samples, bool replac
   const UOp p(Op::Detach, rows.wide.dtype(), rows.wide.shape(), {rows.wide});
   const UOp least = rows.reduced(Op::Amin, p);
   const UOp greatest = rows.reduced(Op::Amax, p);
-  const auto is_probability = [&](const UOp& x) { return less_equal(rows.real(0), x) & is_finite(x); };
+  const auto is_probability = [&](const UOp& x) { return less_equal(rows.real(0), x) & ir::is_finite(x); };
   const UOp worst = ir::where(is_probability(least), greatest, least);
   const UOp possible = cast(composite(Op::CountNonzero, p, rows.along(), DType::Int64), DType::Float64);
   const int64_t needed = replacement ? 1 : num_samples;

@@ -104,4 +104,6 @@ UOp composite(Op op, const UOp& x, AxisSet axes, DType result, double parameter)
   return {op, result, keeps_shape ? x.shape() : reduced_shape(x.shape(), axes), {x}, arg::Composite{axes, parameter}};
 }
 
+UOp is_finite(const UOp& a) { return less(abs(a), constant_like(a, INFINITY)); }
+
 }  // namespace onepass::ir

@@ -53,6 +53,7 @@ inline UOp fast_div(const UOp& a, const UOp& b) { return elementwise(Op::Div, {a
 /// A float32 as an int32, which must be able to hold it.
 inline UOp fast_truncate(const UOp& a) { return {Op::Cast, DType::Int32, a.shape(), {a}, arg::Fast{}}; }
 inline UOp is_nan(const UOp& a) { return not_equal(a, a); }
+UOp is_finite(const UOp& a);
 /// `value` as a literal of `like`'s dtype.
 inline UOp constant_like(const UOp& like, double value) { return constant(value, like.dtype()); }
 

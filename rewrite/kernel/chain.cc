@@ -4,6 +4,7 @@
 
 #include "rewrite/cost.h"
 #include "rewrite/kernel/frame.h"
+#include "rewrite/kernel/pairs.h"
 #include "rewrite/kernel/row_digits.h"
 #include "rewrite/kernel/staging.h"
 #include "rewrite/pattern.h"
@@ -19,13 +20,7 @@ bool is_float_product(const UOp& u) {
 }
 
 /// The products from one of whose results each element of `u` is worked out.
-UOps products_beneath(const UOp& u) {
-  int visited = 0;
-  const auto is_leaf = [&](const UOp& v) {
-    return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > cost::kMaxOps;
-  };
-  return filter(toposort({&u, 1}, is_leaf), [&](const UOp& v) { return v.size() == u.size() && is_float_product(v); });
-}
+UOps products_beneath(const UOp& u) { return filter(work_beneath(u), is_float_product); }
 
 /// What is known of a state and a tile that has joined it. A sum of no terms is nothing, even where it is scaled by an
 /// infinity. The tile's maximum is the greater, and its sums are measured from that already.

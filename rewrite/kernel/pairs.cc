@@ -141,13 +141,17 @@ std::optional<Pairs> find_pairs(const UOp& u) {
   return pairs;
 }
 
-std::optional<Pairs> pairs_beneath(const UOp& u) {
+UOps work_beneath(const UOp& u) {
   int visited = 0;
   const auto is_leaf = [&](const UOp& v) {
     return v.size() != u.size() || !(is_elementwise(v.op()) || v.is(Op::View)) || ++visited > cost::kMaxOps;
   };
-  for (const UOp& v : toposort({&u, 1}, is_leaf)) {
-    if (std::optional<Pairs> pairs = v.size() == u.size() ? find_pairs(v) : std::nullopt) return pairs;
+  return filter(toposort({&u, 1}, is_leaf), [&](const UOp& v) { return v.size() == u.size(); });
+}
+
+std::optional<Pairs> pairs_beneath(const UOp& u) {
+  for (const UOp& v : work_beneath(u)) {
+    if (std::optional<Pairs> pairs = find_pairs(v)) return pairs;
   }
   return std::nullopt;
 }

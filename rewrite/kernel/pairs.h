@@ -22,6 +22,9 @@ struct Pairs {
 /// one, even of a single row, and nothing else is.
 std::optional<Pairs> find_pairs(const UOp& u);
 
+/// The nodes of its size from one of whose elements each element of `u` is worked out, as far as a kernel could hold.
+UOps work_beneath(const UOp& u);
+
 /// Those of a reduction from one of whose results each element of `u` is worked out, if there is one.
 std::optional<Pairs> pairs_beneath(const UOp& u);
 

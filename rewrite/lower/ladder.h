@@ -7,7 +7,7 @@ namespace onepass {
 
 /// Carries a combiner's states between the threads that share an axis: across lanes through registers, across warps
 /// through shared memory, across a cluster through its blocks' shared memory, and across the grid through a mailbox.
-/// States are always merged in the order of the row, and in an order that the layout alone decides.
+/// States are always merged in the order of the row, and in groups that do not change from run to run.
 class Ladder {
  public:
   /// Reads the state that one of the participants of an exchange has left.

@@ -31,7 +31,6 @@ UOp inverse_of_power(const UOp& x) {
   return bitcast(constant(0x7f000000, DType::Int32) - bitcast(x, DType::Int32), x.dtype());
 }
 
-UOp is_finite(const UOp& x) { return less(abs(x), constant_like(x, INFINITY)); }
 UOp finite_or_zero(const UOp& x) { return where(is_finite(x), x, constant_like(x, 0)); }
 
 double room_of(DType dtype) { return dtype == DType::Float64 ? 0x1p512 : 0x1p64; }

@@ -126,7 +126,7 @@ UOp of_norm(const Site& s) {
 // NaN for an element that is not finite.
 
 UOp nan_unless_finite(const UOp& gradient, const UOp& is_divided, const Site& s) {
-  return where(is_divided & ~less(abs(s.a), s(INFINITY)), s(NAN), gradient);
+  return where(is_divided & ~is_finite(s.a), s(NAN), gradient);
 }
 
 /// Each element's predecessor along one axis.
